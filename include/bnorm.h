@@ -1,0 +1,421 @@
+/// @file
+/// The C API: batch normalization with the names and signatures of oneDNN 3.x.
+///
+/// A program describes its tensors (memory descriptors), has an operation on them validated
+/// (primitive descriptor), creates the primitive, and executes it on a stream as often as it likes.
+///
+/// Rules for every function:
+/// - A call that fails writes nothing, and leaves its reason in bnorm_get_last_error().
+/// - A null pointer gives #bnorm_invalid_arguments unless the function says otherwise. Destroying
+///   a null handle does nothing.
+/// - Descriptors and attributes are copied, so they may be destroyed as soon as the call returns.
+/// - A handle that a getter returns is borrowed: it lives as long as the object that was asked,
+///   and is not to be destroyed.
+/// - Objects may be shared between threads while no thread changes them.
+
+#ifndef BNORM_H
+#define BNORM_H
+
+#include "bnorm_types.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/// @name Engines and streams
+/// @{
+
+/// Counts the engines of a kind. There is one CPU engine.
+BNORM_API size_t bnorm_engine_get_count(bnorm_engine_kind_t kind);
+
+/// Opens engine number `index` of a kind.
+BNORM_API bnorm_status_t bnorm_engine_create(bnorm_engine_t *engine, bnorm_engine_kind_t kind,
+                                             size_t index);
+
+/// Gets the kind of an engine.
+BNORM_API bnorm_status_t bnorm_engine_get_kind(bnorm_engine_t engine, bnorm_engine_kind_t *kind);
+
+/// Releases an engine.
+BNORM_API bnorm_status_t bnorm_engine_destroy(bnorm_engine_t engine);
+
+/// Creates a stream on an engine. `flags` is a #bnorm_stream_flags_t value.
+BNORM_API bnorm_status_t bnorm_stream_create(bnorm_stream_t *stream, bnorm_engine_t engine,
+                                             unsigned flags);
+
+/// Gets the engine of a stream.
+BNORM_API bnorm_status_t bnorm_stream_get_engine(const_bnorm_stream_t stream,
+                                                 bnorm_engine_t *engine);
+
+/// Returns once everything executed on the stream has finished.
+BNORM_API bnorm_status_t bnorm_stream_wait(bnorm_stream_t stream);
+
+/// Releases a stream.
+BNORM_API bnorm_status_t bnorm_stream_destroy(bnorm_stream_t stream);
+
+/// @}
+/// @name Memory descriptors
+/// A descriptor gives a tensor's sizes, type and layout. Sizes are always in logical order
+/// (N, C, then space), whatever the layout. Rank 0 gives the zero descriptor.
+/// @{
+
+/// Describes a dense tensor in a named layout, which must have `ndims` axes.
+BNORM_API bnorm_status_t bnorm_memory_desc_create_with_tag(bnorm_memory_desc_t *memory_desc,
+                                                           int ndims, const bnorm_dims_t dims,
+                                                           bnorm_data_type_t data_type,
+                                                           bnorm_format_tag_t tag);
+
+/// Describes a tensor by its strides, in elements; null means dense and row-major.
+///
+/// Strides may leave gaps but may not be negative or make two elements meet. The exception is 0,
+/// which repeats an input along that axis.
+BNORM_API bnorm_status_t bnorm_memory_desc_create_with_strides(bnorm_memory_desc_t *memory_desc,
+                                                               int ndims, const bnorm_dims_t dims,
+                                                               bnorm_data_type_t data_type,
+                                                               const bnorm_dims_t strides);
+
+/// Describes the box of size `dims` that starts at `offsets` in a parent tensor.
+///
+/// Use it with the address of the parent's buffer. A box that cuts through a block of a blocked
+/// layout is #bnorm_unimplemented.
+BNORM_API bnorm_status_t bnorm_memory_desc_create_submemory(
+    bnorm_memory_desc_t *memory_desc, const_bnorm_memory_desc_t parent_memory_desc,
+    const bnorm_dims_t dims, const bnorm_dims_t offsets);
+
+/// Describes the same memory with other sizes.
+///
+/// Axes may be split, joined where they are contiguous, and added or dropped where their size is
+/// 1. A blocked axis must stay as it is.
+BNORM_API bnorm_status_t bnorm_memory_desc_reshape(bnorm_memory_desc_t *out_memory_desc,
+                                                   const_bnorm_memory_desc_t in_memory_desc,
+                                                   int ndims, const bnorm_dims_t dims);
+
+/// Describes the same memory with axis `i` renamed to `permutation[i]`.
+BNORM_API bnorm_status_t bnorm_memory_desc_permute_axes(bnorm_memory_desc_t *out_memory_desc,
+                                                        const_bnorm_memory_desc_t in_memory_desc,
+                                                        const int *permutation);
+
+/// Copies a descriptor.
+BNORM_API bnorm_status_t bnorm_memory_desc_clone(bnorm_memory_desc_t *memory_desc,
+                                                 const_bnorm_memory_desc_t existing_memory_desc);
+
+/// Releases a descriptor.
+BNORM_API bnorm_status_t bnorm_memory_desc_destroy(bnorm_memory_desc_t memory_desc);
+
+/// Reads a property. #bnorm_query_t lists the questions and the type of each answer.
+BNORM_API bnorm_status_t bnorm_memory_desc_query(const_bnorm_memory_desc_t memory_desc,
+                                                 bnorm_query_t what, void *result);
+
+/// As bnorm_memory_desc_query(), for buffer number `index`, which must be 0.
+BNORM_API bnorm_status_t bnorm_memory_desc_query_v2(const_bnorm_memory_desc_t memory_desc,
+                                                    bnorm_query_t what, int index, void *result);
+
+/// Returns 1 if two descriptors agree in sizes, type, layout and offset, and 0 otherwise. The
+/// stride of an axis of size 1 does not count.
+BNORM_API int bnorm_memory_desc_equal(const_bnorm_memory_desc_t lhs, const_bnorm_memory_desc_t rhs);
+
+/// Returns the bytes that a tensor spans, with its gaps and padding but without a submemory's
+/// offset. It is 0 for null, for an empty tensor and for format `any`.
+BNORM_API size_t bnorm_memory_desc_get_size(const_bnorm_memory_desc_t memory_desc);
+
+/// As bnorm_memory_desc_get_size(), for buffer number `index`. Only buffer 0 has a size.
+BNORM_API size_t bnorm_memory_desc_get_size_v2(const_bnorm_memory_desc_t memory_desc, int index);
+
+/// Returns the bytes of one element, or 0 for an unknown type.
+BNORM_API size_t bnorm_data_type_size(bnorm_data_type_t data_type);
+
+/// @}
+/// @name Memory
+/// A memory is a descriptor and a buffer on an engine. The `_v2` forms take a buffer number,
+/// which must be 0.
+/// @{
+
+/// Creates a memory without touching its contents.
+///
+/// `handle` is the caller's buffer, aligned to its elements; or #BNORM_MEMORY_ALLOCATE; or
+/// #BNORM_MEMORY_NONE. The descriptor may have neither format `any` nor runtime sizes.
+BNORM_API bnorm_status_t bnorm_memory_create(bnorm_memory_t *memory,
+                                             const_bnorm_memory_desc_t memory_desc,
+                                             bnorm_engine_t engine, void *handle);
+
+/// As bnorm_memory_create(), from an array of one handle.
+BNORM_API bnorm_status_t bnorm_memory_create_v2(bnorm_memory_t *memory,
+                                                const_bnorm_memory_desc_t memory_desc,
+                                                bnorm_engine_t engine, int nhandles,
+                                                void **handles);
+
+/// Gets the descriptor of a memory.
+BNORM_API bnorm_status_t bnorm_memory_get_memory_desc(const_bnorm_memory_t memory,
+                                                      const_bnorm_memory_desc_t *memory_desc);
+
+/// Gets the engine of a memory.
+BNORM_API bnorm_status_t bnorm_memory_get_engine(const_bnorm_memory_t memory,
+                                                 bnorm_engine_t *engine);
+
+/// Gets the buffer of a memory.
+BNORM_API bnorm_status_t bnorm_memory_get_data_handle(const_bnorm_memory_t memory, void **handle);
+BNORM_API bnorm_status_t bnorm_memory_get_data_handle_v2(const_bnorm_memory_t memory, void **handle,
+                                                         int index);
+
+/// Points a memory at another of the caller's buffers. A buffer that the library allocated stays
+/// valid until the memory is destroyed.
+BNORM_API bnorm_status_t bnorm_memory_set_data_handle(bnorm_memory_t memory, void *handle);
+BNORM_API bnorm_status_t bnorm_memory_set_data_handle_v2(bnorm_memory_t memory, void *handle,
+                                                         int index);
+
+/// Gives the host an address at which to read and write the buffer. Wait for the streams that
+/// use the memory first, and unmap it before the next execution.
+BNORM_API bnorm_status_t bnorm_memory_map_data(const_bnorm_memory_t memory, void **mapped_ptr);
+BNORM_API bnorm_status_t bnorm_memory_map_data_v2(const_bnorm_memory_t memory, void **mapped_ptr,
+                                                  int index);
+
+/// Ends a mapping.
+BNORM_API bnorm_status_t bnorm_memory_unmap_data(const_bnorm_memory_t memory, void *mapped_ptr);
+BNORM_API bnorm_status_t bnorm_memory_unmap_data_v2(const_bnorm_memory_t memory, void *mapped_ptr,
+                                                    int index);
+
+/// Releases a memory, and its buffer if the library allocated it.
+BNORM_API bnorm_status_t bnorm_memory_destroy(bnorm_memory_t memory);
+
+/// @}
+/// @name Attributes
+/// These record what is asked. Whether a primitive can do it is decided when its descriptor is
+/// created.
+/// @{
+
+/// Creates attributes with the defaults: library scratchpad and no post-ops.
+BNORM_API bnorm_status_t bnorm_primitive_attr_create(bnorm_primitive_attr_t *attr);
+
+/// Copies attributes.
+BNORM_API bnorm_status_t bnorm_primitive_attr_clone(bnorm_primitive_attr_t *attr,
+                                                    const_bnorm_primitive_attr_t existing_attr);
+
+/// Releases attributes.
+BNORM_API bnorm_status_t bnorm_primitive_attr_destroy(bnorm_primitive_attr_t attr);
+
+/// Gets or sets who provides temporary memory.
+BNORM_API bnorm_status_t bnorm_primitive_attr_get_scratchpad_mode(const_bnorm_primitive_attr_t attr,
+                                                                  bnorm_scratchpad_mode_t *mode);
+BNORM_API bnorm_status_t bnorm_primitive_attr_set_scratchpad_mode(bnorm_primitive_attr_t attr,
+                                                                  bnorm_scratchpad_mode_t mode);
+
+/// Gets or sets the operations that follow the primitive's own.
+BNORM_API bnorm_status_t bnorm_primitive_attr_get_post_ops(const_bnorm_primitive_attr_t attr,
+                                                           const_bnorm_post_ops_t *post_ops);
+BNORM_API bnorm_status_t bnorm_primitive_attr_set_post_ops(bnorm_primitive_attr_t attr,
+                                                           const_bnorm_post_ops_t post_ops);
+
+/// Gets or sets the permission to compute in a narrower type, which changes no result.
+BNORM_API bnorm_status_t bnorm_primitive_attr_get_fpmath_mode(const_bnorm_primitive_attr_t attr,
+                                                              bnorm_fpmath_mode_t *mode);
+BNORM_API bnorm_status_t bnorm_primitive_attr_set_fpmath_mode(bnorm_primitive_attr_t attr,
+                                                              bnorm_fpmath_mode_t mode);
+
+/// Gets or sets the request for repeatable results. bnorm's are repeatable either way.
+BNORM_API bnorm_status_t bnorm_primitive_attr_get_deterministic(const_bnorm_primitive_attr_t attr,
+                                                                int *value);
+BNORM_API bnorm_status_t bnorm_primitive_attr_set_deterministic(bnorm_primitive_attr_t attr,
+                                                                int value);
+
+/// Asks for quantization scales or zero points on an argument. Every primitive then answers
+/// #bnorm_unimplemented.
+BNORM_API bnorm_status_t bnorm_primitive_attr_set_scales_mask(bnorm_primitive_attr_t attr, int arg,
+                                                              int mask);
+BNORM_API bnorm_status_t bnorm_primitive_attr_set_zero_points_mask(bnorm_primitive_attr_t attr,
+                                                                   int arg, int mask);
+
+/// Creates an empty list of post-ops, which holds up to 32.
+BNORM_API bnorm_status_t bnorm_post_ops_create(bnorm_post_ops_t *post_ops);
+
+/// Copies a list of post-ops.
+BNORM_API bnorm_status_t bnorm_post_ops_clone(bnorm_post_ops_t *post_ops,
+                                              const_bnorm_post_ops_t existing_post_ops);
+
+/// Releases a list of post-ops.
+BNORM_API bnorm_status_t bnorm_post_ops_destroy(bnorm_post_ops_t post_ops);
+
+/// Returns the number of post-ops, or -1 for null.
+BNORM_API int bnorm_post_ops_len(const_bnorm_post_ops_t post_ops);
+
+/// Returns the kind of a post-op, or #bnorm_undefined_primitive if there is none at `index`.
+BNORM_API bnorm_primitive_kind_t bnorm_post_ops_get_kind(const_bnorm_post_ops_t post_ops,
+                                                         int index);
+
+/// Appends an element-wise function. For ReLU, `alpha` is the slope below zero.
+BNORM_API bnorm_status_t bnorm_post_ops_append_eltwise(bnorm_post_ops_t post_ops,
+                                                       bnorm_alg_kind_t alg_kind, float alpha,
+                                                       float beta);
+
+/// Reads back an element-wise post-op. Any of the three outputs may be null.
+BNORM_API bnorm_status_t bnorm_post_ops_get_params_eltwise(const_bnorm_post_ops_t post_ops,
+                                                           int index, bnorm_alg_kind_t *alg_kind,
+                                                           float *alpha, float *beta);
+
+/// Appends an accumulation into dst, which every primitive answers with #bnorm_unimplemented.
+BNORM_API bnorm_status_t bnorm_post_ops_append_sum(bnorm_post_ops_t post_ops, float scale,
+                                                   int32_t zero_point, bnorm_data_type_t data_type);
+
+/// Appends an operation with a second tensor, which every primitive answers with
+/// #bnorm_unimplemented. For a residual connection use #bnorm_fuse_norm_add_relu.
+BNORM_API bnorm_status_t bnorm_post_ops_append_binary(bnorm_post_ops_t post_ops,
+                                                      bnorm_alg_kind_t alg_kind,
+                                                      const_bnorm_memory_desc_t src1_desc);
+
+/// @}
+/// @name Batch normalization
+/// Data is N x C x space, of rank 2 or more, in f32, bf16 or f16. Mean, variance, scale, shift and
+/// their gradients are C dense f32 values. `flags` combines #bnorm_normalization_flags_t values,
+/// `epsilon` may not be negative or NaN, and `attr` may be null.
+/// @{
+
+/// Describes `dst = scale * (src - mean) / sqrt(variance + epsilon) + shift` for each channel.
+///
+/// `prop_kind` is #bnorm_forward_training or #bnorm_forward_inference. A `dst_desc` of format
+/// `any` follows src. The arguments at execution are:
+/// - SRC and DST, which may be the same memory;
+/// - MEAN and VARIANCE (biased): inputs with #bnorm_use_global_stats, else outputs of training;
+/// - SCALE, SHIFT and SRC_1 (described like dst), where the flags ask for them;
+/// - WORKSPACE, an output of training with a fused ReLU.
+BNORM_API bnorm_status_t bnorm_batch_normalization_forward_primitive_desc_create(
+    bnorm_primitive_desc_t *primitive_desc, bnorm_engine_t engine, bnorm_prop_kind_t prop_kind,
+    const_bnorm_memory_desc_t src_desc, const_bnorm_memory_desc_t dst_desc, float epsilon,
+    unsigned flags, const_bnorm_primitive_attr_t attr);
+
+/// Describes the gradients of a batch normalization.
+///
+/// `prop_kind` is #bnorm_backward or #bnorm_backward_data. Gradients of format `any` follow src.
+/// `hint_fwd_pd` is the training pass that wrote the workspace, and may be null without a fused
+/// ReLU. The arguments at execution are:
+/// - SRC, MEAN, VARIANCE and DIFF_DST; DIFF_SRC, which may be the same memory as DIFF_DST;
+/// - SCALE, WORKSPACE and the output DIFF_SRC_1 (described like diff_dst), as the flags ask;
+/// - the outputs DIFF_SCALE and DIFF_SHIFT as the flags ask, optional for #bnorm_backward_data.
+BNORM_API bnorm_status_t bnorm_batch_normalization_backward_primitive_desc_create(
+    bnorm_primitive_desc_t *primitive_desc, bnorm_engine_t engine, bnorm_prop_kind_t prop_kind,
+    const_bnorm_memory_desc_t diff_src_desc, const_bnorm_memory_desc_t diff_dst_desc,
+    const_bnorm_memory_desc_t src_desc, float epsilon, unsigned flags,
+    const_bnorm_primitive_desc_t hint_fwd_pd, const_bnorm_primitive_attr_t attr);
+
+/// Returns the status that bnorm_batch_normalization_forward_primitive_desc_create() would, and
+/// leaves nothing to destroy. If it is not success, bnorm_get_last_error() says why. Not in oneDNN.
+BNORM_API bnorm_status_t bnorm_batch_normalization_forward_check_support(
+    bnorm_engine_t engine, bnorm_prop_kind_t prop_kind, const_bnorm_memory_desc_t src_desc,
+    const_bnorm_memory_desc_t dst_desc, float epsilon, unsigned flags,
+    const_bnorm_primitive_attr_t attr);
+
+/// The same check for bnorm_batch_normalization_backward_primitive_desc_create(). Not in oneDNN.
+BNORM_API bnorm_status_t bnorm_batch_normalization_backward_check_support(
+    bnorm_engine_t engine, bnorm_prop_kind_t prop_kind, const_bnorm_memory_desc_t diff_src_desc,
+    const_bnorm_memory_desc_t diff_dst_desc, const_bnorm_memory_desc_t src_desc, float epsilon,
+    unsigned flags, const_bnorm_primitive_desc_t hint_fwd_pd, const_bnorm_primitive_attr_t attr);
+
+/// @}
+/// @name Reorder
+/// @{
+
+/// Describes a copy from FROM to TO between any two layouts and types of the same sizes.
+///
+/// Values round to nearest even, once. Integers saturate, and NaN becomes integer 0. The padding
+/// of a blocked destination is set to zero. `attr` may be null.
+BNORM_API bnorm_status_t bnorm_reorder_primitive_desc_create(
+    bnorm_primitive_desc_t *reorder_primitive_desc, const_bnorm_memory_desc_t src_desc,
+    bnorm_engine_t src_engine, const_bnorm_memory_desc_t dst_desc, bnorm_engine_t dst_engine,
+    const_bnorm_primitive_attr_t attr);
+
+/// @}
+/// @name Primitive descriptors and primitives
+/// @{
+
+/// Moves a descriptor on to the next implementation that accepts its problem. When there is none
+/// it keeps the current one and returns #bnorm_last_impl_reached, as a clone does at once.
+BNORM_API bnorm_status_t bnorm_primitive_desc_next_impl(bnorm_primitive_desc_t primitive_desc);
+
+/// Copies a primitive descriptor with its current implementation.
+BNORM_API bnorm_status_t bnorm_primitive_desc_clone(
+    bnorm_primitive_desc_t *primitive_desc, const_bnorm_primitive_desc_t existing_primitive_desc);
+
+/// Gets the attributes that a descriptor was created with.
+BNORM_API bnorm_status_t bnorm_primitive_desc_get_attr(const_bnorm_primitive_desc_t primitive_desc,
+                                                       const_bnorm_primitive_attr_t *attr);
+
+/// Reads a property. #bnorm_query_t lists the questions and the type of each answer; any other
+/// is #bnorm_unimplemented. A tensor that plays no part has the zero descriptor.
+BNORM_API bnorm_status_t bnorm_primitive_desc_query(const_bnorm_primitive_desc_t primitive_desc,
+                                                    bnorm_query_t what, int index, void *result);
+
+/// Answers a `bnorm_query_*_md` question, or returns null on failure.
+BNORM_API const_bnorm_memory_desc_t bnorm_primitive_desc_query_md(
+    const_bnorm_primitive_desc_t primitive_desc, bnorm_query_t what, int index);
+
+/// Answers a `bnorm_query_*_s32` question, or returns 0 on failure.
+BNORM_API int bnorm_primitive_desc_query_s32(const_bnorm_primitive_desc_t primitive_desc,
+                                             bnorm_query_t what, int index);
+
+/// Releases a primitive descriptor.
+BNORM_API bnorm_status_t bnorm_primitive_desc_destroy(bnorm_primitive_desc_t primitive_desc);
+
+/// Creates a primitive, with all the memory that executing it will need.
+BNORM_API bnorm_status_t bnorm_primitive_create(bnorm_primitive_t *primitive,
+                                                const_bnorm_primitive_desc_t primitive_desc);
+
+/// Runs a primitive on a stream of its engine. Several threads may run one primitive at once.
+///
+/// Each argument that the primitive uses must be given once and match its descriptor. An output
+/// may share no byte with another argument, except exactly in place where the primitive allows
+/// it. Arguments that the primitive does not use are ignored.
+BNORM_API bnorm_status_t bnorm_primitive_execute(const_bnorm_primitive_t primitive,
+                                                 bnorm_stream_t stream, int nargs,
+                                                 const bnorm_exec_arg_t *args);
+
+/// Gets the descriptor of a primitive.
+BNORM_API bnorm_status_t bnorm_primitive_get_primitive_desc(
+    const_bnorm_primitive_t primitive, const_bnorm_primitive_desc_t *primitive_desc);
+
+/// Releases a primitive.
+BNORM_API bnorm_status_t bnorm_primitive_destroy(bnorm_primitive_t primitive);
+
+/// @}
+/// @name Service
+/// @{
+
+/// Returns why the calling thread's latest failed call failed, or "" if none has. The text stays
+/// until that thread's next failure. Not in oneDNN.
+BNORM_API const char *bnorm_get_last_error(void);
+
+/// Describes the loaded library.
+BNORM_API const bnorm_version_t *bnorm_version(void);
+
+/// Sets what is printed to stdout, overriding the environment variable `BNORM_VERBOSE`: 0 nothing;
+/// 1 failures, and each execution with its implementation and time; 2 also each implementation
+/// chosen, and why those before it declined.
+BNORM_API bnorm_status_t bnorm_set_verbose(int level);
+
+/// Limits the x86 instructions that kernels use, overriding the environment variable
+/// `BNORM_MAX_CPU_ISA`. It works once, before the limit is first needed.
+BNORM_API bnorm_status_t bnorm_set_max_cpu_isa(bnorm_cpu_isa_t isa);
+
+/// Returns the highest level that the CPU has, the limit allows and bnorm tells apart, and fixes
+/// the limit. It is #bnorm_cpu_isa_default off x86.
+BNORM_API bnorm_cpu_isa_t bnorm_get_effective_cpu_isa(void);
+
+/// @}
+/// @name Names of values
+/// Each returns a static string, also for a value that it does not know.
+/// @{
+BNORM_API const char *bnorm_status2str(bnorm_status_t v);
+BNORM_API const char *bnorm_dt2str(bnorm_data_type_t v);
+BNORM_API const char *bnorm_fmt_kind2str(bnorm_format_kind_t v);
+BNORM_API const char *bnorm_fmt_tag2str(bnorm_format_tag_t v);
+BNORM_API const char *bnorm_engine_kind2str(bnorm_engine_kind_t v);
+BNORM_API const char *bnorm_prop_kind2str(bnorm_prop_kind_t v);
+BNORM_API const char *bnorm_prim_kind2str(bnorm_primitive_kind_t v);
+BNORM_API const char *bnorm_alg_kind2str(bnorm_alg_kind_t v);
+BNORM_API const char *bnorm_scratchpad_mode2str(bnorm_scratchpad_mode_t v);
+BNORM_API const char *bnorm_fpmath_mode2str(bnorm_fpmath_mode_t v);
+BNORM_API const char *bnorm_cpu_isa2str(bnorm_cpu_isa_t v);
+BNORM_API const char *bnorm_runtime2str(unsigned v);
+/// @}
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

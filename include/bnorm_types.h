@@ -1,0 +1,428 @@
+/// @file
+/// Types and constants of the C API.
+///
+/// Every name that oneDNN 3.x also has keeps oneDNN's numeric value and struct layout.
+
+#ifndef BNORM_TYPES_H
+#define BNORM_TYPES_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/// The version of these headers. bnorm_version() gives that of the library.
+#define BNORM_VERSION_MAJOR 0
+#define BNORM_VERSION_MINOR 1
+#define BNORM_VERSION_PATCH 0
+
+/// Marks the functions that the shared library exports.
+#ifndef BNORM_API
+#if defined(__GNUC__)
+#define BNORM_API __attribute__((visibility("default")))
+#else
+#define BNORM_API
+#endif
+#endif
+
+/// The outcome of a call. After a failure, bnorm_get_last_error() has the reason.
+typedef enum {
+    bnorm_success = 0,
+    bnorm_out_of_memory = 1,
+    bnorm_invalid_arguments = 2,  ///< The request is wrong.
+    bnorm_unimplemented = 3,      ///< The request makes sense, but nothing here serves it.
+    bnorm_last_impl_reached = 4,  ///< bnorm_primitive_desc_next_impl() has no further candidate.
+    bnorm_runtime_error = 5,      ///< The system or a device failed.
+    bnorm_not_required = 6,       ///< The queried tensor plays no part in this primitive.
+} bnorm_status_t;
+
+/// The type of a tensor's elements.
+typedef enum {
+    bnorm_data_type_undef = 0,
+    bnorm_f16 = 1,   ///< IEEE 754 binary16.
+    bnorm_bf16 = 2,  ///< The upper half of a binary32.
+    bnorm_f32 = 3,
+    bnorm_s32 = 4,
+    bnorm_s8 = 5,
+    bnorm_u8 = 6,
+    bnorm_f64 = 7,
+    bnorm_data_type_max = 0x7fff,
+} bnorm_data_type_t;
+
+/// The highest rank of a tensor.
+#define BNORM_MAX_NDIMS 12
+
+/// A size, stride or offset, counted in elements.
+typedef int64_t bnorm_dim_t;
+
+/// One value for each axis. Functions read only as many as the tensor has axes.
+typedef bnorm_dim_t bnorm_dims_t[BNORM_MAX_NDIMS];
+
+/// A size or stride that is not known yet. Descriptors may hold it; primitives refuse it.
+#define BNORM_RUNTIME_DIM_VAL INT64_MIN
+
+/// The size in bytes of a descriptor that holds #BNORM_RUNTIME_DIM_VAL.
+#define BNORM_RUNTIME_SIZE_VAL ((size_t)BNORM_RUNTIME_DIM_VAL)
+
+/// How a memory descriptor places its elements.
+typedef enum {
+    bnorm_format_kind_undef = 0,   ///< The zero descriptor, which stands for an absent tensor.
+    bnorm_format_kind_any = 1,     ///< The primitive will choose.
+    bnorm_blocked = 2,             ///< Strides, with or without inner blocks.
+    bnorm_format_kind_opaque = 3,  ///< Never produced by bnorm.
+    bnorm_format_kind_max = 0x7fff,
+} bnorm_format_kind_t;
+
+/// Names of dense layouts.
+///
+/// Letters are the logical axes (`a` is the first), from outermost to innermost in memory. A
+/// capital marks an axis that is cut into blocks, and the suffix gives the block: `aBcd16b` keeps
+/// 16 neighbours along axis `b` together, padding the last block with zeros. The aliases at the
+/// end spell the same layouts with n (batch), c (channels), d, h, w (space) and t (time).
+typedef enum {
+    bnorm_format_tag_undef = 0,  ///< Gives the zero descriptor.
+    bnorm_format_tag_any = 1,    ///< Leaves the layout to the primitive.
+
+    bnorm_a = 2,
+    bnorm_ab = 3,
+    bnorm_abc = 4,
+    bnorm_abcd = 5,
+    bnorm_abcde = 6,
+    bnorm_abcdef = 7,
+    bnorm_abcdefg = 8,
+    bnorm_abcdefgh = 9,
+    bnorm_abcdefghi = 10,
+    bnorm_abcdefghij = 11,
+    bnorm_abcdefghijk = 12,
+    bnorm_abcdefghijkl = 13,
+    bnorm_ba = 14,
+    bnorm_acb = 15,
+    bnorm_bac = 16,
+    bnorm_bca = 17,
+    bnorm_cab = 18,
+    bnorm_cba = 19,
+    bnorm_abdc = 20,
+    bnorm_acbd = 21,
+    bnorm_acdb = 22,
+    bnorm_adbc = 23,
+    bnorm_adcb = 24,
+    bnorm_bacd = 25,
+    bnorm_bcda = 26,
+    bnorm_cdab = 27,
+    bnorm_cdba = 28,
+    bnorm_dcab = 29,
+    bnorm_abced = 30,
+    bnorm_abdec = 31,
+    bnorm_acbde = 32,
+    bnorm_acdeb = 33,
+    bnorm_adecb = 34,
+    bnorm_bacde = 35,
+    bnorm_bcdea = 36,
+    bnorm_cdeab = 37,
+    bnorm_cdeba = 38,
+    bnorm_decab = 39,
+    bnorm_abcdfe = 40,
+    bnorm_abdefc = 41,
+    bnorm_abdfce = 42,
+    bnorm_acbdef = 43,
+    bnorm_adefcb = 44,
+    bnorm_defcab = 45,
+
+    bnorm_aBc4b = 60,
+    bnorm_aBc8b = 69,
+    bnorm_aBc16b = 56,
+    bnorm_aBc32b = 59,
+    bnorm_aBcd4b = 84,
+    bnorm_aBcd8b = 102,
+    bnorm_aBcd16b = 78,
+    bnorm_aBcd32b = 83,
+    bnorm_aBcde4b = 128,
+    bnorm_aBcde8b = 142,
+    bnorm_aBcde16b = 121,
+    bnorm_aBcde32b = 127,
+    bnorm_ABc16a16b = 53,
+    bnorm_ABcd16a16b = 75,
+    bnorm_ABcde16a16b = 116,
+
+    bnorm_x = bnorm_a,
+    bnorm_nc = bnorm_ab,
+    bnorm_cn = bnorm_ba,
+    bnorm_tn = bnorm_ab,
+    bnorm_nt = bnorm_ba,
+    bnorm_ncw = bnorm_abc,
+    bnorm_nwc = bnorm_acb,
+    bnorm_tnc = bnorm_abc,
+    bnorm_ntc = bnorm_bac,
+    bnorm_nchw = bnorm_abcd,
+    bnorm_nhwc = bnorm_acdb,
+    bnorm_chwn = bnorm_bcda,
+    bnorm_ldnc = bnorm_abcd,
+    bnorm_ncdhw = bnorm_abcde,
+    bnorm_ndhwc = bnorm_acdeb,
+    bnorm_nCw4c = bnorm_aBc4b,
+    bnorm_nCw8c = bnorm_aBc8b,
+    bnorm_nCw16c = bnorm_aBc16b,
+    bnorm_nCw32c = bnorm_aBc32b,
+    bnorm_nChw4c = bnorm_aBcd4b,
+    bnorm_nChw8c = bnorm_aBcd8b,
+    bnorm_nChw16c = bnorm_aBcd16b,
+    bnorm_nChw32c = bnorm_aBcd32b,
+    bnorm_nCdhw4c = bnorm_aBcde4b,
+    bnorm_nCdhw8c = bnorm_aBcde8b,
+    bnorm_nCdhw16c = bnorm_aBcde16b,
+    bnorm_nCdhw32c = bnorm_aBcde32b,
+    bnorm_NCw16n16c = bnorm_ABc16a16b,
+    bnorm_NChw16n16c = bnorm_ABcd16a16b,
+    bnorm_NCdhw16n16c = bnorm_ABcde16a16b,
+
+    bnorm_format_tag_max = 0x7fff,
+} bnorm_format_tag_t;
+
+/// The kind of device behind an engine.
+typedef enum {
+    bnorm_any_engine = 0,
+    bnorm_cpu = 1,
+    bnorm_gpu = 2,
+} bnorm_engine_kind_t;
+
+/// How a stream may order its work. On a CPU every call finishes before it returns.
+typedef enum {
+    bnorm_stream_in_order = 0x1U,
+    bnorm_stream_out_of_order = 0x2U,
+    bnorm_stream_default_flags = bnorm_stream_in_order,
+    bnorm_stream_flags_max = 0x7fff,
+} bnorm_stream_flags_t;
+
+/// Which pass a primitive computes.
+typedef enum {
+    bnorm_prop_kind_undef = 0,
+    bnorm_forward_training = 64,   ///< Also writes what the backward pass needs.
+    bnorm_forward_inference = 96,  ///< Writes dst alone.
+    bnorm_forward = bnorm_forward_training,
+    bnorm_backward = 128,          ///< Gradients of the data and of the parameters.
+    bnorm_backward_data = 160,     ///< Gradients of the data.
+    bnorm_backward_weights = 192,  ///< Not taken by any primitive here.
+    bnorm_backward_bias = 193,     ///< Not taken by any primitive here.
+} bnorm_prop_kind_t;
+
+/// Kinds of primitive and of post-op.
+typedef enum {
+    bnorm_undefined_primitive = 0,
+    bnorm_reorder = 1,
+    bnorm_sum = 4,      ///< As a post-op only.
+    bnorm_eltwise = 7,  ///< As a post-op only.
+    bnorm_batch_normalization = 9,
+    bnorm_binary = 13,  ///< As a post-op only.
+    bnorm_primitive_kind_max = 0x7fff,
+} bnorm_primitive_kind_t;
+
+/// Post-op algorithms. All can be recorded; batch normalization runs #bnorm_eltwise_relu.
+typedef enum {
+    bnorm_alg_kind_undef = 0,
+    bnorm_eltwise_relu = 0x20,  ///< `x > 0 ? x : alpha * x`
+    bnorm_eltwise_tanh = 0x21,
+    bnorm_eltwise_elu = 0x22,
+    bnorm_eltwise_square = 0x23,
+    bnorm_eltwise_abs = 0x24,
+    bnorm_eltwise_sqrt = 0x25,
+    bnorm_eltwise_linear = 0x26,
+    bnorm_eltwise_soft_relu = 0x27,
+    bnorm_eltwise_hardsigmoid = 0x28,
+    bnorm_eltwise_logistic = 0x29,
+    bnorm_eltwise_exp = 0x2a,
+    bnorm_eltwise_gelu_tanh = 0x2b,
+    bnorm_eltwise_swish = 0x2c,
+    bnorm_eltwise_log = 0x2d,
+    bnorm_eltwise_clip = 0x2e,
+    bnorm_eltwise_clip_v2 = 0x2f,
+    bnorm_eltwise_pow = 0x30,
+    bnorm_eltwise_gelu_erf = 0x31,
+    bnorm_eltwise_round = 0x32,
+    bnorm_eltwise_mish = 0x33,
+    bnorm_eltwise_hardswish = 0x34,
+    bnorm_binary_add = 0x1fff0,
+    bnorm_binary_mul = 0x1fff1,
+} bnorm_alg_kind_t;
+
+/// Options of a normalization, to be combined with `|`.
+typedef enum {
+    bnorm_normalization_flags_none = 0x0U,
+    /// Mean and variance are inputs, and the backward pass treats them as constants.
+    bnorm_use_global_stats = 0x1U,
+    /// Multiply by #BNORM_ARG_SCALE.
+    bnorm_use_scale = 0x2U,
+    /// Add #BNORM_ARG_SHIFT.
+    bnorm_use_shift = 0x4U,
+    /// Finish with ReLU. Training records its mask in #BNORM_ARG_WORKSPACE.
+    bnorm_fuse_norm_relu = 0x8U,
+    /// Add #BNORM_ARG_SRC_1, then do as #bnorm_fuse_norm_relu does.
+    bnorm_fuse_norm_add_relu = 0x10U,
+    /// Not valid for batch normalization.
+    bnorm_rms_norm = 0x20U,
+} bnorm_normalization_flags_t;
+
+/// Who provides a primitive's temporary memory.
+typedef enum {
+    /// The primitive allocates it once, at creation.
+    bnorm_scratchpad_mode_library = 0,
+    /// The caller passes it as #BNORM_ARG_SCRATCHPAD at each execution.
+    bnorm_scratchpad_mode_user = 1,
+} bnorm_scratchpad_mode_t;
+
+/// Permission to compute in a narrower type. bnorm records it and never uses it.
+typedef enum {
+    bnorm_fpmath_mode_strict = 0,
+    bnorm_fpmath_mode_bf16 = 1,
+    bnorm_fpmath_mode_f16 = 2,
+    bnorm_fpmath_mode_any = 3,
+    bnorm_fpmath_mode_tf32 = 4,
+} bnorm_fpmath_mode_t;
+
+/// Questions for descriptors. Each comment gives the type that `result` must point to.
+typedef enum {
+    bnorm_query_undef = 0,
+
+    // For bnorm_primitive_desc_query().
+    bnorm_query_engine = 1,                  ///< bnorm_engine_t
+    bnorm_query_primitive_kind = 2,          ///< bnorm_primitive_kind_t
+    bnorm_query_num_of_inputs_s32 = 3,       ///< int
+    bnorm_query_num_of_outputs_s32 = 4,      ///< int
+    bnorm_query_memory_consumption_s64 = 6,  ///< int64_t: bytes of library scratchpad
+    bnorm_query_scratchpad_engine = 7,       ///< bnorm_engine_t
+    bnorm_query_impl_info_str = 8,           ///< const char *
+    bnorm_query_reorder_src_engine = 9,      ///< bnorm_engine_t
+    bnorm_query_reorder_dst_engine = 10,     ///< bnorm_engine_t
+    bnorm_query_prop_kind = 11,              ///< bnorm_prop_kind_t
+    bnorm_query_epsilon_f32 = 18,            ///< float
+    bnorm_query_flags = 19,                  ///< unsigned
+
+    // For bnorm_primitive_desc_query() too; all give a const_bnorm_memory_desc_t.
+    bnorm_query_some_md = 128,  ///< Marks the start of this group; not a question.
+    bnorm_query_src_md = 129,   ///< Index 0 is src; 1 and 2 are mean and variance as inputs.
+    bnorm_query_diff_src_md = 130,
+    bnorm_query_weights_md = 131,  ///< Index 0 is scale and 1 is shift.
+    bnorm_query_diff_weights_md = 132,
+    bnorm_query_dst_md = 133,  ///< Index 0 is dst; 1 and 2 are mean and variance as outputs.
+    bnorm_query_diff_dst_md = 134,
+    bnorm_query_workspace_md = 135,
+    bnorm_query_scratchpad_md = 136,
+    bnorm_query_exec_arg_md = 255,  ///< The index is a `BNORM_ARG_*` value.
+
+    // For bnorm_memory_desc_query().
+    bnorm_query_strides = 14,                ///< const bnorm_dims_t *
+    bnorm_query_ndims_s32 = 256,             ///< int32_t
+    bnorm_query_dims = 257,                  ///< const bnorm_dims_t *
+    bnorm_query_data_type = 258,             ///< bnorm_data_type_t
+    bnorm_query_submemory_offset_s64 = 259,  ///< bnorm_dim_t
+    bnorm_query_padded_dims = 260,           ///< const bnorm_dims_t *
+    bnorm_query_padded_offsets = 261,        ///< const bnorm_dims_t *, always zeros
+    bnorm_query_format_kind = 262,           ///< bnorm_format_kind_t
+    bnorm_query_inner_nblks_s32 = 263,       ///< int32_t
+    bnorm_query_inner_blks = 264,            ///< const bnorm_dims_t *
+    bnorm_query_inner_idxs = 265,            ///< const bnorm_dims_t *
+    bnorm_query_num_handles_s32 = 268,       ///< int32_t, always 1
+
+    bnorm_query_max = 0x7fff,
+} bnorm_query_t;
+
+/// Levels of x86 instruction set. Each level's bits include those of the levels it builds on.
+typedef enum {
+    bnorm_cpu_isa_default = 0x0,  ///< No limit.
+    bnorm_cpu_isa_sse41 = 0x1,
+    bnorm_cpu_isa_avx = 0x3,
+    bnorm_cpu_isa_avx2 = 0x7,
+    bnorm_cpu_isa_avx2_vnni = 0xf,
+    bnorm_cpu_isa_avx2_vnni_2 = 0x1f,
+    bnorm_cpu_isa_avx512_core = 0x27,
+    bnorm_cpu_isa_avx512_core_vnni = 0x67,
+    bnorm_cpu_isa_avx512_core_bf16 = 0xe7,
+    bnorm_cpu_isa_avx10_1_512 = 0x1ef,
+    bnorm_cpu_isa_avx512_core_fp16 = bnorm_cpu_isa_avx10_1_512,
+    bnorm_cpu_isa_avx10_1_512_amx = 0xfef,
+    bnorm_cpu_isa_avx512_core_amx = bnorm_cpu_isa_avx10_1_512_amx,
+} bnorm_cpu_isa_t;
+
+/// @name Runtimes, as reported in bnorm_version_t
+/// @{
+#define BNORM_RUNTIME_NONE 0u
+#define BNORM_RUNTIME_SEQ 1u
+#define BNORM_RUNTIME_OMP 2u
+#define BNORM_RUNTIME_TBB 4u
+#define BNORM_RUNTIME_THREADPOOL 8u
+#define BNORM_RUNTIME_OCL 256u
+#define BNORM_RUNTIME_SYCL 512u
+#define BNORM_RUNTIME_ZE 1024u
+/// @}
+
+/// What the loaded library is.
+typedef struct {
+    int major;
+    int minor;
+    int patch;
+    const char *hash;      ///< The commit it was built from, or "N/A".
+    unsigned cpu_runtime;  ///< #BNORM_RUNTIME_OMP, or #BNORM_RUNTIME_SEQ without OpenMP.
+    unsigned gpu_runtime;  ///< A `BNORM_RUNTIME_*` value.
+} bnorm_version_t;
+
+/// @name Handles
+/// Each is made by a `_create` or `_clone` function and released by `_destroy`, in any order: an
+/// object keeps alive whatever it needs.
+/// @{
+typedef struct bnorm_engine *bnorm_engine_t;
+typedef struct bnorm_stream *bnorm_stream_t;
+typedef const struct bnorm_stream *const_bnorm_stream_t;
+typedef struct bnorm_memory_desc *bnorm_memory_desc_t;
+typedef const struct bnorm_memory_desc *const_bnorm_memory_desc_t;
+typedef struct bnorm_memory *bnorm_memory_t;
+typedef const struct bnorm_memory *const_bnorm_memory_t;
+typedef struct bnorm_post_ops *bnorm_post_ops_t;
+typedef const struct bnorm_post_ops *const_bnorm_post_ops_t;
+typedef struct bnorm_primitive_attr *bnorm_primitive_attr_t;
+typedef const struct bnorm_primitive_attr *const_bnorm_primitive_attr_t;
+typedef struct bnorm_primitive_desc *bnorm_primitive_desc_t;
+typedef const struct bnorm_primitive_desc *const_bnorm_primitive_desc_t;
+typedef struct bnorm_primitive *bnorm_primitive_t;
+typedef const struct bnorm_primitive *const_bnorm_primitive_t;
+/// @}
+
+/// For bnorm_memory_create(): no buffer yet.
+#define BNORM_MEMORY_NONE (NULL)
+
+/// For bnorm_memory_create(): the library allocates the buffer and frees it with the memory.
+#define BNORM_MEMORY_ALLOCATE ((void *)(size_t)-1)
+
+/// @name Roles of the arguments of bnorm_primitive_execute()
+/// @{
+#define BNORM_ARG_UNDEF 0
+#define BNORM_ARG_SRC_0 1
+#define BNORM_ARG_SRC BNORM_ARG_SRC_0
+#define BNORM_ARG_FROM BNORM_ARG_SRC_0
+#define BNORM_ARG_SRC_1 2
+#define BNORM_ARG_DST_0 17
+#define BNORM_ARG_DST BNORM_ARG_DST_0
+#define BNORM_ARG_TO BNORM_ARG_DST_0
+#define BNORM_ARG_MEAN 49
+#define BNORM_ARG_VARIANCE 50
+#define BNORM_ARG_SCALE 51
+#define BNORM_ARG_SHIFT 52
+#define BNORM_ARG_WORKSPACE 64
+#define BNORM_ARG_SCRATCHPAD 80
+#define BNORM_ARG_DIFF_SRC_0 129
+#define BNORM_ARG_DIFF_SRC BNORM_ARG_DIFF_SRC_0
+#define BNORM_ARG_DIFF_SRC_1 130
+#define BNORM_ARG_DIFF_DST_0 145
+#define BNORM_ARG_DIFF_DST BNORM_ARG_DIFF_DST_0
+#define BNORM_ARG_DIFF_SCALE 255
+#define BNORM_ARG_DIFF_SHIFT 256
+#define BNORM_ARG_ATTR_SCALES 4096
+#define BNORM_ARG_ATTR_ZERO_POINTS 8192
+#define BNORM_ARG_ATTR_MULTIPLE_POST_OP_BASE 32768
+#define BNORM_ARG_ATTR_MULTIPLE_POST_OP(index) \
+    (BNORM_ARG_ATTR_MULTIPLE_POST_OP_BASE * ((index) + 1))
+/// @}
+
+/// One argument of bnorm_primitive_execute().
+typedef struct {
+    int arg;                ///< A `BNORM_ARG_*` value.
+    bnorm_memory_t memory;  ///< Null counts as not given.
+} bnorm_exec_arg_t;
+
+#endif
