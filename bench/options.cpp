@@ -1,0 +1,123 @@
+#include "options.hpp"
+
+#include <bnorm.h>
+#include <getopt.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <sstream>
+#include <stdexcept>
+
+namespace bench {
+namespace {
+
+const std::vector<Layout> known_layouts = {
+    {"nchw", 1, {bnorm_nc, bnorm_ncw, bnorm_nchw, bnorm_ncdhw}},
+    {"nhwc", 1, {bnorm_nc, bnorm_nwc, bnorm_nhwc, bnorm_ndhwc}},
+    {"nChw8c", 8, {0, bnorm_nCw8c, bnorm_nChw8c, bnorm_nCdhw8c}},
+    {"nChw16c", 16, {0, bnorm_nCw16c, bnorm_nChw16c, bnorm_nCdhw16c}},
+};
+const std::vector<Named<int>> known_types = {
+    {"f32", bnorm_f32}, {"bf16", bnorm_bf16}, {"f16", bnorm_f16}};
+const std::vector<Named<Pass>> known_passes = {
+    {"inference", Pass::inference}, {"training", Pass::training}, {"backward", Pass::backward}};
+
+template <class Entry>
+std::vector<Entry> pick(const std::string &option, const std::string &list,
+                        const std::vector<Entry> &known) {
+    std::vector<Entry> picked;
+    std::istringstream names(list + ",");
+    for (std::string name; std::getline(names, name, ',');) {
+        const auto found = std::find_if(known.begin(), known.end(),
+                                        [&](const Entry &e) { return e.name == name; });
+        if (found == known.end()) {
+            std::ostringstream message;
+            message << option << " has '" << name << "'; it takes a list of";
+            for (const Entry &entry : known) message << " " << entry.name;
+            throw std::invalid_argument(message.str());
+        }
+        picked.push_back(*found);
+    }
+    return picked;
+}
+
+unsigned parse_flags(const std::string &letters) {
+    const std::string by_bit = "GCHRA";
+    if (letters.find_first_not_of(by_bit) != std::string::npos) {
+        throw std::invalid_argument("--flags is '" + letters + "'; it takes letters of " + by_bit);
+    }
+    unsigned flags = 0;
+    for (const char letter : letters) flags |= 1U << by_bit.find(letter);
+    return flags;
+}
+
+double parse_seconds(const std::string &text) {
+    char *end = nullptr;
+    const double seconds = std::strtod(text.c_str(), &end);
+    if (*end != '\0' || !(seconds > 0 && seconds <= 3600)) {
+        throw std::invalid_argument("--time is '" + text +
+                                    "'; it takes seconds, above 0 and up to 3600");
+    }
+    return seconds;
+}
+
+}  // namespace
+
+std::string usage() {
+    std::string suites;
+    for (const std::string &name : suite_names()) suites += " " + name;
+    return "Usage: bnorm_bench [options] [shape or suite ...]\n"
+           "Times bnorm beside a plain streaming loop and oneDNN.\n\n"
+           "A shape is spelled as in benchdnn: mb32ic64ih56 is 32x64x56x56.\n"
+           "Suites:" +
+           suites +
+           ". The default is standard.\n\n"
+           "  --layouts=LIST  of nchw, nhwc, nChw8c, nChw16c (default nchw,nhwc,nChw16c);\n"
+           "                  a blocked one is left out where C is less than its block\n"
+           "  --types=LIST    of f32, bf16, f16 (default f32,bf16)\n"
+           "  --passes=LIST   of inference, training, backward (default all)\n"
+           "  --flags=LETTERS G given statistics, C scale, H shift, R ReLU, A add and ReLU\n"
+           "                  (default CH; inference always has G)\n"
+           "  --time=SECONDS  for each contender in each row (default 0.2)\n"
+           "  --csv           print CSV instead of a table\n"
+           "  --no-onednn     leave oneDNN out\n\n"
+           "OMP_NUM_THREADS sets the threads of all contenders.\n";
+}
+
+Options parse_options(int argc, char **argv) {
+    const option known[] = {{"layouts", required_argument, nullptr, 'l'},
+                            {"types", required_argument, nullptr, 't'},
+                            {"passes", required_argument, nullptr, 'p'},
+                            {"flags", required_argument, nullptr, 'f'},
+                            {"time", required_argument, nullptr, 's'},
+                            {"csv", no_argument, nullptr, 'c'},
+                            {"no-onednn", no_argument, nullptr, 'n'},
+                            {"help", no_argument, nullptr, 'h'},
+                            {}};
+    Options options;
+    options.layouts = pick("--layouts", "nchw,nhwc,nChw16c", known_layouts);
+    options.types = pick("--types", "f32,bf16", known_types);
+    options.passes = known_passes;
+    options.flags = parse_flags("CH");
+    for (int key = 0; (key = getopt_long(argc, argv, "h", known, nullptr)) != -1;) {
+        switch (key) {
+            case 'l': options.layouts = pick("--layouts", optarg, known_layouts); break;
+            case 't': options.types = pick("--types", optarg, known_types); break;
+            case 'p': options.passes = pick("--passes", optarg, known_passes); break;
+            case 'f': options.flags = parse_flags(optarg); break;
+            case 's': options.seconds = parse_seconds(optarg); break;
+            case 'c': options.csv = true; break;
+            case 'n': options.with_onednn = false; break;
+            case 'h': options.help = true; break;
+            default: throw std::invalid_argument("see --help");
+        }
+    }
+    for (int i = optind; i < argc; ++i) {
+        const std::vector<Shape> shapes = parse_shapes(argv[i]);
+        options.shapes.insert(options.shapes.end(), shapes.begin(), shapes.end());
+    }
+    if (options.shapes.empty()) options.shapes = parse_shapes("standard");
+    return options;
+}
+
+}  // namespace bench

@@ -1,0 +1,40 @@
+// The benchmark's command line.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "problem.hpp"
+
+namespace bench {
+
+struct Layout {
+    std::string name;
+    int64_t block;  // Of channels; 1 if there are none.
+    int tags[4];    // For ranks 2 to 5; 0 where the layout has no such rank.
+};
+
+template <class Value>
+struct Named {
+    std::string name;
+    Value value;
+};
+
+struct Options {
+    std::vector<Shape> shapes;
+    std::vector<Layout> layouts;
+    std::vector<Named<int>> types;
+    std::vector<Named<Pass>> passes;
+    unsigned flags = 0;
+    double seconds = 0.2;  // For each contender in each row.
+    bool csv = false;
+    bool with_onednn = true;
+    bool help = false;
+};
+
+// Throws std::invalid_argument.
+Options parse_options(int argc, char **argv);
+
+std::string usage();
+
+}  // namespace bench

@@ -1,0 +1,37 @@
+// Prints results as they come, and their geometric means at the end.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace bench {
+
+struct Row {
+    std::string shape;
+    std::string layout;
+    std::string type;
+    std::string pass;
+    double elements = 0;
+    double bytes = 0;  // Of each input and the output, once.
+    std::string implementation;
+    double seconds = 0;
+    double stream_seconds = 0;
+    std::string onednn_implementation;  // Empty if oneDNN did not run.
+    double onednn_seconds = 0;
+};
+
+// CSV has stdout to itself; progress and the summary then go to stderr.
+class Report {
+public:
+    Report(bool csv, size_t total_rows, const std::string &title);
+
+    void add(const Row &row);
+    void finish() const;
+
+private:
+    bool csv_;
+    size_t total_rows_;
+    std::vector<Row> rows_;
+};
+
+}  // namespace bench

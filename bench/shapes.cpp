@@ -1,0 +1,121 @@
+#include "shapes.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <functional>
+#include <map>
+#include <numeric>
+#include <sstream>
+#include <stdexcept>
+#include <string_view>
+
+namespace bench {
+namespace {
+
+const std::map<std::string, std::string> suites = {
+    {"standard",
+     "mb32ic64ih112 mb32ic256ih56 mb32ic512ih28 mb32ic256ih14 mb32ic2048ih7 mb1ic64ih56 "
+     "mb1ic512ih7 mb16ic3ih224 mb16ic35ih35 mb256ic1024ih1 mb8ic16ih4"},
+    {"resnet50",
+     "mb32ic64ih112 mb32ic64ih56 mb32ic256ih56 mb32ic128ih28 mb32ic512ih28 mb32ic256ih14 "
+     "mb32ic1024ih14 mb32ic512ih7 mb32ic2048ih7"},
+};
+
+class ShapeParser {
+public:
+    explicit ShapeParser(const std::string &word) : word_(word), text_(word) {
+        text_.erase(std::remove(text_.begin(), text_.end(), '_'), text_.end());
+    }
+
+    Shape parse() {
+        std::string_view rest = text_;
+        // Whatever follows an n is the layer's name.
+        while (!rest.empty() && rest.front() != 'n') read_field(rest);
+        if (sizes_.count("ic") == 0) refuse("ic is missing");
+
+        shape_.dims = {size_or("mb", 2), sizes_["ic"]};
+        // A missing size of space repeats the one before it.
+        int64_t side = 0;
+        for (const char *key : {"id", "ih", "iw"}) {
+            side = size_or(key, side);
+            if (side > 0) shape_.dims.push_back(side);
+        }
+        double elements = 1;
+        for (const int64_t size : shape_.dims) elements *= static_cast<double>(size);
+        if (elements > 1e12) refuse("it has more than 1e12 elements");
+        return shape_;
+    }
+
+private:
+    void read_field(std::string_view &rest) {
+        if (rest.substr(0, 3) == "eps") {
+            rest.remove_prefix(3);
+            if (!read_number(rest, shape_.epsilon) || !std::isfinite(shape_.epsilon) ||
+                shape_.epsilon < 0) {
+                refuse("eps needs a number that is zero or positive");
+            }
+            return;
+        }
+        const std::string key(rest.substr(0, 2));
+        if (key != "mb" && key != "ic" && key != "id" && key != "ih" && key != "iw") {
+            refuse("expected mb, ic, id, ih, iw, eps or n at '" + std::string(rest) + "'");
+        }
+        if (sizes_.count(key) != 0) refuse(key + " is given twice");
+        rest.remove_prefix(2);
+        if (!read_number(rest, sizes_[key]) || sizes_[key] <= 0)
+            refuse(key + " needs a positive whole number");
+    }
+
+    template <class Number>
+    static bool read_number(std::string_view &rest, Number &value) {
+        const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), value);
+        rest.remove_prefix(end - rest.data());
+        return error == std::errc();
+    }
+
+    int64_t size_or(const std::string &key, int64_t otherwise) const {
+        const auto found = sizes_.find(key);
+        return found == sizes_.end() ? otherwise : found->second;
+    }
+
+    [[noreturn]] void refuse(const std::string &reason) const {
+        throw std::invalid_argument(
+            "'" + word_ + "' is neither a suite nor a shape like mb32ic64ih56: " + reason);
+    }
+
+    const std::string &word_;
+    std::string text_;
+    std::map<std::string, int64_t> sizes_;
+    Shape shape_;
+};
+
+}  // namespace
+
+int64_t Shape::elements() const {
+    return std::accumulate(dims.begin(), dims.end(), int64_t{1}, std::multiplies<>());
+}
+
+std::string Shape::text() const {
+    std::string text;
+    for (const int64_t size : dims) text += (text.empty() ? "" : "x") + std::to_string(size);
+    return text;
+}
+
+std::vector<Shape> parse_shapes(const std::string &word) {
+    const auto suite = suites.find(word);
+    if (suite == suites.end()) return {ShapeParser(word).parse()};
+    std::vector<Shape> shapes;
+    std::istringstream words(suite->second);
+    for (std::string member; words >> member;) shapes.push_back(ShapeParser(member).parse());
+    return shapes;
+}
+
+std::vector<std::string> suite_names() {
+    std::vector<std::string> names;
+    names.reserve(suites.size());
+    for (const auto &suite : suites) names.push_back(suite.first);
+    return names;
+}
+
+}  // namespace bench

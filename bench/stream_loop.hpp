@@ -1,0 +1,14 @@
+// The yardstick: a plain threaded loop that reads each input once and writes the output once.
+#pragma once
+
+#include <cstddef>
+
+#include "problem.hpp"
+
+namespace bench {
+
+Contender make_stream_loop(Pass pass, const Buffers &buffers, size_t bytes);
+
+int thread_count();
+
+}  // namespace bench

@@ -1,0 +1,13 @@
+// Times contenders against each other.
+#pragma once
+
+#include <vector>
+
+#include "problem.hpp"
+
+namespace bench {
+
+// The median seconds of one run of each contender, given about `budget` seconds each.
+std::vector<double> time_in_turns(const std::vector<Contender> &contenders, double budget);
+
+}  // namespace bench

@@ -1,0 +1,22 @@
+# Defines bnorm_highway: Google Highway's headers. Its library is never linked.
+find_path(BNORM_HIGHWAY_INCLUDE_DIR hwy/highway.h DOC "The folder that holds hwy/highway.h")
+
+if(BNORM_HIGHWAY_INCLUDE_DIR)
+  set(highway_headers "${BNORM_HIGHWAY_INCLUDE_DIR}/hwy")
+else()
+  message(STATUS "Highway is not installed; fetching 1.4.0")
+  include(FetchContent)
+  # A SOURCE_SUBDIR without a CMakeLists.txt keeps Highway's own build out of ours.
+  FetchContent_Declare(highway
+    GIT_REPOSITORY https://github.com/google/highway.git
+    GIT_TAG 2607d3b5b0113992fe84d3848859eae13b3b52c1
+    SOURCE_SUBDIR hwy)
+  FetchContent_MakeAvailable(highway)
+  set(highway_headers "${highway_SOURCE_DIR}/hwy")
+endif()
+
+# Through a link, so that a cross build sees nothing else of the folder they were found in.
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/highway")
+file(CREATE_LINK "${highway_headers}" "${PROJECT_BINARY_DIR}/highway/hwy" SYMBOLIC)
+add_library(bnorm_highway INTERFACE)
+target_include_directories(bnorm_highway SYSTEM INTERFACE "${PROJECT_BINARY_DIR}/highway")

@@ -1,0 +1,45 @@
+# Compiles the kernel source once for each instruction set. src/cpu/impl_list.cpp chooses among
+# the builds at run time.
+include(CheckCXXCompilerFlag)
+include(Highway)
+
+function(bnorm_add_kernel_target name)
+  set(target bnorm_kernels_${name})
+  add_library(${target} OBJECT cpu/kernels/kernel_set.cpp)
+  target_link_libraries(${target} PRIVATE bnorm_internal bnorm_highway)
+  # Highway's targets also want the AES instructions, which no kernel uses.
+  target_compile_definitions(${target} PRIVATE
+    BNORM_TARGET=${name} HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES)
+  # Without errno and traps the per-channel loops vectorize. Neither changes a result.
+  target_compile_options(${target} PRIVATE
+    $<$<NOT:$<CONFIG:Debug>>:-O3> -fopenmp-simd -fno-math-errno -fno-trapping-math ${ARGN})
+  target_sources(bnorm PRIVATE $<TARGET_OBJECTS:${target}>)
+  set_property(GLOBAL APPEND PROPERTY bnorm_kernel_targets ${name})
+endfunction()
+
+# Highway's portable vectors, which the compiler maps to whatever the CPU has. Highway avoids
+# them on GCC for bugs in operations that no kernel uses.
+set(portable -DHWY_BROKEN_EMU128=0 -DHWY_BASELINE_TARGETS=HWY_EMU128)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+  set(avx2 -mavx2 -mfma -mf16c -mbmi -mbmi2)
+  set(avx512 ${avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw -mavx512cd -mprefer-vector-width=512)
+  bnorm_add_kernel_target(avx512_bf16 ${avx512} -mavx512bf16)
+  bnorm_add_kernel_target(avx512 ${avx512})
+  bnorm_add_kernel_target(avx2 ${avx2} -mno-avx512f)
+  target_compile_definitions(bnorm PRIVATE BNORM_WITH_X86)
+  # From 1.0.5 on Highway has a target for SSE2, which every x86-64 CPU has.
+  set(portable -DHWY_BROKEN_EMU128=0)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
+  # Highway 1.0.3 does not compile without +crypto.
+  bnorm_add_kernel_target(neon -march=armv8-a+crypto)
+  target_compile_definitions(bnorm PRIVATE BNORM_WITH_NEON)
+  check_cxx_compiler_flag("-march=armv8.2-a+sve -msve-vector-bits=512" BNORM_COMPILER_HAS_SVE)
+  if(BNORM_COMPILER_HAS_SVE AND CMAKE_SYSTEM_NAME STREQUAL Linux)
+    foreach(bits 512 256 128)
+      bnorm_add_kernel_target(sve${bits} -march=armv8.2-a+crypto+sve -msve-vector-bits=${bits})
+    endforeach()
+    target_compile_definitions(bnorm PRIVATE BNORM_WITH_SVE)
+  endif()
+endif()
+bnorm_add_kernel_target(baseline ${portable} $<$<NOT:$<CONFIG:Debug>>:-O2>)

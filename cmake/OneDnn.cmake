@@ -1,0 +1,26 @@
+# Defines the target onednn if oneDNN 3.x is at hand. It is for comparison only: libbnorm never
+# links it.
+find_package(dnnl 3 CONFIG QUIET HINTS "${BNORM_ONEDNN_ROOT}")
+if(dnnl_FOUND)
+  message(STATUS "Comparing with oneDNN ${dnnl_VERSION}")
+  add_library(onednn INTERFACE)
+  target_link_libraries(onednn INTERFACE DNNL::dnnl)
+  # Its own C++ runtime may be newer than the compiler's, and is found at run time.
+  target_link_options(onednn INTERFACE LINKER:--allow-shlib-undefined)
+else()
+  message(STATUS "oneDNN 3.x not found: the benchmark and peer tests go without it")
+endif()
+
+# Also compiles `source` for oneDNN, by undoing the renaming that ports a program to bnorm.
+function(bnorm_add_onednn_twin target source)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+  file(READ ${source} text)
+  string(REPLACE bnorm dnnl text "${text}")
+  string(REPLACE BNORM DNNL text "${text}")
+  set(twin ${CMAKE_CURRENT_BINARY_DIR}/onednn_${source})
+  file(WRITE ${twin}.new "${text}")
+  configure_file(${twin}.new ${twin} COPYONLY)
+  target_sources(${target} PRIVATE ${twin})
+  target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(${target} PRIVATE onednn)
+endfunction()

@@ -1,0 +1,53 @@
+// Engines and streams.
+#include "common/engine.hpp"
+
+#include "api/boundary.hpp"
+#include "cpu/engine.hpp"
+
+using namespace bnorm::impl;
+
+size_t bnorm_engine_get_count(bnorm_engine_kind_t kind) { return kind == bnorm_cpu ? 1 : 0; }
+
+bnorm_status_t bnorm_engine_create(bnorm_engine_t *engine, bnorm_engine_kind_t kind, size_t index) {
+    return guard([&] {
+        bnorm_engine_t &handle = BNORM_NON_NULL(engine);
+        require(kind == bnorm_cpu || kind == bnorm_gpu, "kind is ", static_cast<int>(kind),
+                "; it must be bnorm_cpu or bnorm_gpu");
+        const size_t count = bnorm_engine_get_count(kind);
+        require(index < count, "index is ", index, "; it must be below the number of ",
+                bnorm_engine_kind2str(kind), " engines, ", count);
+        const std::shared_ptr<Engine> created = cpu::create_engine();
+        created->callers_reference = created;
+        handle = created.get();
+    });
+}
+
+bnorm_status_t bnorm_engine_get_kind(bnorm_engine_t engine, bnorm_engine_kind_t *kind) {
+    return guard([&] { BNORM_NON_NULL(kind) = BNORM_NON_NULL(engine).kind(); });
+}
+
+bnorm_status_t bnorm_engine_destroy(bnorm_engine_t engine) {
+    if (engine != nullptr)
+        const std::shared_ptr<Engine> released = std::move(engine->callers_reference);
+    return bnorm_success;
+}
+
+bnorm_status_t bnorm_stream_create(bnorm_stream_t *stream, bnorm_engine_t engine, unsigned flags) {
+    return guard([&] {
+        bnorm_stream_t &handle = BNORM_NON_NULL(stream);
+        constexpr unsigned known_flags = bnorm_stream_in_order | bnorm_stream_out_of_order;
+        require((flags & ~known_flags) == 0, "flags is ", flags,
+                "; it must be one of bnorm_stream_flags_t");
+        handle = BNORM_NON_NULL(engine).create_stream(flags).release();
+    });
+}
+
+bnorm_status_t bnorm_stream_get_engine(const_bnorm_stream_t stream, bnorm_engine_t *engine) {
+    return guard([&] { BNORM_NON_NULL(engine) = BNORM_NON_NULL(stream).engine.get(); });
+}
+
+bnorm_status_t bnorm_stream_wait(bnorm_stream_t stream) {
+    return guard([&] { BNORM_NON_NULL(stream).wait(); });
+}
+
+bnorm_status_t bnorm_stream_destroy(bnorm_stream_t stream) { return destroy(stream); }

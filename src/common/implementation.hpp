@@ -1,0 +1,45 @@
+// What an engine offers for an operation, and the entries of its impl lists.
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "bnorm_types.h"
+#include "common/math.hpp"
+
+namespace bnorm::impl {
+
+class Arguments;
+
+// One way to run one problem, with every decision already made. It never changes, and it refers
+// to its problem, which the primitive descriptor keeps alive.
+class Implementation {
+public:
+    virtual ~Implementation() = default;
+
+    virtual dim_t scratch_bytes() const { return 0; }
+
+    // The arguments have passed every check.
+    virtual void execute(bnorm_stream &stream, const Arguments &args) const = 0;
+};
+
+// A candidate's answer to a problem.
+struct Verdict {
+    std::shared_ptr<const Implementation> implementation;
+    const char *why_not = nullptr;
+};
+
+inline Verdict decline(const char *reason) { return {nullptr, reason}; }
+
+template <class Chosen, class... Args>
+Verdict accept(Args &&...args) {
+    return {std::make_shared<const Chosen>(std::forward<Args>(args)...)};
+}
+
+template <class Problem>
+struct Candidate {
+    const char *name;
+    Verdict (*consider)(const Problem &);
+};
+
+}  // namespace bnorm::impl

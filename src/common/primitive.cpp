@@ -1,0 +1,39 @@
+#include "common/primitive.hpp"
+
+#include <chrono>
+
+#include "common/arguments.hpp"
+#include "common/error.hpp"
+#include "common/verbose.hpp"
+
+using namespace bnorm::impl;
+
+bnorm_primitive::bnorm_primitive(const PrimitiveDesc &desc)
+    : desc_(desc.pinned()), parameters_(desc.operation().parameters()) {
+    Engine &engine = desc_.operation().engine();
+    if (desc_.user_scratchpad().ndims > 0) {
+        parameters_.push_back({BNORM_ARG_SCRATCHPAD, Parameter::Access::output,
+                               Parameter::Match::bytes, &desc_.user_scratchpad(), &engine});
+    }
+    if (desc_.library_scratchpad().ndims > 0) {
+        scratchpad_ =
+            std::make_unique<Memory>(desc_.library_scratchpad(), engine, BNORM_MEMORY_ALLOCATE);
+    }
+}
+
+void bnorm_primitive::execute(Stream &stream, const bnorm_exec_arg_t *given, int count) const {
+    const Operation &operation = desc_.operation();
+    require(stream.engine.get() == &operation.engine(),
+            "stream is on another engine; it must be on the primitive's");
+    Arguments args(parameters_, given, count, operation.is_empty());
+    args.set_scratchpad(scratchpad_.get());
+    if (!verbose(Verbosity::executions)) return desc_.implementation().execute(stream, args);
+
+    using Clock = std::chrono::steady_clock;
+    stream.wait();
+    const Clock::time_point start = Clock::now();
+    desc_.implementation().execute(stream, args);
+    stream.wait();
+    const std::chrono::duration<double, std::milli> time = Clock::now() - start;
+    print_verbose("exec", concat(desc_.describe(), ",", time.count(), " ms").c_str());
+}

@@ -1,0 +1,35 @@
+// A copy between layouts and types: its validation, and the problem that engines are given.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "common/operation.hpp"
+
+namespace bnorm::impl {
+
+class Reorder final : public Operation {
+public:
+    Reorder(const MemoryDesc &src, Engine &src_engine, const MemoryDesc &dst, Engine &dst_engine,
+            const Attributes *attributes);
+
+    const MemoryDesc &src() const { return src_; }
+    const MemoryDesc &dst() const { return dst_; }
+
+    bnorm_primitive_kind_t kind() const override { return bnorm_reorder; }
+    bool is_empty() const override { return src_.elements() == 0; }
+    std::string describe() const override { return concat("src ", src_, "; dst ", dst_); }
+    bool answer(bnorm_query_t what, void *result) const override;
+    const MemoryDesc *descriptor(bnorm_query_t what, int index) const override;
+    std::optional<Attempt> attempt(size_t index) const override {
+        return attempt_in(engine().reorder_impls(), index, *this);
+    }
+
+private:
+    MemoryDesc src_;
+    MemoryDesc dst_;
+    std::shared_ptr<Engine> src_engine_;
+    std::shared_ptr<Engine> dst_engine_;
+};
+
+}  // namespace bnorm::impl

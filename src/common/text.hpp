@@ -1,0 +1,43 @@
+// Message text from strings, numbers and the API's enumerations, the same in every locale.
+#pragma once
+
+#include <string>
+#include <type_traits>
+
+#include "bnorm_types.h"
+
+namespace bnorm::impl {
+
+// Prints as 2x3x4.
+struct Sizes {
+    const bnorm_dim_t *values;
+    int count;
+};
+
+// Prints as the name of a BNORM_ARG_* value.
+struct ArgumentName {
+    int id;
+};
+
+inline void append(std::string &text, const char *piece) { text += piece; }
+inline void append(std::string &text, const std::string &piece) { text += piece; }
+void append(std::string &text, double value);
+void append(std::string &text, Sizes sizes);
+void append(std::string &text, ArgumentName name);
+void append(std::string &text, bnorm_data_type_t type);
+void append(std::string &text, bnorm_prop_kind_t pass);
+void append(std::string &text, const bnorm_memory_desc &md);
+
+template <class Integer, std::enable_if_t<std::is_integral_v<Integer>, int> = 0>
+void append(std::string &text, Integer value) {
+    text += std::to_string(value);
+}
+
+template <class... Pieces>
+std::string concat(const Pieces &...pieces) {
+    std::string text;
+    (append(text, pieces), ...);
+    return text;
+}
+
+}  // namespace bnorm::impl

@@ -1,0 +1,55 @@
+#include "cpu/caches.hpp"
+
+#include <cstdio>
+#include <memory>
+#include <string>
+
+#include "common/text.hpp"
+
+namespace bnorm::impl::cpu {
+namespace {
+
+struct CloseFile {
+    void operator()(std::FILE *file) const { std::fclose(file); }
+};
+
+// The first line of a fact about one of the first CPU's caches, or "". sysconf() would be
+// shorter, but in virtual machines it reports the host's total.
+std::string cache_fact(int index, const char *fact) {
+    const std::string path = concat("/sys/devices/system/cpu/cpu0/cache/index", index, "/", fact);
+    const std::unique_ptr<std::FILE, CloseFile> file(std::fopen(path.c_str(), "re"));
+    char line[512];
+    return file && std::fgets(line, sizeof line, file.get()) ? line : "";
+}
+
+dim_t leading_number(const std::string &text) { return std::strtoll(text.c_str(), nullptr, 10); }
+
+dim_t count_set_bits(const std::string &hex) {
+    dim_t count = 0;
+    for (const char digit : hex) {
+        const char text[] = {digit, '\0'};
+        count += __builtin_popcountl(std::strtoul(text, nullptr, 16));
+    }
+    return count;
+}
+
+Caches detect_caches() {
+    Caches found{dim_t{1} << 20, dim_t{32} << 20, 16};
+    for (int index = 0; const dim_t level = leading_number(cache_fact(index, "level")); ++index) {
+        const dim_t bytes = leading_number(cache_fact(index, "size")) * 1024;
+        if (level < 2 || bytes <= 0) continue;
+        if (level == 2) found.core_bytes = bytes;
+        found.last_bytes = bytes;
+        found.last_sharers = larger(count_set_bits(cache_fact(index, "shared_cpu_map")), 1);
+    }
+    return found;
+}
+
+}  // namespace
+
+const Caches &caches() {
+    static const Caches detected = detect_caches();
+    return detected;
+}
+
+}  // namespace bnorm::impl::cpu

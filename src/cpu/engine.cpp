@@ -1,0 +1,42 @@
+#include "cpu/engine.hpp"
+
+#include "cpu/host_storage.hpp"
+#include "cpu/impl_list.hpp"
+#include "cpu/view.hpp"
+
+namespace bnorm::impl::cpu {
+namespace {
+
+// Every execution has finished by the time it returns.
+class CpuStream final : public Stream {
+public:
+    using Stream::Stream;
+
+    void wait() override {}
+};
+
+class CpuEngine final : public Engine {
+public:
+    bnorm_engine_kind_t kind() const override { return bnorm_cpu; }
+
+    std::unique_ptr<Stream> create_stream(unsigned /*flags*/) override {
+        return std::make_unique<CpuStream>(*this);
+    }
+
+    std::unique_ptr<Storage> create_storage(size_t bytes, void *handle) override {
+        return std::make_unique<HostStorage>(bytes, handle);
+    }
+
+    bool can_access(const Engine &other) const override { return other.kind() == bnorm_cpu; }
+
+    const ImplList<BatchNorm> &batch_norm_impls() const override { return batch_norm_impl_list(); }
+    const ImplList<Reorder> &reorder_impls() const override { return reorder_impl_list(); }
+
+    MemoryDesc mask_layout(const MemoryDesc &src) const override { return mask_layout_for(src); }
+};
+
+}  // namespace
+
+std::shared_ptr<Engine> create_engine() { return std::make_shared<CpuEngine>(); }
+
+}  // namespace bnorm::impl::cpu

@@ -1,0 +1,12 @@
+// The CPU engine.
+#pragma once
+
+#include <memory>
+
+#include "common/engine.hpp"
+
+namespace bnorm::impl::cpu {
+
+std::shared_ptr<Engine> create_engine();
+
+}  // namespace bnorm::impl::cpu

@@ -1,0 +1,44 @@
+// Buffers in the process's own memory.
+#pragma once
+
+#include <atomic>
+#include <cstdlib>
+#include <memory>
+
+#include "common/engine.hpp"
+#include "common/memory.hpp"
+
+namespace bnorm::impl::cpu {
+
+class HostStorage final : public Storage {
+public:
+    HostStorage(size_t bytes, void *handle);
+
+    void set_handle(void *handle) override {
+        point_at(handle, {nullptr, reinterpret_cast<uintptr_t>(handle)});
+    }
+    void *map() override { return handle(); }
+    void unmap(void * /*mapped*/) override {}
+
+    // For a scratchpad, which one execution at a time may use.
+    bool try_claim() { return !claimed_.exchange(true, std::memory_order_acquire); }
+    void release() { claimed_.store(false, std::memory_order_release); }
+
+private:
+    struct Free {
+        void operator()(void *buffer) const { std::free(buffer); }
+    };
+
+    std::unique_ptr<void, Free> owned_;
+    std::atomic<bool> claimed_{false};
+};
+
+// The first element of a memory of a CPU engine, or null for null.
+template <class T = void>
+T *host_data(const Memory *memory) {
+    if (memory == nullptr) return nullptr;
+    return static_cast<T *>(
+        static_cast<void *>(static_cast<char *>(memory->storage->handle()) + memory->bytes.begin));
+}
+
+}  // namespace bnorm::impl::cpu

@@ -1,0 +1,166 @@
+// Kernels for short rows of many channels: nhwc, nc, and small planes of any layout. Each element
+// of a row is a column, with a lane and values of its own. Several columns may share a channel.
+#pragma once
+
+#include "cpu/kernels/apply_steps.hpp"
+#include "cpu/kernels/reduce_steps.hpp"
+
+namespace bnorm::impl::cpu::BNORM_TARGET {
+
+struct Columns {
+    // Goes across a band of rows at a time. Walking down one column instead would touch a new page
+    // with each load.
+    template <class Summand>
+    BNORM_KERNEL static void sum(const Job &job, const Tile &whole, Sums &sums) {
+        const Summand summand(job);
+        const Tile tile = whole;
+        const dim_t columns = tile.groups * tile.positions * tile.width;
+        const dim_t packs = divide_up(columns, lanes);
+
+        Pack centers[max_packs];
+        if (Summand::has_second) spread<Summand::Format::order>(tile, sums.center, centers);
+        LaneSums recent[max_packs];
+        for (dim_t pack = 0; pack < packs; ++pack) recent[pack] = LaneSums::zero();
+        Totals totals(tile, sums);
+
+        const dim_t rows_ahead = larger(band, 4 * prefetch_distance / columns);
+        for (dim_t row = 0; row < tile.outer; row += band) {
+            const dim_t rows = smaller(tile.outer - row, band);
+            const Offsets start = tile.start + tile.outer_stride * row;
+            Lookahead lookahead{start + tile.outer_stride * rows_ahead, tile.outer_stride, packs};
+            for_each_pack(columns, [&](dim_t column, auto count) {
+                lookahead.prefetch_band(summand);
+                const Pack center = Summand::has_second ? centers[column / lanes] : broadcast(0);
+                Offsets at = start + contiguous(column);
+                recent[column / lanes].add(sum_band(rows, count, [&] {
+                    const Term term = summand(at, count, center);
+                    at = at + tile.outer_stride;
+                    return term;
+                }));
+            });
+            if ((row + band) % (band * bands_per_flush) != 0 && row + band < tile.outer) continue;
+            for (dim_t pack = 0; pack < packs; ++pack) {
+                recent[pack].flush<Summand>(totals.first + pack * lanes,
+                                            totals.second + pack * lanes);
+            }
+        }
+        if (tile.positions == 1) return;
+        add_by_channel(tile, totals.first, sums.first);
+        if (Summand::has_second) add_by_channel(tile, totals.second, sums.second);
+    }
+
+    template <class Step>
+    BNORM_KERNEL static void apply(const Job &job, const Tile &whole, const Coefficients &c) {
+        const Step step(job);
+        const Tile tile = whole;
+        const dim_t columns = tile.groups * tile.positions * tile.width;
+
+        Pack origin[max_packs];
+        Pack gain[max_packs];
+        Pack offset[max_packs];
+        Pack slope[max_packs];
+        spread<Step::Format::order>(tile, c.origin, origin);
+        spread<Step::Format::order>(tile, c.gain, gain);
+        spread<Step::Format::order>(tile, c.offset, offset);
+        if (Step::has_slope) spread<Step::Format::order>(tile, c.slope, slope);
+
+        const Offsets ahead = tile.outer_stride * divide_up(prefetch_distance, columns);
+        for (dim_t row = 0; row < tile.outer; ++row) {
+            const Offsets start = tile.start + tile.outer_stride * row;
+            for_each_pack(columns, [&](dim_t column, auto count) {
+                const dim_t k = column / lanes;
+                step.prefetch(start + ahead + contiguous(column));
+                step(start + contiguous(column), count,
+                     {origin[k], gain[k], offset[k], Step::has_slope ? slope[k] : broadcast(0)});
+            });
+        }
+    }
+
+private:
+    // The extra pack keeps arrays of this length out of each other's cache sets.
+    static constexpr dim_t max_packs = max_block / lanes + 1;
+
+    // The f64 sums of each column. Where every column is a channel, they are the channels' own.
+    struct Totals {
+        Totals(const Tile &tile, Sums &sums) : first(sums.first), second(sums.second) {
+            if (tile.positions == 1) return;
+            first = storage[0];
+            second = storage[1];
+            const dim_t columns = round_up(tile.groups * tile.positions * tile.width, lanes);
+            for (dim_t i = 0; i < columns; ++i) first[i] = second[i] = 0;
+        }
+
+        double *first;
+        double *second;
+        alignas(64) double storage[2][max_shared_columns];
+    };
+
+    // A band is read across its rows, which hardware prefetchers cannot follow. This fetches a
+    // later band meanwhile, in the order of memory.
+    struct Lookahead {
+        Offsets row;
+        Offsets row_stride;
+        dim_t packs_in_row;
+        dim_t pack = 0;
+
+        template <class Summand>
+        void prefetch_band(const Summand &summand) {
+            unrolled<band>([&](int k) { summand.prefetch(row + contiguous((pack + k) * lanes)); });
+            for (pack += band; pack >= packs_in_row; pack -= packs_in_row) row = row + row_stride;
+        }
+    };
+
+    // Gives each column the value of its channel, and zero to the lanes past the last.
+    template <Order order>
+    [[gnu::noinline]] static void spread(const Tile &tile, const float *by_channel,
+                                         Pack *by_column) {
+        const dim_t run = tile.positions * tile.width;
+        float values[max_shared_columns + lanes];
+        if (tile.positions > 1) {
+            // Each copy is of whole packs, and the next one overwrites the excess.
+            for (dim_t group = 0; group < tile.groups; ++group) {
+                const float *from = by_channel + group * tile.width;
+                if (tile.width == 1) {
+                    for (dim_t i = 0; i < run; i += lanes)
+                        F32::store(broadcast(*from), values + group * run + i, Whole(), false);
+                    continue;
+                }
+                for (float *to = values + group * run; to < values + (group + 1) * run;
+                     to += tile.width) {
+                    for (dim_t i = 0; i < tile.width; i += lanes)
+                        F32::store(F32::load(from + i, Whole()), to + i, Whole(), false);
+                }
+            }
+        }
+        const float *source = tile.positions > 1 ? values : by_channel;
+        for_each_pack(tile.groups * run, [&](dim_t column, auto count) {
+            by_column[column / lanes] = arrange<order>(F32::load(source + column, count));
+        });
+    }
+
+    [[gnu::noinline]] static void add_by_channel(const Tile &tile,
+                                                 const double *__restrict by_column,
+                                                 double *__restrict by_channel) {
+        for (dim_t group = 0; group < tile.groups; ++group, by_channel += tile.width) {
+            if (tile.width == 1) {
+                *by_channel += total_of(by_column + group * tile.positions, tile.positions);
+                continue;
+            }
+            for (dim_t position = 0; position < tile.positions;
+                 ++position, by_column += tile.width) {
+                for (dim_t c = 0; c < tile.width; ++c) by_channel[c] += by_column[c];
+            }
+        }
+    }
+
+    static double total_of(const double *values, dim_t count) {
+        double partial[4] = {};
+        dim_t i = 0;
+        for (; i + 4 <= count; i += 4) unrolled<4>([&](int k) { partial[k] += values[i + k]; });
+        double total = (partial[0] + partial[2]) + (partial[1] + partial[3]);
+        for (; i < count; ++i) total += values[i];
+        return total;
+    }
+};
+
+}  // namespace bnorm::impl::cpu::BNORM_TARGET

@@ -1,0 +1,78 @@
+// How a problem is cut up and dealt to threads. These are pure functions of sizes.
+//
+// Work is a grid of channels by positions, a position being the index of an element within its
+// channel. Positions are cut into chunks from the shape alone, each chunk is summed on its own,
+// and the sums are merged in order. Channels never affect each other. So however threads share
+// the grid, the bits are the same.
+#pragma once
+
+#include "common/math.hpp"
+#include "cpu/caches.hpp"
+
+namespace bnorm::impl::cpu {
+
+// Where a way of walking the data allows cuts, and what they cost.
+struct Geometry {
+    dim_t channels;      // With padding.
+    dim_t channel_unit;  // Channels are cut at multiples of this.
+    dim_t block_limit;   // The most channels in one kernel call.
+    dim_t positions;
+    dim_t row;            // Positions are cut within rows of this many,
+    dim_t position_unit;  // at multiples of this.
+    dim_t probe;          // Enough positions to keep a kernel call busy.
+    bool interleaved;     // Neighbouring channels share rows, so cutting them shortens each read.
+    dim_t element_bytes;
+    dim_t inputs;  // Tensors that are read.
+    bool reduces;
+};
+
+// The channels and chunks of one thread.
+struct Share {
+    Range channels;
+    Range chunks;
+};
+
+// A grid of shares.
+struct Split {
+    dim_t channel_parts = 1;
+    dim_t position_parts = 1;
+
+    int parts() const { return static_cast<int>(channel_parts * position_parts); }
+};
+
+class Plan {
+public:
+    Plan(const Geometry &geometry, const Caches &caches);
+
+    const Geometry &geometry() const { return geometry_; }
+    dim_t chunks() const { return chunks_; }
+
+    // The first place at or after `position` where a cut is allowed.
+    dim_t cut_at(dim_t position) const;
+    Range positions_of(Range chunks) const;
+
+    // Part `index` of the channels, cut into `parts`. It is empty if there are too few.
+    Range channel_part(dim_t parts, dim_t index) const;
+
+    // The channels to take through all three phases before going on to the next.
+    dim_t block() const { return block_; }
+
+    // `may_share_channels` says that there is scratch in which threads can combine their sums.
+    Split split(int threads, bool may_share_channels) const;
+    Share share(const Split &split, int part) const;
+
+    // Whether the tensors outgrow the caches of these threads.
+    bool should_stream(int threads) const;
+
+private:
+    dim_t units() const { return divide_up(geometry_.channels, geometry_.channel_unit); }
+    dim_t traffic_bytes() const;
+    double cost(const Split &split) const;
+
+    Geometry geometry_;
+    Caches caches_;
+    dim_t chunks_;
+    dim_t block_;
+};
+
+}  // namespace bnorm::impl::cpu

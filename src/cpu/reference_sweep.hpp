@@ -1,0 +1,27 @@
+// Walks any layouts and types, one element at a time and in f64. It is the last implementation
+// in the list, and it redoes for the others any channel whose sums do not fit f32.
+#pragma once
+
+#include "common/batch_norm.hpp"
+#include "cpu/strided.hpp"
+#include "cpu/sweep.hpp"
+
+namespace bnorm::impl::cpu {
+
+class ReferenceSweep final : public Sweep {
+public:
+    explicit ReferenceSweep(const BatchNorm &problem);
+
+    Geometry geometry() const override;
+    void prepare(const Job &job) const override;
+    void sum(const Job &job, Terms terms, Range channels, Range positions,
+             Sums &sums) const override;
+    void apply(const Job &job, Range channels, Range positions,
+               const Coefficients &coefficients) const override;
+
+private:
+    const BatchNorm &problem_;
+    Positions positions_;
+};
+
+}  // namespace bnorm::impl::cpu

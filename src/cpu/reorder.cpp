@@ -1,0 +1,76 @@
+#include "cpu/reorder.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "common/data_type.hpp"
+#include "cpu/strided.hpp"
+#include "cpu/threads.hpp"
+
+namespace bnorm::impl::cpu {
+namespace {
+
+// A tile is this many indices along one axis, by a batch of positions.
+constexpr dim_t tile_height = 32;
+
+// Calls `work` with each thread's part of [0, tasks), where a task has `task_elements`.
+template <class Work>
+void share_out(dim_t tasks, dim_t task_elements, const Work &work) {
+    constexpr dim_t min_elements_per_thread = 16384;
+    const auto parts = static_cast<int>(std::clamp<dim_t>(
+        tasks * task_elements / min_elements_per_thread, 1, smaller(available_threads(), tasks)));
+    run_in_phases(1, parts, [&](int /*phase*/, int part) { work(even_part(tasks, parts, part)); });
+}
+
+// The axis along which neighbours are adjacent in memory.
+int innermost_axis(const MemoryDesc &md) {
+    if (md.nblocks > 0) return static_cast<int>(md.block_axes[md.nblocks - 1]);
+    const AxisOrder order = md.order();
+    int i = md.ndims - 1;
+    while (i > 0 && md.dims[order[i]] == 1) --i;
+    return order[i];
+}
+
+void copy_tiles(const MemoryDesc &from_md, const void *from, const MemoryDesc &to_md, void *to) {
+    // Tiles that span the innermost axes of both tensors use whole cache lines of both. If that
+    // is one axis, the positions run along it and no axis is fixed.
+    const int transposed = innermost_axis(from_md);
+    const bool transposes = transposed != innermost_axis(to_md);
+    const Positions positions(to_md, transposes ? transposed : Positions::no_axis);
+    const dim_t height = transposes ? to_md.dims[transposed] : 1;
+    const dim_t count = positions.count();
+    const dim_t tiles_down = divide_up(height, tile_height);
+
+    share_out(tiles_down * divide_up(count, batch_size), smaller(height, tile_height) * batch_size,
+              [&](Range tiles) {
+                  for (dim_t tile = tiles.begin; tile < tiles.end; ++tile) {
+                      const dim_t first = tile / tiles_down * batch_size;
+                      const Range range{first, smaller(first + batch_size, count)};
+                      const Batch source(from_md, positions, range);
+                      const Batch target(to_md, positions, range);
+                      const dim_t top = tile % tiles_down * tile_height;
+                      for (dim_t index = top; index < smaller(top + tile_height, height); ++index) {
+                          target.copy_from(source, from, to, index);
+                      }
+                  }
+              });
+}
+
+}  // namespace
+
+void reorder(const MemoryDesc &from_md, const void *from, const MemoryDesc &to_md, void *to) {
+    const dim_t elements = to_md.elements();
+    if (elements == 0) return;
+    if (from_md.type == to_md.type && same_layout(from_md, to_md) && to_md.extent() == elements) {
+        const dim_t size = size_of(to_md.type);
+        share_out(elements, 1, [&](Range part) {
+            std::memmove(static_cast<char *>(to) + part.begin * size,
+                         static_cast<const char *>(from) + part.begin * size, length(part) * size);
+        });
+    } else {
+        copy_tiles(from_md, from, to_md, to);
+    }
+    zero_padding(to_md, to);
+}
+
+}  // namespace bnorm::impl::cpu

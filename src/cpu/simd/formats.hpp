@@ -1,0 +1,189 @@
+// How each data type is loaded into packs and stored from them.
+//
+// Narrowing rounds to nearest even and keeps infinities and NaN. Highway's own software
+// conversions do neither in every version that we support, so they are not used.
+#pragma once
+
+#include "cpu/simd/access.hpp"
+#include "cpu/simd/lane_order.hpp"
+
+namespace bnorm::impl::cpu::BNORM_TARGET {
+
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
+              "a word's low half must be its even element");
+
+using Words = hn::Vec<WordTag>;
+using HalfWords = hn::Vec<HalfWordTag>;
+
+struct F32 {
+    using Element = float;
+    static constexpr Order order = Order::linear;
+
+    template <class Count>
+    BNORM_STEP static Pack load(const Element *from, Count count) {
+        return make_pack(
+            [&](int k) { return load_vector(FloatTag(), from, k * vector_lanes, count); });
+    }
+
+    template <class Count>
+    BNORM_STEP static void store(const Pack &pack, Element *to, Count count, bool streaming) {
+        unrolled<vectors>([&](int k) {
+            store_vector(pack[k], FloatTag(), to, k * vector_lanes, count, streaming);
+        });
+    }
+};
+
+// A 16-bit format. `Conversion` widens vector k of a pack, and narrows two vectors into one.
+template <class Conversion>
+struct Narrow {
+    using Element = uint16_t;
+    static constexpr Order order = Conversion::order;
+
+    template <class Count>
+    BNORM_STEP static Pack load(const Element *from, Count count) {
+        return make_pack([&](int k) {
+            if constexpr (order == Order::linear) {
+                return Conversion::widen(
+                    load_vector(hn::Rebind<uint16_t, FloatTag>(), from, k * vector_lanes, count));
+            } else {
+                const Words pairs = hn::BitCast(
+                    WordTag(), load_vector(HalfWordTag(), from, k / 2 * 2 * vector_lanes, count));
+                return Conversion::widen(k % 2 == 0
+                                             ? hn::ShiftLeft<16>(pairs)
+                                             : hn::And(pairs, hn::Set(WordTag(), 0xffff0000)));
+            }
+        });
+    }
+
+    template <class Count>
+    BNORM_STEP static void store(const Pack &pack, Element *to, Count count, bool streaming) {
+        unrolled<vectors / 2>([&](int k) {
+            store_vector(Conversion::narrow(pack[2 * k], pack[2 * k + 1]), HalfWordTag(), to,
+                         2 * k * vector_lanes, count, streaming);
+        });
+    }
+};
+
+// The low halves of `even` and of `odd`, in turn.
+HWY_INLINE HalfWords low_halves(Words even, Words odd) {
+    return hn::OddEven(hn::BitCast(HalfWordTag(), hn::ShiftLeft<16>(odd)),
+                       hn::BitCast(HalfWordTag(), even));
+}
+
+HWY_INLINE HalfWords high_halves(Words even, Words odd) {
+    return hn::OddEven(hn::BitCast(HalfWordTag(), odd),
+                       hn::BitCast(HalfWordTag(), hn::ShiftRight<16>(even)));
+}
+
+struct Bf16Conversion {
+    static constexpr Order order = Order::even_odd;
+
+    static Vector widen(Words in_high_half) { return hn::BitCast(FloatTag(), in_high_half); }
+
+#if defined(__AVX512BF16__)
+    // The instruction flushes denormals to zero.
+    static HalfWords narrow(Vector even, Vector odd) {
+        const __m512i in_turn =
+            _mm512_set_epi16(31, 15, 30, 14, 29, 13, 28, 12, 27, 11, 26, 10, 25, 9, 24, 8, 23, 7,
+                             22, 6, 21, 5, 20, 4, 19, 3, 18, 2, 17, 1, 16, 0);
+        return {_mm512_permutexvar_epi16(in_turn, (__m512i)_mm512_cvtne2ps_pbh(odd.raw, even.raw))};
+    }
+#else
+    // Works on 16-bit lanes, so each step serves both vectors. A NaN must be quiet, as every
+    // result of arithmetic is.
+    static HalfWords narrow(Vector even, Vector odd) {
+        const HalfWordTag halves;
+        const hn::RebindToSigned<HalfWordTag> signed_halves;
+        const HalfWords kept =
+            high_halves(hn::BitCast(WordTag(), even), hn::BitCast(WordTag(), odd));
+        const HalfWords dropped =
+            low_halves(hn::BitCast(WordTag(), even), hn::BitCast(WordTag(), odd));
+        // The carry out of dropped + 0x7fff + (kept is odd). The average adds the missing 1.
+        const HalfWords bias = hn::Or(hn::And(kept, hn::Set(halves, 1)), hn::Set(halves, 0x7ffe));
+        const HalfWords carry = hn::ShiftRight<15>(hn::AverageRound(dropped, bias));
+        // A carry must not turn the NaNs 0x7fff and 0xffff into zeros.
+        const auto capped =
+            hn::Min(hn::BitCast(signed_halves, kept), hn::Set(signed_halves, 0x7ffe));
+        return hn::SaturatedAdd(hn::BitCast(halves, capped), carry);
+    }
+#endif
+};
+
+#if defined(__F16C__) || (defined(__aarch64__) && HWY_TARGET != HWY_EMU128)
+
+struct F16Conversion {
+    static constexpr Order order = Order::linear;
+    using StoredTag = hn::Rebind<uint16_t, FloatTag>;
+    using HalfTag = hn::Rebind<hwy::float16_t, FloatTag>;
+
+    static Vector widen(hn::Vec<StoredTag> stored) {
+        return hn::PromoteTo(FloatTag(), hn::BitCast(HalfTag(), stored));
+    }
+
+    static HalfWords narrow(Vector first, Vector second) {
+        return hn::Combine(HalfWordTag(), hn::BitCast(StoredTag(), hn::DemoteTo(HalfTag(), second)),
+                           hn::BitCast(StoredTag(), hn::DemoteTo(HalfTag(), first)));
+    }
+};
+
+#else
+
+struct F16Conversion {
+    static constexpr Order order = Order::even_odd;
+
+    static Vector widen(Words in_high_half) {
+        const Ints magnitude = hn::ShiftRight<3>(magnitude_of(in_high_half));
+        const Ints normal = hn::Add(magnitude, all(rebias));
+        const Ints special = hn::Or(magnitude, all(f32_infinity));
+        const Vector subnormal =
+            hn::Mul(hn::ConvertTo(FloatTag(), magnitude), hn::Set(FloatTag(), 0x1p-37F));
+        Ints wide =
+            hn::IfThenElse(hn::Lt(magnitude, all(f16_infinity << dropped)), normal, special);
+        wide = hn::IfThenElse(hn::Lt(magnitude, all(smallest_normal - rebias)),
+                              hn::BitCast(IntTag(), subnormal), wide);
+        return hn::BitCast(FloatTag(), hn::Or(hn::BitCast(WordTag(), wide), sign_of(in_high_half)));
+    }
+
+    static HalfWords narrow(Vector even, Vector odd) {
+        return low_halves(narrow(even), narrow(odd));
+    }
+
+private:
+    using IntTag = hn::RebindToSigned<FloatTag>;
+    using Ints = hn::Vec<IntTag>;
+
+    static constexpr int dropped = 13;
+    static constexpr int32_t rebias = (127 - 15) << 23;
+    static constexpr int32_t smallest_normal = rebias + (1 << 23);
+    static constexpr int32_t f32_infinity = 0x7f800000;
+    static constexpr int32_t f16_infinity = 0x7c00;
+    static constexpr int32_t f16_nan = 0x7e00;
+
+    static Ints all(int32_t value) { return hn::Set(IntTag(), value); }
+    static Ints magnitude_of(Words bits) {
+        return hn::And(hn::BitCast(IntTag(), bits), all(0x7fffffff));
+    }
+    static Words sign_of(Words bits) { return hn::And(bits, hn::Set(WordTag(), 0x80000000)); }
+
+    static Words narrow(Vector value) {
+        const Words bits = hn::BitCast(WordTag(), value);
+        const Ints magnitude = magnitude_of(bits);
+        const Ints odd = hn::And(hn::ShiftRight<dropped>(magnitude), all(1));
+        const Ints rounded = hn::Add(hn::Add(magnitude, all(0xfff - rebias)), odd);
+        // Next to 0.5 the spacing of f32 is that of f16's subnormals, so the addition rounds.
+        const Vector half = hn::Set(FloatTag(), 0.5F);
+        const Ints subnormal = hn::Sub(hn::BitCast(IntTag(), hn::Add(hn::Abs(value), half)),
+                                       hn::BitCast(IntTag(), half));
+        Ints result = hn::Min(hn::ShiftRight<dropped>(rounded), all(f16_infinity));
+        result = hn::IfThenElse(hn::Lt(magnitude, all(smallest_normal)), subnormal, result);
+        result = hn::IfThenElse(hn::Gt(magnitude, all(f32_infinity)), all(f16_nan), result);
+        return hn::Or(hn::BitCast(WordTag(), result), hn::ShiftRight<16>(sign_of(bits)));
+    }
+};
+
+#endif
+
+using Bf16 = Narrow<Bf16Conversion>;
+using F16 = Narrow<F16Conversion>;
+
+}  // namespace bnorm::impl::cpu::BNORM_TARGET

@@ -1,0 +1,25 @@
+// A way to walk the data. The driver decides what is walked when, and by which thread.
+#pragma once
+
+#include "cpu/kernels/interface.hpp"
+#include "cpu/plan.hpp"
+
+namespace bnorm::impl::cpu {
+
+// The first of `channels` has index 0 in the sums and coefficients.
+class Sweep {
+public:
+    virtual ~Sweep() = default;
+
+    virtual Geometry geometry() const = 0;
+
+    // Called once in each execution, before any thread starts.
+    virtual void prepare(const Job & /*job*/) const {}
+
+    virtual void sum(const Job &job, Terms terms, Range channels, Range positions,
+                     Sums &sums) const = 0;
+    virtual void apply(const Job &job, Range channels, Range positions,
+                       const Coefficients &coefficients) const = 0;
+};
+
+}  // namespace bnorm::impl::cpu
