@@ -1,0 +1,202 @@
+// Every implementation against the f64 oracle, over shapes, layouts, types and flags.
+#include <algorithm>
+#include <cstdlib>
+#include <numeric>
+
+#include "support/catch.hpp"
+#include "support/oracle.hpp"
+
+using namespace test;
+
+namespace {
+
+class Dice {
+public:
+    explicit Dice(unsigned seed) : random_(seed) {}
+
+    int64_t roll(int64_t low, int64_t high) {
+        return low + static_cast<int64_t>(random_() % (high - low + 1));
+    }
+    bool one_in(int n) { return roll(1, n) == 1; }
+
+    template <class T>
+    T pick(std::initializer_list<T> choices) {
+        return choices.begin()[roll(0, static_cast<int64_t>(choices.size()) - 1)];
+    }
+
+    Type type() { return pick({Type::f32, Type::bf16, Type::f16}); }
+    Layout layout() {
+        return pick({Layout::plain, Layout::channels_last, Layout::blocked8, Layout::blocked16});
+    }
+
+    Dims dims(int64_t rank, int64_t max_elements) {
+        Dims dims{pick<int64_t>({1, 2, 3, roll(4, 40), roll(40, 300)}),
+                  pick<int64_t>({1, 2, 3, 8, 16, roll(4, 70), roll(70, 600)})};
+        while (static_cast<int64_t>(dims.size()) < rank)
+            dims.push_back(pick<int64_t>({1, 2, 7, roll(3, 16), roll(16, 70)}));
+        while (count_of(dims) > max_elements) {
+            int64_t &size = dims[roll(0, rank - 1)];
+            size = (size + 1) / 2;
+        }
+        return dims;
+    }
+
+    // Any order of axes, with gaps and an offset.
+    Desc strided(const Dims &dims, Type type) {
+        std::vector<size_t> order(dims.size());
+        std::iota(order.begin(), order.end(), 0);
+        std::shuffle(order.begin(), order.end(), random_);
+        Dims parent(dims.size());
+        Dims offsets(dims.size());
+        Dims strides(dims.size());
+        int64_t stride = one_in(4) ? 2 : 1;
+        for (const size_t axis : order) {
+            offsets[axis] = one_in(4) ? 1 : 0;
+            parent[axis] = dims[axis] + offsets[axis];
+            strides[axis] = stride;
+            stride *= parent[axis];
+        }
+        return Desc(parent, type, strides).submemory_desc(dims, offsets);
+    }
+
+    void choose_options(Problem &problem) {
+        problem.pass = pick({Pass::forward_inference, Pass::forward_training, Pass::backward,
+                             Pass::backward, Pass::backward_data});
+        for (const Flags flag : {Flags::use_scale, Flags::use_shift})
+            problem.flags |= one_in(2) ? flag : Flags::none;
+        for (const Flags flag :
+             {Flags::use_global_stats, Flags::fuse_norm_relu, Flags::fuse_norm_add_relu}) {
+            problem.flags |= one_in(4) ? flag : Flags::none;
+        }
+        if (!problem.is_backward() && one_in(3)) {
+            problem.relu_post_op =
+                problem.pass == Pass::forward_inference ? pick({0.0F, 0.1F, -0.5F}) : 0;
+        }
+        problem.epsilon = pick({1e-5F, 1e-3F, 0.0625F});
+        problem.user_scratchpad = one_in(3);
+        problem.in_place =
+            problem.src == problem.dst && problem.diff_src == problem.diff_dst && one_in(3);
+    }
+
+private:
+    std::mt19937 random_;
+};
+
+bool is_vectorized(const std::string &implementation) {
+    return implementation.rfind("ref", 0) != 0;
+}
+
+void check_on_vector_kernels(Problem problem, unsigned seed) {
+    problem.fill_the_rest(seed);
+    INFO(problem.text());
+    REQUIRE(is_vectorized(problem.forward_desc().impl_info_str()));
+    REQUIRE(is_vectorized(problem.implementations().front()));
+    check_every_implementation(problem);
+}
+
+Flags every_fusion() { return Flags::use_scale | Flags::use_shift | Flags::fuse_norm_add_relu; }
+
+}  // namespace
+
+TEST_CASE("The best implementation is the one that this machine should get", "[kernels]") {
+    const std::vector<std::string> names =
+        Problem({{2, 3, 4}, Type::f32, Tag::ncw}).implementations();
+    CHECK(is_vectorized(names.front()));
+    CHECK(names.back() == "ref:any");
+    // Emulated runs say which CPU they meant to be.
+    if (const char *expected = std::getenv("BNORM_TEST_BEST_IMPL"))
+        CHECK(names.front() == expected);
+}
+
+TEST_CASE("Random dense problems run on vector kernels and match the oracle", "[kernels]") {
+    const unsigned seed = GENERATE(range(0U, 500U));
+    CAPTURE(seed);
+    Dice dice(seed);
+    const Dims dims = dice.dims(dice.roll(2, 5), 6000);
+    const Type type = dice.type();
+    Problem problem(describe(dims, type, dice.layout()));
+    dice.choose_options(problem);
+    check_on_vector_kernels(problem, seed);
+}
+
+TEST_CASE("Random problems with many chunks and blocks match the oracle", "[kernels][large]") {
+    const unsigned seed = GENERATE(range(1000U, 1060U));
+    CAPTURE(seed);
+    Dice dice(seed);
+    Dims dims = dice.dims(dice.roll(2, 5), 20000);
+    dims[dice.roll(0, static_cast<int64_t>(dims.size()) - 1)] *= 300000 / count_of(dims);
+    const Type type = dice.type();
+    Problem problem(describe(dims, type, dice.layout()));
+    dice.choose_options(problem);
+    check_on_vector_kernels(problem, seed);
+}
+
+TEST_CASE("Random strides, ranks, and mixed layouts and types match the oracle", "[kernels]") {
+    const unsigned seed = GENERATE(range(2000U, 2300U));
+    CAPTURE(seed);
+    Dice dice(seed);
+    const Dims dims = dice.dims(dice.one_in(4) ? dice.roll(6, 12) : dice.roll(2, 5),
+                                seed % 50 == 0 ? 100000 : 2000);
+    const Type usual_type = dice.type();
+    const auto any_desc = [&] {
+        const Type type = dice.one_in(5) ? dice.type() : usual_type;
+        return dice.one_in(2) ? dice.strided(dims, type) : describe(dims, type, dice.layout());
+    };
+    Problem problem(any_desc());
+    for (Desc *md : {&problem.dst, &problem.diff_dst, &problem.diff_src}) {
+        if (seed % 2 == 0 && dice.one_in(2)) *md = any_desc();
+    }
+    dice.choose_options(problem);
+    problem.fill_the_rest(seed);
+    check_every_implementation(problem);
+}
+
+TEST_CASE("Every length of partial pack works", "[kernels]") {
+    const Type type = GENERATE(Type::f32, Type::bf16, Type::f16);
+    for (int64_t length = 1; length <= 67; ++length) {
+        for (const Desc &data : {describe({2, 2, length}, type, Layout::plain),
+                                 describe({9, 3, length}, type, Layout::plain),
+                                 describe({3, length, 3}, type, Layout::channels_last),
+                                 describe({2, 64 + length}, type, Layout::plain),
+                                 describe({1, 9, length}, type, Layout::blocked8)}) {
+            Problem problem(data);
+            problem.flags = length % 3 == 0 ? Flags::none : every_fusion();
+            problem.in_place = length % 2 == 0;
+            check_on_vector_kernels(problem, length);
+        }
+    }
+}
+
+TEST_CASE("Slices of the batch and of the channels stay on vector kernels", "[kernels]") {
+    const Layout layout = GENERATE(Layout::plain, Layout::channels_last, Layout::blocked16);
+    const Dims dims{3, 32, 5, 7};
+    const Desc parent = describe({5, 80, 5, 7}, Type::f32, layout);
+    Problem problem(describe(dims, Type::f32, layout));
+    problem.src = parent.submemory_desc(dims, {1, 16, 0, 0});
+    problem.diff_src = parent.submemory_desc(dims, {2, 48, 0, 0});
+    problem.flags = every_fusion();
+    check_on_vector_kernels(problem, 0);
+}
+
+TEST_CASE("Any backward implementation can read any forward one's mask", "[kernels]") {
+    const Layout layout = GENERATE(Layout::plain, Layout::channels_last, Layout::blocked8);
+    const Dims dims = GENERATE(Dims{2, 5, 7, 7}, Dims{9, 131, 3, 3});
+    Problem problem(describe(dims, GENERATE(Type::f32, Type::bf16), layout));
+    problem.flags = Flags::fuse_norm_relu;
+    problem.fill_the_rest(0);
+    const ForwardTruth truth = forward_oracle(problem);
+    for (const std::string &forward : problem.implementations()) {
+        for (const std::string &backward : problem.implementations()) {
+            CAPTURE(problem.text(), forward, backward);
+            check_against_oracle(problem, truth, run(problem, forward, backward));
+        }
+    }
+}
+
+TEST_CASE("Tensors that outgrow the cache match the oracle", "[large]") {
+    const Layout layout = GENERATE(Layout::plain, Layout::channels_last);
+    Problem problem(describe({4, 64, 160, 160}, Type::f32, layout));
+    problem.flags = layout == Layout::plain ? every_fusion() : Flags::none;
+    problem.fill_the_rest(0);
+    check_against_oracle(problem, forward_oracle(problem), run(problem, ""));
+}

@@ -1,0 +1,136 @@
+// The same bits on any thread count, from any number of callers, with no allocation.
+#include <atomic>
+#include <cstdlib>
+#include <new>
+#include <thread>
+
+#include "support/catch.hpp"
+#include "support/oracle.hpp"
+
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+using namespace test;
+
+namespace {
+
+std::atomic<long> allocations{0};
+
+Problem busy_problem(const Dims &dims, Type type, Layout layout) {
+    Problem problem(describe(dims, type, layout));
+    problem.flags = Flags::use_scale | Flags::use_shift | Flags::fuse_norm_relu;
+    problem.fill_the_rest(3);
+    return problem;
+}
+
+// Callers with their own outputs, on one primitive whose threads must share channels.
+std::vector<Call> calls_of_one_primitive(size_t count) {
+    const Problem problem = busy_problem({8, 3, 56, 56}, Type::f32, Layout::channels_last);
+    std::vector<Call> calls;
+    while (calls.size() < count) {
+        calls.emplace_back(problem.forward_desc(), problem.inputs);
+        calls.back().primitive = calls.front().primitive;
+    }
+    return calls;
+}
+
+void check_same_outputs(const std::vector<Call> &calls) {
+    for (const Call &call : calls) {
+        for (const auto &[id, tensor] : call.tensors)
+            CHECK((tensor.bytes() == calls.front().tensors.at(id).bytes()));
+    }
+}
+
+}  // namespace
+
+// These replace the operators for the whole process, the library included.
+[[gnu::noinline]] void *operator new(size_t size) {
+    ++allocations;
+    void *block = std::malloc(size);
+    if (block == nullptr) throw std::bad_alloc();
+    return block;
+}
+[[gnu::noinline]] void operator delete(void *block) noexcept { std::free(block); }
+[[gnu::noinline]] void operator delete(void *block, size_t /*size*/) noexcept { std::free(block); }
+
+TEST_CASE("Execution allocates nothing") {
+    Problem problem =
+        busy_problem({8, 20, 28, 28}, Type::f32, GENERATE(Layout::plain, Layout::channels_last));
+    problem.dst = GENERATE(true, false) ? problem.src
+                                        : describe({8, 20, 28, 28}, Type::f16, Layout::blocked8);
+    const ForwardDesc forward = problem.forward_desc();
+    const long at_start = allocations;
+    for (const Call &call :
+         {Call(forward, problem.inputs), Call(problem.backward_desc(forward), problem.inputs)}) {
+        std::unordered_map<int, bnorm::memory> args;
+        for (const auto &[id, tensor] : call.tensors) args[id] = tensor.memory();
+        const bnorm::stream &queue = stream();
+        const long before = allocations;
+        call.primitive.execute(queue, args);
+        const long after = allocations;
+        CHECK(after == before);
+    }
+    CHECK(allocations > at_start);
+}
+
+TEST_CASE("Eight callers can share one primitive") {
+    const std::vector<Call> calls = calls_of_one_primitive(9);
+    calls.front().run();
+    std::vector<std::thread> callers;
+    for (size_t i = 1; i < calls.size(); ++i) {
+        callers.emplace_back([&call = calls[i]] {
+            bnorm::stream own(engine());
+            for (int repeat = 0; repeat < 20; ++repeat) call.run_on(own);
+            own.wait();
+        });
+    }
+    for (std::thread &caller : callers) caller.join();
+    check_same_outputs(calls);
+}
+
+#ifdef _OPENMP
+
+TEST_CASE("Results have the same bits on any thread count", "[large]") {
+    const Layout layout = GENERATE(Layout::plain, Layout::channels_last, Layout::blocked16);
+    const Dims dims = GENERATE(Dims{2, 192, 56, 56}, Dims{1, 3, 301, 299}, Dims{40, 131, 7, 7});
+    const Problem problem = busy_problem(dims, dims[1] == 131 ? Type::bf16 : Type::f32, layout);
+    const int usual = omp_get_max_threads();
+    for (const std::string &implementation : problem.implementations()) {
+        omp_set_num_threads(1);
+        const ValuesByArgument alone = run(problem, implementation);
+        for (const int threads : {2, 3, 5, 8}) {
+            omp_set_num_threads(threads);
+            INFO(problem.text() << "\n" << implementation << " on " << threads << " threads");
+            CHECK((run(problem, implementation) == alone));
+        }
+    }
+    omp_set_num_threads(usual);
+}
+
+TEST_CASE("The thread count may change after a primitive is created") {
+    const std::vector<Call> calls = calls_of_one_primitive(4);
+    const int usual = omp_get_max_threads();
+    int threads = 1;
+    for (const Call &call : calls) {
+        omp_set_num_threads(threads);
+        call.run();
+        threads += 3;
+    }
+    omp_set_num_threads(usual);
+    check_same_outputs(calls);
+}
+
+TEST_CASE("A primitive runs inside the caller's parallel region") {
+    const std::vector<Call> calls = calls_of_one_primitive(4);
+    calls.front().run();
+#pragma omp parallel for num_threads(3)
+    for (size_t i = 1; i < calls.size(); ++i) calls[i].run();
+    check_same_outputs(calls);
+}
+
+#else
+
+TEST_CASE("Thread counts") { WARN("Skipped: this build has no OpenMP."); }
+
+#endif

@@ -1,0 +1,101 @@
+#include "floats.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+namespace test {
+namespace {
+
+struct Format {
+    int fraction_bits;
+    int max_exponent;
+
+    int min_exponent() const { return 1 - max_exponent; }
+    int exponent_of(double value) const { return std::max(std::ilogb(value), min_exponent()); }
+    double spacing_at(double value) const {
+        return std::ldexp(1, exponent_of(value) - fraction_bits);
+    }
+};
+
+Format format_of(Type type) {
+    switch (type) {
+        case Type::f16: return {10, 15};
+        case Type::bf16: return {7, 127};
+        case Type::f32: return {23, 127};
+        default: return {52, 1023};
+    }
+}
+
+template <class T>
+T load(const void *element) {
+    T value;
+    std::memcpy(&value, element, sizeof value);
+    return value;
+}
+
+template <class T>
+void store(T value, void *element) {
+    std::memcpy(element, &value, sizeof value);
+}
+
+double decode_16_bits(Format format, unsigned bits) {
+    const unsigned one = 1U << format.fraction_bits;
+    const int exponent = static_cast<int>((bits & 0x7fffU) / one) - format.max_exponent;
+    const unsigned fraction = bits % one;
+    double size = fraction == 0 ? INFINITY : NAN;
+    if (exponent < format.min_exponent()) {
+        size = std::ldexp(fraction, format.min_exponent() - format.fraction_bits);
+    } else if (exponent <= format.max_exponent) {
+        size = std::ldexp(one + fraction, exponent - format.fraction_bits);
+    }
+    return bits > 0x7fffU ? -size : size;
+}
+
+uint16_t encode_16_bits(Format format, double value) {
+    if (std::isnan(value)) return 0x7fff;
+    const double size = std::isinf(value) ? std::ldexp(2, format.max_exponent) : std::fabs(value);
+    // The leading one of a normal value carries into the exponent field.
+    const int bits = ((format.exponent_of(size) - format.min_exponent()) << format.fraction_bits) +
+                     static_cast<int>(size / format.spacing_at(size));
+    return static_cast<uint16_t>(bits | (std::signbit(value) ? 0x8000 : 0));
+}
+
+}  // namespace
+
+double round_to(Type type, double value) {
+    if (type == Type::f32) return static_cast<float>(value);
+    if (!std::isfinite(value)) return value;
+    const Format format = format_of(type);
+    const double spacing = format.spacing_at(value);
+    const double rounded = std::nearbyint(value / spacing) * spacing;
+    return std::ilogb(rounded) > format.max_exponent ? value * INFINITY : rounded;
+}
+
+double rounding_error(Type type, double value) { return format_of(type).spacing_at(value) / 2; }
+
+double decode(Type type, const void *element) {
+    switch (type) {
+        case Type::f64: return load<double>(element);
+        case Type::f32: return load<float>(element);
+        case Type::s32: return load<int32_t>(element);
+        case Type::s8: return load<int8_t>(element);
+        case Type::u8: return load<uint8_t>(element);
+        default: return decode_16_bits(format_of(type), load<uint16_t>(element));
+    }
+}
+
+void encode(Type type, double value, void *element) {
+    switch (type) {
+        case Type::f64: return store(value, element);
+        case Type::f32: return store(static_cast<float>(value), element);
+        case Type::s32: return store(static_cast<int32_t>(value), element);
+        case Type::s8: return store(static_cast<int8_t>(value), element);
+        case Type::u8: return store(static_cast<uint8_t>(value), element);
+        default: return store(encode_16_bits(format_of(type), value), element);
+    }
+}
+
+bool same_value(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
+
+}  // namespace test

@@ -1,0 +1,171 @@
+#include "tensor.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <functional>
+#include <numeric>
+#include <stdexcept>
+
+namespace test {
+namespace {
+
+constexpr uint8_t untouched = 0xff;
+
+size_t element_size(const Desc &md) { return bnorm::memory::data_type_size(md.get_data_type()); }
+
+std::string joined(const Dims &values) {
+    std::string text;
+    for (const int64_t value : values) text += (text.empty() ? "" : "x") + std::to_string(value);
+    return text;
+}
+
+int64_t offset_along(const Desc &md, int axis, int64_t index) {
+    const Dims blocks = md.get_inner_blks();
+    const Dims block_axes = md.get_inner_idxs();
+    int64_t offset = 0;
+    int64_t stride = 1;
+    for (size_t i = blocks.size(); i-- > 0; stride *= blocks[i]) {
+        if (block_axes[i] != axis) continue;
+        offset += index % blocks[i] * stride;
+        index /= blocks[i];
+    }
+    return offset + index * md.get_strides()[axis];
+}
+
+size_t bytes_needed(const Desc &md) {
+    if (md.get_size() == 0) return 0;
+    const Dims dims = md.get_padded_dims();
+    int64_t last = md.get_submemory_offset();
+    for (int axis = 0; axis < md.get_ndims(); ++axis)
+        last += offset_along(md, axis, dims[axis] - 1);
+    return (last + 1) * element_size(md);
+}
+
+void *map_between_guards(size_t size, std::shared_ptr<void> &mapping) {
+    const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+    const size_t usable = (size + page - 1) / page * page;
+    const size_t total = usable + 2 * page;
+    void *start = mmap(nullptr, total, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED) throw std::bad_alloc();
+    mapping.reset(start, [total](void *address) { munmap(address, total); });
+    char *first = static_cast<char *>(start) + page;
+    mprotect(first, usable, PROT_READ | PROT_WRITE);
+    // Two in three touch the end, so that no argument always gets the same side.
+    static std::atomic<unsigned> made{0};
+    return ++made % 3 == 0 ? first : first + usable - size;
+}
+
+}  // namespace
+
+const bnorm::engine &engine() {
+    static const bnorm::engine shared(bnorm::engine::kind::cpu, 0);
+    return shared;
+}
+
+bnorm::stream &stream() {
+    static bnorm::stream shared(engine());
+    return shared;
+}
+
+int64_t count_of(const Dims &dims) {
+    return std::accumulate(dims.begin(), dims.end(), int64_t{1}, std::multiplies<>());
+}
+
+std::string text_of(const Desc &md) {
+    return std::string(bnorm_dt2str(bnorm::memory::convert_to_c(md.get_data_type()))) + " " +
+           joined(md.get_dims()) + " strides " + joined(md.get_strides()) + " blocks [" +
+           joined(md.get_inner_blks()) + "] offset " + std::to_string(md.get_submemory_offset());
+}
+
+Desc describe(const Dims &dims, Type type, Layout layout) {
+    const Tag tags[3][3] = {{Tag::nwc, Tag::nhwc, Tag::ndhwc},
+                            {Tag::nCw8c, Tag::nChw8c, Tag::nCdhw8c},
+                            {Tag::nCw16c, Tag::nChw16c, Tag::nCdhw16c}};
+    if (layout == Layout::plain || dims.size() < 3 || dims.size() > 5) return {dims, type, Dims()};
+    return {dims, type, tags[static_cast<int>(layout) - 1][dims.size() - 3]};
+}
+
+Tensor::Tensor(const Desc &md) : md_(md), size_(bytes_needed(md)) {
+    memory_ =
+        bnorm::memory(md, engine(), size_ > 0 ? map_between_guards(size_, mapping_) : nullptr);
+    set_bytes(Bytes(size_, untouched));
+}
+
+Tensor::Tensor(const Desc &md, const Values &values) : Tensor(md) {
+    Bytes contents(size_, untouched);
+    const size_t size = element_size(md);
+    if (md.get_padded_dims() != md.get_dims()) {
+        for (const size_t offset : byte_offsets(md.get_padded_dims()))
+            std::fill_n(&contents[offset], size, 0);
+    }
+    const std::vector<size_t> offsets = byte_offsets(md.get_dims());
+    if (offsets.size() != values.size()) throw std::logic_error("wrong number of values");
+    const Type type = md.get_data_type();
+    for (size_t i = 0; i < values.size(); ++i) encode(type, values[i], &contents[offsets[i]]);
+    set_bytes(contents);
+}
+
+std::vector<size_t> Tensor::byte_offsets(const Dims &dims) const {
+    const size_t size = element_size(md_);
+    std::vector<size_t> offsets(md_.is_zero() ? 0 : 1, md_.get_submemory_offset() * size);
+    for (int axis = 0; axis < md_.get_ndims(); ++axis) {
+        std::vector<size_t> steps(dims[axis]);
+        for (size_t i = 0; i < steps.size(); ++i)
+            steps[i] = offset_along(md_, axis, static_cast<int64_t>(i)) * size;
+        std::vector<size_t> next;
+        next.reserve(offsets.size() * steps.size());
+        for (const size_t offset : offsets) {
+            for (const size_t step : steps) next.push_back(offset + step);
+        }
+        offsets.swap(next);
+    }
+    return offsets;
+}
+
+Values Tensor::values() const {
+    const Bytes contents = bytes();
+    const Type type = md_.get_data_type();
+    Values result;
+    for (const size_t offset : byte_offsets(md_.get_dims()))
+        result.push_back(decode(type, &contents[offset]));
+    return result;
+}
+
+Bytes Tensor::bytes() const {
+    stream().wait();
+    auto *data = memory_.map_data<uint8_t>();
+    Bytes contents(data, data + size_);
+    memory_.unmap_data(data);
+    return contents;
+}
+
+void Tensor::set_bytes(const Bytes &bytes) {
+    auto *data = memory_.map_data<uint8_t>();
+    std::copy(bytes.begin(), bytes.end(), data);
+    memory_.unmap_data(data);
+}
+
+bool Tensor::is_untouched() const { return bytes() == Bytes(size_, untouched); }
+
+bool Tensor::is_tidy() const {
+    const size_t size = element_size(md_);
+    if (count_of(md_.get_dims()) * size == size_) return true;
+    const Bytes actual = bytes();
+    const Type type = md_.get_data_type();
+    Bytes expected(size_, untouched);
+    for (const size_t offset : byte_offsets(md_.get_padded_dims())) {
+        // Either sign of zero will do.
+        if (decode(type, &actual[offset]) == 0)
+            std::copy_n(&actual[offset], size, &expected[offset]);
+        else
+            expected[offset] = ~actual[offset];
+    }
+    for (const size_t offset : byte_offsets(md_.get_dims()))
+        std::copy_n(&actual[offset], size, &expected[offset]);
+    return actual == expected;
+}
+
+}  // namespace test

@@ -1,0 +1,60 @@
+// Tensors for tests: filled and read in logical order, by arithmetic of their own.
+#pragma once
+
+#include <bnorm.hpp>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "floats.hpp"
+
+namespace test {
+
+using Desc = bnorm::memory::desc;
+using Dims = bnorm::memory::dims;
+using Tag = bnorm::memory::format_tag;
+using Values = std::vector<double>;
+using Bytes = std::vector<uint8_t>;
+
+const bnorm::engine &engine();
+bnorm::stream &stream();
+
+int64_t count_of(const Dims &dims);
+std::string text_of(const Desc &md);
+
+enum class Layout { plain, channels_last, blocked8, blocked16 };
+
+// Blocked layouts have ranks 3 to 5. At other ranks they fall back to plain.
+Desc describe(const Dims &dims, Type type, Layout layout);
+
+// Every byte starts as 0xff, which is NaN in each float type. The buffer lies between two
+// inaccessible pages and touches one of them, the first and the last in turn.
+class Tensor {
+public:
+    explicit Tensor(const Desc &md);
+
+    // Also zeroes the padding of a blocked layout.
+    Tensor(const Desc &md, const Values &values);
+
+    const bnorm::memory &memory() const { return memory_; }
+    Values values() const;
+    Bytes bytes() const;
+
+    bool is_untouched() const;
+
+    // Whether the padding of a blocked layout is zero, and gaps between elements are untouched.
+    bool is_tidy() const;
+
+private:
+    std::vector<size_t> byte_offsets(const Dims &dims) const;
+    void set_bytes(const Bytes &bytes);
+
+    Desc md_;
+    size_t size_;
+    std::shared_ptr<void> mapping_;
+    bnorm::memory memory_;
+};
+
+}  // namespace test
