@@ -4,9 +4,14 @@ find_package(dnnl 3 CONFIG QUIET HINTS "${BNORM_ONEDNN_ROOT}")
 if(dnnl_FOUND)
   message(STATUS "Comparing with oneDNN ${dnnl_VERSION}")
   add_library(onednn INTERFACE)
-  target_link_libraries(onednn INTERFACE DNNL::dnnl)
-  # Its own C++ runtime may be newer than the compiler's, and is found at run time.
-  target_link_options(onednn INTERFACE LINKER:--allow-shlib-undefined)
+  # It may bring C++ and OpenMP runtimes that are newer than the compiler's. The whole program
+  # must then load those, so both libraries also share one pool of threads.
+  get_target_property(onednn_library DNNL::dnnl LOCATION)
+  get_filename_component(onednn_folder ${onednn_library} DIRECTORY)
+  target_include_directories(onednn SYSTEM INTERFACE
+    $<TARGET_PROPERTY:DNNL::dnnl,INTERFACE_INCLUDE_DIRECTORIES>)
+  target_link_libraries(onednn INTERFACE
+    -Wl,--allow-shlib-undefined,-rpath,${onednn_folder},${onednn_library})
 else()
   message(STATUS "oneDNN 3.x not found: the benchmark and peer tests go without it")
 endif()

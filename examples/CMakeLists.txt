@@ -1,0 +1,5 @@
+foreach(source inference.c training.cpp resnet50.cpp)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(example_${name} ${source})
+  target_link_libraries(example_${name} PRIVATE bnorm::bnorm)
+endforeach()

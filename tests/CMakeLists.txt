@@ -18,3 +18,38 @@ add_library(bnorm_test_support STATIC
 target_link_libraries(bnorm_test_support PUBLIC bnorm::bnorm bnorm_catch2 Threads::Threads)
 
 add_subdirectory(gtests)
+if(TARGET onednn)
+  add_subdirectory(peers)
+endif()
+
+# A function that two targets both define could be linked from the one that the CPU cannot run.
+get_property(kernel_targets GLOBAL PROPERTY bnorm_kernel_targets)
+foreach(name IN LISTS kernel_targets)
+  add_test(NAME symbols_of_${name} COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM}
+    -DFILE=$<TARGET_OBJECTS:bnorm_kernels_${name}> "-DALLOWED=cpu::${name}::|hwy::N_|__gxx_personality"
+    -P ${CMAKE_CURRENT_SOURCE_DIR}/check_symbols.cmake)
+endforeach()
+if(BUILD_SHARED_LIBS AND CMAKE_SYSTEM_NAME STREQUAL Linux)
+  add_test(NAME exported_symbols COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DOPTIONS=--dynamic
+    -DFILE=$<TARGET_FILE:bnorm> "-DALLOWED= T bnorm_[a-z0-9_]+$"
+    -P ${CMAKE_CURRENT_SOURCE_DIR}/check_symbols.cmake)
+endif()
+
+# Runs an example with some environment, and looks for a pattern in what it prints.
+function(add_output_test name example environment pattern)
+  add_test(NAME ${name} COMMAND example_${example})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" PASS_REGULAR_EXPRESSION "${pattern}")
+endfunction()
+
+if(BNORM_BUILD_EXAMPLES)
+  add_output_test(c_example inference BNORM_VERBOSE=0
+    "^.0.00, 0.00. .0.00, 0.00. .0.50, 1.00. .1.00, 2.00. \n$")
+  add_output_test(cpp_example training BNORM_VERBOSE=0
+    "^dst: 0.000 0.000 0.894 2.683\ndiff_src: 0.179 -0.537 0.537 -0.179\ndiff_scale: 1.789\ndiff_shift: 2.000\n$")
+  add_output_test(verbose_executions inference BNORM_VERBOSE=1
+    "^bnorm_verbose,exec,cpu,batch_normalization,simd:[a-z0-9]+,forward_inference,.*flags GR.* ms\n")
+  if(avx2 IN_LIST kernel_targets)
+    add_output_test(verbose_dispatch inference "BNORM_VERBOSE=2;BNORM_MAX_CPU_ISA=avx"
+      "declined,[^\n]*simd:avx2,[^\n]*above the limit[^\n]*\nbnorm_verbose,chosen,[^\n]*simd:baseline")
+  endif()
+endif()

@@ -180,9 +180,10 @@ const MemoryDesc *BatchNorm::descriptor(bnorm_query_t what, int index) const {
     const auto only_if = [](bool present, const MemoryDesc *md) { return present ? md : nullptr; };
     const bool reads_stats = is_backward() || stats_are_given();
     const bool is_stat = index == 1 || index == 2;
-    // Either of scale and shift makes both indices answer, because the C++ API asks for index 0.
-    const bool is_weight =
-        (index == 0 || index == 1) && (has(bnorm_use_scale) || has(bnorm_use_shift));
+    // As in oneDNN, either of scale and shift makes the questions about both answer.
+    const MemoryDesc *weights =
+        only_if(has(bnorm_use_scale) || has(bnorm_use_shift), &per_channel_);
+    const MemoryDesc *diff_weights = only_if(is_backward(), weights);
     switch (what) {
         case bnorm_query_src_md:
             return is_stat ? only_if(reads_stats, &per_channel_) : only_if(index == 0, &src_);
@@ -191,8 +192,13 @@ const MemoryDesc *BatchNorm::descriptor(bnorm_query_t what, int index) const {
                            : only_if(index == 0, argument(BNORM_ARG_DST));
         case bnorm_query_diff_src_md: return only_if(index == 0, argument(BNORM_ARG_DIFF_SRC));
         case bnorm_query_diff_dst_md: return only_if(index == 0, argument(BNORM_ARG_DIFF_DST));
-        case bnorm_query_weights_md: return only_if(is_weight, &per_channel_);
-        case bnorm_query_diff_weights_md: return only_if(is_weight && is_backward(), &per_channel_);
+        case bnorm_query_weights_md: return only_if(index == 0 || index == 1, weights);
+        case bnorm_query_diff_weights_md: return only_if(index == 0 || index == 1, diff_weights);
+        case bnorm_query_exec_arg_md:
+            if (index == BNORM_ARG_SCALE || (index == BNORM_ARG_SHIFT && !is_backward()))
+                return weights;
+            if (index == BNORM_ARG_DIFF_SCALE || index == BNORM_ARG_DIFF_SHIFT) return diff_weights;
+            return argument(index);
         case bnorm_query_workspace_md: return only_if(index == 0, argument(BNORM_ARG_WORKSPACE));
         default: return nullptr;
     }

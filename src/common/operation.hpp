@@ -59,15 +59,15 @@ public:
     // Asks entry `index` of the engine's impl list, if the list is that long.
     virtual std::optional<Attempt> attempt(size_t index) const = 0;
 
-    // The descriptor of a BNORM_ARG_* value, or null.
-    const MemoryDesc *argument(int id) const;
-
 protected:
     // `attributes` may be null.
     Operation(Engine &engine, const Attributes *attributes);
 
     void take(int id, Parameter::Access access, Parameter::Match match, const MemoryDesc &md,
               const Engine *owner = nullptr);
+
+    // The descriptor of a parameter, or null if it was not taken.
+    const MemoryDesc *argument(int id) const;
 
     template <class Problem>
     static std::optional<Attempt> attempt_in(const Engine::ImplList<Problem> &list, size_t index,

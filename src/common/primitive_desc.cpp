@@ -105,8 +105,7 @@ const MemoryDesc &bnorm_primitive_desc::descriptor(bnorm_query_t what, int index
         (what == bnorm_query_exec_arg_md && index == BNORM_ARG_SCRATCHPAD)) {
         return user_scratchpad();
     }
-    const MemoryDesc *md = what == bnorm_query_exec_arg_md ? operation_->argument(index)
-                                                           : operation_->descriptor(what, index);
+    const MemoryDesc *md = operation_->descriptor(what, index);
     return md ? *md : zero_descriptor;
 }
 

@@ -34,6 +34,7 @@ bool Reorder::answer(bnorm_query_t what, void *result) const {
 }
 
 const MemoryDesc *Reorder::descriptor(bnorm_query_t what, int index) const {
+    if (what == bnorm_query_exec_arg_md) return argument(index);
     if (index == 0 && what == bnorm_query_src_md) return &src_;
     if (index == 0 && what == bnorm_query_dst_md) return &dst_;
     return nullptr;

@@ -27,3 +27,24 @@ add_test(NAME large COMMAND bnorm_tests "[large]")
 add_test(NAME isa_limit COMMAND bnorm_tests "[.first_call]")
 set_tests_properties(isa_limit PROPERTIES ENVIRONMENT BNORM_MAX_CPU_ISA=ALL)
 set_tests_properties(large PROPERTIES PROCESSORS 2)
+
+# Emulation shows that the kernels are right, not how fast they are.
+function(add_emulated_test best_implementation)
+  add_test(NAME emulated_${best_implementation} COMMAND ${ARGN} $<TARGET_FILE:bnorm_tests> "[kernels]~[large]")
+  set_tests_properties(emulated_${best_implementation} PROPERTIES
+    LABELS emulated ENVIRONMENT BNORM_TEST_BEST_IMPL=simd:${best_implementation})
+endfunction()
+
+if(CMAKE_CROSSCOMPILING_EMULATOR AND CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  add_emulated_test(neon ${CMAKE_CROSSCOMPILING_EMULATOR} -cpu cortex-a53)
+  foreach(bits 128 256 512)
+    math(EXPR bytes "${bits} / 8")
+    add_emulated_test(sve${bits} ${CMAKE_CROSSCOMPILING_EMULATOR} -cpu max,pauth=off,sve-default-vector-length=${bytes})
+  endforeach()
+elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  find_program(BNORM_QEMU_X86 qemu-x86_64)
+  if(BNORM_QEMU_X86)
+    # This model has nothing past SSE3.
+    add_emulated_test(baseline ${BNORM_QEMU_X86} -cpu qemu64)
+  endif()
+endif()

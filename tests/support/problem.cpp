@@ -124,6 +124,13 @@ Call::Call(const bnorm::primitive_desc &desc, const ValuesByArgument &inputs) : 
                          BNORM_ARG_VARIANCE, BNORM_ARG_SCALE, BNORM_ARG_SHIFT, BNORM_ARG_WORKSPACE,
                          BNORM_ARG_SCRATCHPAD, BNORM_ARG_DIFF_SRC, BNORM_ARG_DIFF_SRC_1,
                          BNORM_ARG_DIFF_DST, BNORM_ARG_DIFF_SCALE, BNORM_ARG_DIFF_SHIFT}) {
+        // The descriptor answers for both scale and shift if it has either.
+        if ((id == BNORM_ARG_SCALE || id == BNORM_ARG_DIFF_SCALE) &&
+            (desc.get_flags() & bnorm_use_scale) == 0)
+            continue;
+        if ((id == BNORM_ARG_SHIFT || id == BNORM_ARG_DIFF_SHIFT) &&
+            (desc.get_flags() & bnorm_use_shift) == 0)
+            continue;
         const Desc md = desc.query_md(bnorm::query::exec_arg_md, id);
         if (!md.is_zero())
             tensors.emplace(id, inputs.count(id) != 0 ? Tensor(md, inputs.at(id)) : Tensor(md));

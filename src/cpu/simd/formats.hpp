@@ -93,18 +93,20 @@ struct Bf16Conversion {
     // result of arithmetic is.
     static HalfWords narrow(Vector even, Vector odd) {
         const HalfWordTag halves;
-        const hn::RebindToSigned<HalfWordTag> signed_halves;
+        const auto at_most = [&](int16_t limit, HalfWords value) {
+            const hn::RebindToSigned<HalfWordTag> as_signed;
+            return hn::BitCast(halves,
+                               hn::Min(hn::BitCast(as_signed, value), hn::Set(as_signed, limit)));
+        };
         const HalfWords kept =
             high_halves(hn::BitCast(WordTag(), even), hn::BitCast(WordTag(), odd));
         const HalfWords dropped =
             low_halves(hn::BitCast(WordTag(), even), hn::BitCast(WordTag(), odd));
-        // The carry out of dropped + 0x7fff + (kept is odd). The average adds the missing 1.
-        const HalfWords bias = hn::Or(hn::And(kept, hn::Set(halves, 1)), hn::Set(halves, 0x7ffe));
-        const HalfWords carry = hn::ShiftRight<15>(hn::AverageRound(dropped, bias));
+        // The carry is 1 above a tie. An odd `kept` tips the tie itself over.
+        const HalfWords tipped = hn::Or(dropped, hn::And(kept, hn::Set(halves, 1)));
+        const HalfWords carry = at_most(1, hn::SaturatedSub(tipped, hn::Set(halves, 0x8000)));
         // A carry must not turn the NaNs 0x7fff and 0xffff into zeros.
-        const auto capped =
-            hn::Min(hn::BitCast(signed_halves, kept), hn::Set(signed_halves, 0x7ffe));
-        return hn::SaturatedAdd(hn::BitCast(halves, capped), carry);
+        return hn::SaturatedAdd(at_most(0x7ffe, kept), carry);
     }
 #endif
 };

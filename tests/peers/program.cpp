@@ -1,0 +1,316 @@
+// A batch normalization program that the build compiles twice: as it is, and renamed for oneDNN.
+#include <oneapi/bnorm/bnorm_debug.h>
+
+#include <cmath>
+#include <functional>
+#include <oneapi/bnorm/bnorm.hpp>
+
+#include "transcript.hpp"
+
+namespace peers {
+namespace {
+
+using namespace bnorm;
+using tag = memory::format_tag;
+using type = memory::data_type;
+using flag = normalization_flags;
+using forward_desc = batch_normalization_forward::primitive_desc;
+using backward_desc = batch_normalization_backward::primitive_desc;
+using Args = std::unordered_map<int, memory>;
+using Numbers = std::vector<long long>;
+
+constexpr int argument_ids[] = {BNORM_ARG_SRC,        BNORM_ARG_DST,       BNORM_ARG_MEAN,
+                                BNORM_ARG_VARIANCE,   BNORM_ARG_SCALE,     BNORM_ARG_SHIFT,
+                                BNORM_ARG_WORKSPACE,  BNORM_ARG_DIFF_SRC,  BNORM_ARG_DIFF_DST,
+                                BNORM_ARG_DIFF_SCALE, BNORM_ARG_DIFF_SHIFT};
+
+const engine &cpu() {
+    static const engine shared(engine::kind::cpu, 0);
+    return shared;
+}
+
+Numbers status_of(const std::function<void()> &attempt) {
+    try {
+        attempt();
+        return {bnorm_success};
+    } catch (const error &failure) {
+        return {failure.status};
+    }
+}
+
+Numbers facts_of(const memory::desc &md) {
+    Numbers facts = {md.get_ndims(), static_cast<long long>(md.get_size()),
+                     md.get_submemory_offset(), static_cast<int>(md.get_data_type()),
+                     static_cast<int>(md.get_format_kind())};
+    for (const memory::dims &list : {md.get_dims(), md.get_padded_dims(), md.get_strides(),
+                                     md.get_inner_blks(), md.get_inner_idxs()}) {
+        facts.insert(facts.end(), list.begin(), list.end());
+    }
+    return facts;
+}
+
+Numbers letters_of(const std::string &text) { return {text.begin(), text.end()}; }
+
+primitive_attr with_post_op(algorithm function, float alpha) {
+    post_ops ops;
+    ops.append_eltwise(function, alpha, 0);
+    primitive_attr attr;
+    attr.set_post_ops(ops);
+    return attr;
+}
+
+void ask_about_memory(Answers &answers) {
+    const auto ask = [&](const std::string &question, const std::function<memory::desc()> &make) {
+        answers[question] = status_of([&] { answers[question + " facts"] = facts_of(make()); });
+    };
+    for (const tag layout : {tag::any, tag::undef, tag::nchw, tag::nhwc, tag::chwn, tag::nChw4c,
+                             tag::nChw8c, tag::nChw16c, tag::nChw32c, tag::NChw16n16c, tag::ncw}) {
+        const std::string name = bnorm_fmt_tag2str(memory::convert_to_c(layout));
+        ask(name, [&] { return memory::desc({3, 35, 2, 5}, type::bf16, layout); });
+        ask(name + " empty", [&] { return memory::desc({3, 0, 2, 5}, type::f32, layout); });
+    }
+    const memory::desc plain({4, 8, 3, 3}, type::f32, tag::nchw);
+    const memory::desc blocked({2, 35, 3, 3}, type::f32, tag::nChw16c);
+    ask("negative size", [] { return memory::desc({2, -1}, type::f32, tag::nc); });
+    ask("undefined type", [] { return memory::desc({2, 1}, type::undef, tag::nc); });
+    ask("runtime size", [] {
+        return memory::desc({5, BNORM_RUNTIME_DIM_VAL}, type::f32, tag::nc);
+    });
+    ask("gaps", [] { return memory::desc({2, 3}, type::f32, {10, 2}); });
+    ask("repeats", [] { return memory::desc({2, 3}, type::f32, {0, 1}); });
+    ask("overlapping strides", [] { return memory::desc({2, 3}, type::f32, {5, 2}); });
+    ask("slice", [&] { return plain.submemory_desc({2, 3, 3, 2}, {1, 4, 0, 1}); });
+    ask("slice out of range", [&] { return plain.submemory_desc({4, 3, 3, 2}, {1, 4, 0, 1}); });
+    ask("slice of blocks", [&] { return blocked.submemory_desc({2, 19, 3, 3}, {0, 16, 0, 0}); });
+    ask("slice inside a block", [&] {
+        return blocked.submemory_desc({2, 16, 3, 3}, {0, 8, 0, 0});
+    });
+    ask("reshape", [&] { return blocked.reshape({2, 35, 9}); });
+    ask("reshape across blocks", [&] { return blocked.reshape({70, 9}); });
+    ask("permute", [&] { return blocked.permute_axes({1, 0, 3, 2}); });
+    answers["memory of any"] = status_of([] { memory({{2, 3}, type::f32, tag::any}, cpu()); });
+    answers["second engine"] = status_of([] { engine(engine::kind::cpu, 1); });
+}
+
+void ask_about_creation(Answers &answers) {
+    const memory::dims dims{2, 16, 3, 3};
+    const memory::desc data(dims, type::f32, tag::nhwc);
+    const memory::desc any(dims, type::f32, tag::any);
+    const auto forward = [&](const char *question, prop_kind pass, const memory::desc &src,
+                             const memory::desc &dst, flag flags, const primitive_attr &attr = {}) {
+        answers[question] =
+            status_of([&] { forward_desc(cpu(), pass, src, dst, 1e-5F, flags, attr); });
+    };
+    const auto of_data = [&](const char *question, const memory::desc &md) {
+        forward(question, prop_kind::forward, md, md, flag::none);
+    };
+    const auto inference = prop_kind::forward_inference;
+    primitive_attr scaled;
+    scaled.set_scales_mask(BNORM_ARG_SRC, 0);
+    primitive_attr harmless;
+    harmless.set_deterministic(true);
+    harmless.set_fpmath_mode(fpmath_mode::bf16);
+    harmless.set_scratchpad_mode(scratchpad_mode::user);
+
+    of_data("src any", any);
+    of_data("rank 1", {{16}, type::f32, tag::x});
+    of_data("u8", {dims, type::u8, tag::nhwc});
+    of_data("s32", {dims, type::s32, tag::nhwc});
+    of_data("s8 without statistics", {dims, type::s8, tag::nhwc});
+    of_data("runtime batch", {{BNORM_RUNTIME_DIM_VAL, 16}, type::f32, tag::nc});
+    of_data("no elements", {{0, 16}, type::f32, tag::nc});
+    forward("wrong direction", prop_kind::backward, data, data, flag::none);
+    forward("rms_norm", inference, data, data, flag::rms_norm);
+    forward("unknown flag", inference, data, data, static_cast<flag>(0x100));
+    forward("dst any", inference, data, any, flag::none);
+    forward("other rank", inference, data, {{2, 16, 9}, type::f32, tag::nwc}, flag::none);
+    forward("other size", inference, data, {{2, 16, 3, 4}, type::f32, tag::nhwc}, flag::none);
+    forward("leaky inference", inference, data, data, flag::none,
+            with_post_op(algorithm::eltwise_relu, 0.1F));
+    forward("leaky training", prop_kind::forward, data, data, flag::none,
+            with_post_op(algorithm::eltwise_relu, 0.1F));
+    forward("tanh", inference, data, data, flag::none, with_post_op(algorithm::eltwise_tanh, 0));
+    forward("scales", inference, data, data, flag::none, scaled);
+    forward("harmless attributes", inference, data, data, flag::none, harmless);
+
+    const forward_desc plain_hint(cpu(), prop_kind::forward, data, data, 1e-5F, flag::none);
+    const auto backward = [&](const char *question, prop_kind pass, flag flags,
+                              const primitive_attr &attr = {}) {
+        answers[question] = status_of(
+            [&] { backward_desc(cpu(), pass, any, any, data, 1e-5F, flags, plain_hint, attr); });
+    };
+    backward("backward", prop_kind::backward, flag::use_scale);
+    backward("backward_data with scale", prop_kind::backward_data, flag::use_scale);
+    backward("backward the wrong way", prop_kind::forward, flag::none);
+    backward("hint without workspace", prop_kind::backward, flag::fuse_norm_relu);
+    backward("backward post-op", prop_kind::backward, flag::none,
+             with_post_op(algorithm::eltwise_relu, 0));
+
+    bnorm_primitive_desc_t handle = nullptr;
+    const auto create = bnorm_batch_normalization_forward_primitive_desc_create;
+    answers["null result"] = {
+        create(nullptr, cpu().get(), bnorm_forward, data.get(), data.get(), 0, 0, nullptr)};
+    answers["null src"] = {
+        create(&handle, cpu().get(), bnorm_forward, nullptr, data.get(), 0, 0, nullptr)};
+}
+
+// The workspace is opaque, so only its presence must agree.
+void ask_about(const primitive_desc &desc, const std::string &name, Answers &answers) {
+    const auto facts = [](const memory::desc &md) {
+        return md.get_data_type() == type::u8 ? Numbers{1} : facts_of(md);
+    };
+    for (const int id : argument_ids)
+        answers[name + " argument " + std::to_string(id)] =
+            facts(desc.query_md(query::exec_arg_md, id));
+    answers[name + " src"] = facts(desc.src_desc());
+    answers[name + " dst"] = facts(desc.dst_desc());
+    answers[name + " diff_src"] = facts(desc.diff_src_desc());
+    answers[name + " diff_dst"] = facts(desc.diff_dst_desc());
+    answers[name + " workspace"] = facts(desc.workspace_desc());
+    for (const int index : {1, 2}) {
+        answers[name + " input statistic " + std::to_string(index)] = facts(desc.src_desc(index));
+        answers[name + " output statistic " + std::to_string(index)] = facts(desc.dst_desc(index));
+    }
+    if ((desc.get_flags() & (bnorm_use_scale | bnorm_use_shift)) != 0) {
+        answers[name + " weights"] = facts(desc.weights_desc());
+        answers[name + " diff_weights"] = facts(desc.diff_weights_desc());
+    }
+    int unused = 0;
+    answers[name] = {static_cast<int>(desc.get_kind()),
+                     static_cast<int>(desc.get_prop_kind()),
+                     desc.get_flags(),
+                     std::lround(desc.get_epsilon() * 1000),
+                     bnorm_primitive_desc_query_s32(desc.get(), bnorm_query_num_of_inputs_s32, 0),
+                     bnorm_primitive_desc_query_s32(desc.get(), bnorm_query_num_of_outputs_s32, 0),
+                     bnorm_primitive_desc_query(desc.get(), bnorm_query_ndims_s32, 0, &unused)};
+}
+
+void ask_about_descriptors(Answers &answers) {
+    const memory::desc data({2, 16, 3, 3}, type::f32, tag::nhwc);
+    const memory::desc any({2, 16, 3, 3}, type::f32, tag::any);
+    for (unsigned bits = 0; bits < 16; ++bits) {
+        const auto flags = static_cast<flag>(bits);
+        const std::string name = "flags " + std::to_string(bits);
+        const forward_desc training(cpu(), prop_kind::forward_training, data, any, 0.125F, flags);
+        ask_about(training, name + " training", answers);
+        ask_about(forward_desc(cpu(), prop_kind::forward_inference, data, any, 0.125F, flags),
+                  name + " inference", answers);
+        ask_about(
+            backward_desc(cpu(), prop_kind::backward, any, any, data, 0.125F, flags, training),
+            name + " backward", answers);
+    }
+
+    forward_desc desc(cpu(), prop_kind::forward_inference, data, data, 0.125F, flag::none);
+    answers["a clone's next_impl"] = {
+        bnorm_primitive_desc_next_impl(forward_desc(desc.get()).get())};
+    while (desc.next_impl()) continue;
+    answers["last next_impl"] = {bnorm_primitive_desc_next_impl(desc.get())};
+
+    const batch_normalization_forward ready(desc);
+    const memory tensor(data, cpu());
+    const stream queue(cpu());
+    const bnorm_exec_arg_t twice[] = {{BNORM_ARG_SRC, tensor.get()},
+                                      {BNORM_ARG_SRC, tensor.get()},
+                                      {BNORM_ARG_DST, tensor.get()}};
+    answers["argument twice"] = {bnorm_primitive_execute(ready.get(), queue.get(), 3, twice)};
+    answers["argument missing"] = {bnorm_primitive_execute(ready.get(), queue.get(), 1, twice)};
+    answers["null stream"] = {bnorm_primitive_execute(ready.get(), nullptr, 2, twice + 1)};
+    answers["other engine's stream"] = {bnorm_primitive_execute(
+        ready.get(), stream(engine(engine::kind::cpu, 0)).get(), 2, twice + 1)};
+}
+
+// Moves values between a tensor and f32 in logical order.
+void copy(std::vector<float> &values, memory tensor, bool into_tensor) {
+    const memory::desc plain_desc(tensor.get_desc().get_dims(), type::f32, memory::dims());
+    values.resize(plain_desc.get_size() / sizeof(float));
+    memory plain(plain_desc, cpu(), values.data());
+    memory &from = into_tensor ? plain : tensor;
+    memory &to = into_tensor ? tensor : plain;
+    stream queue(cpu());
+    reorder(from, to).execute(queue, from, to);
+    queue.wait();
+}
+
+void execute(const primitive_desc &desc, Args &args) {
+    for (const int id : argument_ids) {
+        const memory::desc md = desc.query_md(query::exec_arg_md, id);
+        if (md.is_zero() || args.count(id) != 0) continue;
+        args[id] = memory(md, cpu());
+        std::vector<float> values(md.get_size());
+        for (size_t i = 0; i < values.size(); ++i) {
+            values[i] = (id == BNORM_ARG_VARIANCE ? 2.0F : 0.25F) +
+                        std::sin(static_cast<float>(i * i % 1009 + id));
+        }
+        copy(values, args[id], true);
+    }
+    stream queue(cpu());
+    primitive(desc).execute(queue, args);
+    queue.wait();
+}
+
+void compute(const memory::desc &data, flag flags, const std::string &name, Results &results) {
+    const bool allow_empty = true;
+    const auto record = [&](const Args &args, const std::string &pass) {
+        for (const auto &[id, tensor] : args) {
+            if (id != BNORM_ARG_WORKSPACE)
+                copy(results[name + pass + std::to_string(id)], tensor, false);
+        }
+    };
+    const bool leaky = (flags & flag::fuse_norm_relu) == flag::none;
+    const forward_desc inference(
+        cpu(), prop_kind::forward_inference, data, data, 1e-3F, flags,
+        leaky ? with_post_op(algorithm::eltwise_relu, 0.1F) : primitive_attr(), allow_empty);
+    const forward_desc training(cpu(), prop_kind::forward_training, data, data, 1e-3F, flags,
+                                primitive_attr(), allow_empty);
+    if (!inference || !training) return;
+    Args args;
+    execute(inference, args);
+    record(args, " inference, argument ");
+    execute(training, args);
+    execute(backward_desc(cpu(), prop_kind::backward, data, data, data, 1e-3F, flags, training),
+            args);
+    record(args, " training, argument ");
+}
+
+}  // namespace
+
+Answers bnorm_answers() {
+    Answers answers;
+    ask_about_memory(answers);
+    ask_about_creation(answers);
+    ask_about_descriptors(answers);
+    answers["names"] = letters_of(
+        std::string(bnorm_status2str(bnorm_last_impl_reached)) + bnorm_dt2str(bnorm_bf16) +
+        bnorm_prop_kind2str(bnorm_forward) + bnorm_prim_kind2str(bnorm_batch_normalization) +
+        bnorm_alg_kind2str(bnorm_eltwise_relu) + bnorm_engine_kind2str(bnorm_any_engine) +
+        bnorm_cpu_isa2str(bnorm_cpu_isa_avx2) + bnorm_fmt_kind2str(bnorm_blocked) +
+        bnorm_scratchpad_mode2str(bnorm_scratchpad_mode_user) +
+        bnorm_runtime2str(BNORM_RUNTIME_OMP));
+    return answers;
+}
+
+Results bnorm_results() {
+    const std::pair<memory::dims, tag> layouts[] = {{{9, 20}, tag::nc},
+                                                    {{3, 5, 17}, tag::ncw},
+                                                    {{2, 32, 5, 5}, tag::nchw},
+                                                    {{2, 32, 5, 5}, tag::nhwc},
+                                                    {{2, 35, 5, 3}, tag::nhwc},
+                                                    {{2, 19, 4, 3}, tag::nChw8c},
+                                                    {{2, 19, 4, 3}, tag::nChw16c},
+                                                    {{2, 8, 2, 3, 4}, tag::ndhwc}};
+    Results results;
+    for (const type element : {type::f32, type::bf16, type::f16}) {
+        for (const auto &[dims, layout] : layouts) {
+            for (unsigned bits = 0; bits < 16; ++bits) {
+                const std::string name = std::string(bnorm_dt2str(memory::convert_to_c(element))) +
+                                         " " + bnorm_fmt_tag2str(memory::convert_to_c(layout)) +
+                                         ", C " + std::to_string(dims[1]) + ", flags " +
+                                         std::to_string(bits);
+                compute({dims, element, layout}, static_cast<flag>(bits), name, results);
+            }
+        }
+    }
+    return results;
+}
+
+}  // namespace peers
