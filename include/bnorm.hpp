@@ -25,10 +25,10 @@ namespace bnorm {
 /// What a failed call throws.
 struct error : public std::exception {
     bnorm_status_t status;
-    const char *message;  ///< The same text as what().
+    const char *message = nullptr;  ///< The same text as what().
 
     error(bnorm_status_t astatus, const std::string &text)
-        : status(astatus), message(nullptr), text_(std::make_shared<const std::string>(text)) {
+        : status(astatus), text_(std::make_shared<const std::string>(text)) {
         message = text_->c_str();
     }
 

@@ -6,6 +6,9 @@
 #ifndef BNORM_TYPES_H
 #define BNORM_TYPES_H
 
+// This is C, whatever includes it.
+// NOLINTBEGIN(modernize-use-using, modernize-deprecated-headers)
+
 #include <stddef.h>
 #include <stdint.h>
 
@@ -342,14 +345,14 @@ typedef enum {
 
 /// @name Runtimes, as reported in bnorm_version_t
 /// @{
-#define BNORM_RUNTIME_NONE 0u
-#define BNORM_RUNTIME_SEQ 1u
-#define BNORM_RUNTIME_OMP 2u
-#define BNORM_RUNTIME_TBB 4u
-#define BNORM_RUNTIME_THREADPOOL 8u
-#define BNORM_RUNTIME_OCL 256u
-#define BNORM_RUNTIME_SYCL 512u
-#define BNORM_RUNTIME_ZE 1024u
+#define BNORM_RUNTIME_NONE 0U
+#define BNORM_RUNTIME_SEQ 1U
+#define BNORM_RUNTIME_OMP 2U
+#define BNORM_RUNTIME_TBB 4U
+#define BNORM_RUNTIME_THREADPOOL 8U
+#define BNORM_RUNTIME_OCL 256U
+#define BNORM_RUNTIME_SYCL 512U
+#define BNORM_RUNTIME_ZE 1024U
 /// @}
 
 /// What the loaded library is.
@@ -424,5 +427,7 @@ typedef struct {
     int arg;                ///< A `BNORM_ARG_*` value.
     bnorm_memory_t memory;  ///< Null counts as not given.
 } bnorm_exec_arg_t;
+
+// NOLINTEND(modernize-use-using, modernize-deprecated-headers)
 
 #endif

@@ -13,7 +13,7 @@ namespace bnorm::impl {
 
 // Hands the caller a new object with the value that `make` returns, or nothing if it fails.
 template <class Object, class Make>
-bnorm_status_t create(Object **out, const char *out_name, const Make &make) noexcept {
+bnorm_status_t create(Object **out, const char *out_name, const Make &make) {
     return guard([&] {
         Object *&handle = non_null(out, out_name);
         handle = new Object(make());

@@ -35,14 +35,15 @@ dim_t count_set_bits(const std::string &hex) {
 
 Caches detect_caches() {
     Caches found{dim_t{1} << 20, dim_t{32} << 20, 16};
-    for (int index = 0; const dim_t level = leading_number(cache_fact(index, "level")); ++index) {
+    for (int index = 0;; ++index) {
+        const dim_t level = leading_number(cache_fact(index, "level"));
+        if (level == 0) return found;
         const dim_t bytes = leading_number(cache_fact(index, "size")) * 1024;
         if (level < 2 || bytes <= 0) continue;
         if (level == 2) found.core_bytes = bytes;
         found.last_bytes = bytes;
         found.last_sharers = larger(count_set_bits(cache_fact(index, "shared_cpu_map")), 1);
     }
-    return found;
 }
 
 }  // namespace

@@ -58,7 +58,7 @@ bool decide_limit(bnorm_cpu_isa_t isa) {
     return limit.compare_exchange_strong(expected, isa);
 }
 
-bool includes(int isa, bnorm_cpu_isa_t other) { return (isa & other) == other; }
+bool includes(int level, bnorm_cpu_isa_t isa) { return (level & isa) == isa; }
 
 #if defined(__x86_64__)
 // The compiler's checks include whether the operating system saves the registers.

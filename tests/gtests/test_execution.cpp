@@ -178,7 +178,7 @@ TEST_CASE("backward_data does not need the parameters' gradients") {
 TEST_CASE("The argument list and the stream are checked") {
     const Problem problem = scaled_training();
     const Call call(problem.forward_desc(), problem.inputs);
-    const bnorm_primitive_t primitive = call.primitive.get();
+    const_bnorm_primitive_t primitive = call.primitive.get();
     const bnorm_exec_arg_t src{BNORM_ARG_SRC, call.tensors.at(BNORM_ARG_SRC).memory().get()};
     const bnorm_exec_arg_t twice[] = {src, src};
     const auto invalid = bnorm_invalid_arguments;

@@ -220,12 +220,12 @@ void ask_about_descriptors(Answers &answers) {
 }
 
 // Moves values between a tensor and f32 in logical order.
-void copy(std::vector<float> &values, memory tensor, bool into_tensor) {
+void copy(std::vector<float> &values, const memory &tensor, bool into_tensor) {
     const memory::desc plain_desc(tensor.get_desc().get_dims(), type::f32, memory::dims());
     values.resize(plain_desc.get_size() / sizeof(float));
-    memory plain(plain_desc, cpu(), values.data());
-    memory &from = into_tensor ? plain : tensor;
-    memory &to = into_tensor ? tensor : plain;
+    const memory plain(plain_desc, cpu(), values.data());
+    memory from = into_tensor ? plain : tensor;
+    memory to = into_tensor ? tensor : plain;
     stream queue(cpu());
     reorder(from, to).execute(queue, from, to);
     queue.wait();
