@@ -1,37 +1,16 @@
-// Sets a library up to run a problem. The build compiles this file a second time for oneDNN.
+// Sets a library up to run a problem. The build compiles this file a second time for oneDNN, so
+// it cannot include descriptors.hpp, which declares its first two functions.
 #include <bnorm.hpp>
-
 #include <vector>
 
 #include "problem.hpp"
 
 namespace bench {
-namespace {
 
 using namespace bnorm;
 
-// Runs through the C call, so that the time is the library's alone.
-Contender prepare(const primitive_desc &desc, const engine &cpu, const Buffers &buffers) {
-    std::vector<memory> memories;
-    std::vector<bnorm_exec_arg_t> args;
-    for (const auto &[id, buffer] : buffers) {
-        const memory::desc md = desc.query_md(query::exec_arg_md, id);
-        if (md.is_zero()) continue;
-        memories.emplace_back(md, cpu, buffer);
-        args.push_back({id, memories.back().get()});
-    }
-    return {
-        desc.impl_info_str(), [ready = primitive(desc), queue = stream(cpu), memories, args, cpu] {
-            error::wrap_c_api(bnorm_primitive_execute(ready.get(), queue.get(),
-                                                      static_cast<int>(args.size()), args.data()),
-                              "execution failed");
-        }};
-}
-
-}  // namespace
-
-std::optional<Contender> make_bnorm_contender(const Problem &problem, const Buffers &buffers) {
-    const engine cpu(engine::kind::cpu, 0);
+std::pair<primitive_desc, primitive_desc> describe_problem(const Problem &problem,
+                                                           const engine &device) {
     const memory::desc data(problem.shape.dims, static_cast<memory::data_type>(problem.type),
                             static_cast<memory::format_tag>(problem.tag));
     const bool inference = problem.pass == Pass::inference;
@@ -41,18 +20,41 @@ std::optional<Contender> make_bnorm_contender(const Problem &problem, const Buff
     const bool allow_empty = true;
 
     const batch_normalization_forward::primitive_desc forward(
-        cpu, inference ? prop_kind::forward_inference : prop_kind::forward_training, data, data,
+        device, inference ? prop_kind::forward_inference : prop_kind::forward_training, data, data,
         epsilon, flags, primitive_attr(), allow_empty);
-    if (!forward) return std::nullopt;
-    const Contender forward_pass = prepare(forward, cpu, buffers);
-    if (problem.pass != Pass::backward) return forward_pass;
+    if (!forward || problem.pass != Pass::backward) return {primitive_desc(), forward};
+    return {forward, batch_normalization_backward::primitive_desc(
+                         device, prop_kind::backward, data, data, data, epsilon, flags, forward,
+                         primitive_attr(), allow_empty)};
+}
 
-    const batch_normalization_backward::primitive_desc backward(cpu, prop_kind::backward, data,
-                                                                data, data, epsilon, flags, forward,
-                                                                primitive_attr(), allow_empty);
-    if (!backward) return std::nullopt;
-    forward_pass.run();  // For the statistics and the mask.
-    return prepare(backward, cpu, buffers);
+std::unordered_map<int, memory> wrap_buffers(const primitive_desc &desc, const Buffers &buffers) {
+    std::unordered_map<int, memory> memories;
+    for (const auto &[id, buffer] : buffers) {
+        const memory::desc md = desc.query_md(query::exec_arg_md, id);
+        if (!md.is_zero()) memories[id] = memory(md, desc.get_engine(), buffer);
+    }
+    return memories;
+}
+
+std::optional<Contender> make_bnorm_contender(const Problem &problem, const Buffers &buffers) {
+    const engine cpu(engine::kind::cpu, 0);
+    const stream queue(cpu);
+    const auto [before, timed] = describe_problem(problem, cpu);
+    if (!timed) return std::nullopt;
+    if (before) primitive(before).execute(queue, wrap_buffers(before, buffers));
+
+    // It runs through the C call, so that the time is the library's alone.
+    const std::unordered_map<int, memory> memories = wrap_buffers(timed, buffers);
+    std::vector<bnorm_exec_arg_t> args;
+    args.reserve(memories.size());
+    for (const auto &[id, tensor] : memories) args.push_back({id, tensor.get()});
+    const auto run = [cpu, queue, memories, args, ready = primitive(timed)] {
+        error::wrap_c_api(bnorm_primitive_execute(ready.get(), queue.get(),
+                                                  static_cast<int>(args.size()), args.data()),
+                          "execution failed");
+    };
+    return Contender{timed.impl_info_str(), run};
 }
 
 std::string bnorm_version_text() {

@@ -1,13 +1,9 @@
-// Times bnorm, a streaming loop and oneDNN in one process, on the same buffers and threads.
+// Turns the command line into rows, and has each one measured and printed.
 #include <cstdio>
 #include <exception>
 #include <stdexcept>
 
-#include "options.hpp"
-#include "report.hpp"
-#include "stream_loop.hpp"
-#include "tensors.hpp"
-#include "timing.hpp"
+#include "bench.hpp"
 
 namespace bench {
 namespace {
@@ -38,58 +34,28 @@ std::vector<Group> groups_of(const Options &options) {
     return groups;
 }
 
-#ifdef WITH_ONEDNN
-std::string rival_name(const Options &options) {
-    return options.with_onednn ? "oneDNN " + dnnl_version_text() : "without oneDNN";
-}
-
-std::optional<Contender> make_rival(const Options &options, const Problem &problem,
-                                    const Buffers &buffers) {
-    return options.with_onednn ? make_dnnl_contender(problem, buffers) : std::nullopt;
-}
+std::unique_ptr<Bench> make_bench(const Options &options) {
+    if (!options.on_gpu) return make_cpu_bench(options);
+#ifdef WITH_OPENCL
+    return make_gpu_bench(options);
 #else
-std::string rival_name(const Options & /*options*/) {
-    return "without oneDNN (this build did not find 3.x)";
-}
-
-std::optional<Contender> make_rival(const Options & /*options*/, const Problem & /*problem*/,
-                                    const Buffers & /*buffers*/) {
-    return std::nullopt;
-}
+    throw std::invalid_argument("--engine=gpu needs a build with libOpenCL and its headers");
 #endif
-
-Row measure(const Options &options, const Problem &problem, const Tensors &tensors, Row row) {
-    const std::optional<Contender> ours = make_bnorm_contender(problem, tensors.buffers());
-    if (!ours) throw std::runtime_error(bnorm::get_last_error());
-    std::vector<Contender> contenders{
-        *ours, make_stream_loop(problem.pass, tensors.buffers(), tensors.data_bytes())};
-    const std::optional<Contender> rival = make_rival(options, problem, tensors.buffers());
-    if (rival) contenders.push_back(*rival);
-
-    const std::vector<double> seconds = time_in_turns(contenders, options.seconds);
-    row.bytes =
-        static_cast<double>(tensors.data_bytes()) * (problem.pass == Pass::backward ? 3 : 2);
-    row.implementation = ours->implementation;
-    row.seconds = seconds[0];
-    row.stream_seconds = seconds[1];
-    if (rival) {
-        row.onednn_implementation = rival->implementation;
-        row.onednn_seconds = seconds[2];
-    }
-    return row;
 }
 
 void run(const Options &options) {
     std::vector<Group> groups = groups_of(options);
+    const std::unique_ptr<Bench> bench = make_bench(options);
     Report report(options.csv, groups.size() * options.passes.size(),
-                  "bnorm " + bnorm_version_text() + ", " + rival_name(options) +
-                      ", threads: " + std::to_string(thread_count()));
+                  "bnorm " + bnorm_version_text() + ", " + bench->describe());
     for (Group &group : groups) {
-        const Tensors tensors(group.problem);
+        bench->set_up(group.problem);
         for (const Named<Pass> &pass : options.passes) {
+            Row row = group.row;
+            row.pass = pass.name;
             group.problem.pass = pass.value;
-            group.row.pass = pass.name;
-            report.add(measure(options, group.problem, tensors, group.row));
+            bench->measure(group.problem, row);
+            report.add(row);
         }
     }
     report.finish();

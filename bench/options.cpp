@@ -17,6 +17,7 @@ const std::vector<Layout> known_layouts = {
     {"nChw8c", 8, {0, bnorm_nCw8c, bnorm_nChw8c, bnorm_nCdhw8c}},
     {"nChw16c", 16, {0, bnorm_nCw16c, bnorm_nChw16c, bnorm_nCdhw16c}},
 };
+const std::vector<Named<bool>> known_engines = {{"cpu", false}, {"gpu", true}};
 const std::vector<Named<int>> known_types = {
     {"f32", bnorm_f32}, {"bf16", bnorm_bf16}, {"f16", bnorm_f16}};
 const std::vector<Named<Pass>> known_passes = {
@@ -32,7 +33,7 @@ std::vector<Entry> pick(const std::string &option, const std::string &list,
                                         [&](const Entry &e) { return e.name == name; });
         if (found == known.end()) {
             std::ostringstream message;
-            message << option << " has '" << name << "'; it takes a list of";
+            message << option << " has '" << name << "'; the choices are";
             for (const Entry &entry : known) message << " " << entry.name;
             throw std::invalid_argument(message.str());
         }
@@ -72,6 +73,8 @@ std::string usage() {
            "Suites:" +
            suites +
            ". The default is standard.\n\n"
+           "  --engine=KIND   cpu (default), or gpu: the first OpenCL device, beside a device "
+           "copy\n"
            "  --layouts=LIST  of nchw, nhwc, nChw8c, nChw16c (default nchw,nhwc,nChw16c);\n"
            "                  a blocked one is left out where C is less than its block\n"
            "  --types=LIST    of f32, bf16, f16 (default f32,bf16)\n"
@@ -85,15 +88,12 @@ std::string usage() {
 }
 
 Options parse_options(int argc, char **argv) {
-    const option known[] = {{"layouts", required_argument, nullptr, 'l'},
-                            {"types", required_argument, nullptr, 't'},
-                            {"passes", required_argument, nullptr, 'p'},
-                            {"flags", required_argument, nullptr, 'f'},
-                            {"time", required_argument, nullptr, 's'},
-                            {"csv", no_argument, nullptr, 'c'},
-                            {"no-onednn", no_argument, nullptr, 'n'},
-                            {"help", no_argument, nullptr, 'h'},
-                            {}};
+    const option known[] = {
+        {"engine", required_argument, nullptr, 'e'}, {"layouts", required_argument, nullptr, 'l'},
+        {"types", required_argument, nullptr, 't'},  {"passes", required_argument, nullptr, 'p'},
+        {"flags", required_argument, nullptr, 'f'},  {"time", required_argument, nullptr, 's'},
+        {"csv", no_argument, nullptr, 'c'},          {"no-onednn", no_argument, nullptr, 'n'},
+        {"help", no_argument, nullptr, 'h'},         {}};
     Options options;
     options.layouts = pick("--layouts", "nchw,nhwc,nChw16c", known_layouts);
     options.types = pick("--types", "f32,bf16", known_types);
@@ -101,6 +101,7 @@ Options parse_options(int argc, char **argv) {
     options.flags = parse_flags("CH");
     for (int key = 0; (key = getopt_long(argc, argv, "h", known, nullptr)) != -1;) {
         switch (key) {
+            case 'e': options.on_gpu = pick("--engine", optarg, known_engines).back().value; break;
             case 'l': options.layouts = pick("--layouts", optarg, known_layouts); break;
             case 't': options.types = pick("--types", optarg, known_types); break;
             case 'p': options.passes = pick("--passes", optarg, known_passes); break;

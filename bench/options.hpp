@@ -27,6 +27,7 @@ struct Options {
     std::vector<Named<Pass>> passes;
     unsigned flags = 0;
     double seconds = 0.2;  // For each contender in each row.
+    bool on_gpu = false;
     bool csv = false;
     bool with_onednn = true;
     bool help = false;

@@ -43,7 +43,7 @@ Report::Report(bool csv, size_t total_rows, const std::string &title)
         std::puts(
             "shape,layout,type,pass,bytes,bnorm_impl,bnorm_us,stream_us,onednn_impl,onednn_us");
     } else {
-        std::printf("%-7s %-16s %-7s %-4s %-9s %-16s %9s %6s %7s %10s %7s  %s\n", "row", "shape",
+        std::printf("%-7s %-16s %-7s %-4s %-9s %-18s %9s %6s %7s %10s %7s  %s\n", "row", "shape",
                     "layout", "type", "pass", "bnorm", "us", "GB/s", "/stream", "oneDNN us",
                     "speedup", "oneDNN");
     }
@@ -58,7 +58,7 @@ void Report::add(const Row &row) {
                     row.seconds * 1e6, row.stream_seconds * 1e6, row.onednn_implementation.c_str());
         if (has_onednn(row)) std::printf("%.3f", row.onednn_seconds * 1e6);
     } else {
-        std::printf("%-7s %-16s %-7s %-4s %-9s %-16s %9.2f %6.1f %7.2f", progress.c_str(),
+        std::printf("%-7s %-16s %-7s %-4s %-9s %-18s %9.2f %6.1f %7.2f", progress.c_str(),
                     row.shape.c_str(), row.layout.c_str(), row.type.c_str(), row.pass.c_str(),
                     row.implementation.c_str(), row.seconds * 1e6, row.bytes / row.seconds / 1e9,
                     row.seconds / row.stream_seconds);
@@ -88,7 +88,7 @@ void Report::finish() const {
     print_speedup(out, "on oneDNN's JIT, from 4096 elements up", rows_, [](const Row &row) {
         return onednn_uses(row, "jit") && row.elements >= tiny_elements;
     });
-    if (compared < rows_.size())
+    if (compared > 0 && compared < rows_.size())
         std::fprintf(out, "oneDNN did not run %zu of the %zu rows.\n", rows_.size() - compared,
                      rows_.size());
 }

@@ -12,15 +12,17 @@ namespace bench {
 class Tensors {
 public:
     // The problem's pass does not matter.
-    explicit Tensors(const Problem &problem);
+    Tensors(const Problem &problem, const bnorm::engine &device);
 
     const Buffers &buffers() const { return buffers_; }
     size_t data_bytes() const { return data_bytes_; }
 
-private:
-    bnorm::memory add(int id, const bnorm::memory::desc &md);
+    // The bytes of reading each input once and writing the output once.
+    double traffic(Pass pass) const {
+        return static_cast<double>(data_bytes_) * (pass == Pass::backward ? 3 : 2);
+    }
 
-    bnorm::engine cpu_{bnorm::engine::kind::cpu, 0};
+private:
     std::vector<bnorm::memory> memories_;
     Buffers buffers_;
     size_t data_bytes_ = 0;

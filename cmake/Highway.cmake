@@ -15,8 +15,4 @@ else()
   set(highway_headers "${highway_SOURCE_DIR}/hwy")
 endif()
 
-# Through a link, so that a cross build sees nothing else of the folder they were found in.
-file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/highway")
-file(CREATE_LINK "${highway_headers}" "${PROJECT_BINARY_DIR}/highway/hwy" SYMBOLIC)
-add_library(bnorm_highway INTERFACE)
-target_include_directories(bnorm_highway SYSTEM INTERFACE "${PROJECT_BINARY_DIR}/highway")
+bnorm_add_header_folder(bnorm_highway "${highway_headers}")

@@ -3,3 +3,8 @@ foreach(source inference.c training.cpp resnet50.cpp)
   add_executable(example_${name} ${source})
   target_link_libraries(example_${name} PRIVATE bnorm::bnorm)
 endforeach()
+
+if(TARGET OpenCL::OpenCL)
+  add_executable(example_opencl opencl.cpp)
+  target_link_libraries(example_opencl PRIVATE bnorm::bnorm OpenCL::OpenCL)
+endif()

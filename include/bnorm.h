@@ -25,7 +25,7 @@ extern "C" {
 /// @name Engines and streams
 /// @{
 
-/// Counts the engines of a kind. There is one CPU engine.
+/// Counts the engines of a kind. There is one CPU engine, and a GPU engine for each OpenCL GPU.
 BNORM_API size_t bnorm_engine_get_count(bnorm_engine_kind_t kind);
 
 /// Opens engine number `index` of a kind.
@@ -131,8 +131,9 @@ BNORM_API size_t bnorm_data_type_size(bnorm_data_type_t data_type);
 
 /// Creates a memory without touching its contents.
 ///
-/// `handle` is the caller's buffer, aligned to its elements; or #BNORM_MEMORY_ALLOCATE; or
-/// #BNORM_MEMORY_NONE. The descriptor may have neither format `any` nor runtime sizes.
+/// `handle` is the caller's buffer, aligned to its elements, and on a GPU engine a `cl_mem`; or
+/// #BNORM_MEMORY_ALLOCATE; or #BNORM_MEMORY_NONE. The descriptor may have neither format `any` nor
+/// runtime sizes.
 BNORM_API bnorm_status_t bnorm_memory_create(bnorm_memory_t *memory,
                                              const_bnorm_memory_desc_t memory_desc,
                                              bnorm_engine_t engine, void *handle);

@@ -668,6 +668,31 @@ inline bool operator!=(bnorm_format_tag_t a, memory::format_tag b) { return !(a 
 inline bool operator!=(memory::format_tag a, bnorm_format_tag_t b) { return !(a == b); }
 /// @}
 
+/// @cond INTERNAL
+namespace detail {
+
+/// Arguments as C takes them. All that a primitive can use fit on the stack.
+class argument_list {
+public:
+    explicit argument_list(const std::unordered_map<int, memory> &args)
+        : on_heap_(args.size() > stack_capacity ? args.size() : 0) {
+        bnorm_exec_arg_t *list = on_heap_.empty() ? on_stack_ : on_heap_.data();
+        for (const auto &arg : args) list[size_++] = {arg.first, arg.second.get(true)};
+    }
+
+    const bnorm_exec_arg_t *data() const { return on_heap_.empty() ? on_stack_ : on_heap_.data(); }
+    int size() const { return size_; }
+
+private:
+    static constexpr size_t stack_capacity = 24;
+    bnorm_exec_arg_t on_stack_[stack_capacity] = {};
+    std::vector<bnorm_exec_arg_t> on_heap_;
+    int size_ = 0;
+};
+
+}  // namespace detail
+/// @endcond
+
 struct primitive_desc;
 
 /// An operation that is ready to run.
@@ -699,14 +724,8 @@ struct primitive : public handle<bnorm_primitive_t> {
 
     /// Runs the primitive on memories keyed by `BNORM_ARG_*`; see bnorm_primitive_execute().
     void execute(const stream &astream, const std::unordered_map<int, memory> &args) const {
-        // No primitive uses more arguments than fit on the stack; only surplus ones need the heap.
-        constexpr size_t stack_capacity = 32;
-        bnorm_exec_arg_t on_stack[stack_capacity];
-        std::vector<bnorm_exec_arg_t> on_heap(args.size() > stack_capacity ? args.size() : 0);
-        bnorm_exec_arg_t *list = on_heap.empty() ? on_stack : on_heap.data();
-        int count = 0;
-        for (const auto &arg : args) list[count++] = {arg.first, arg.second.get(true)};
-        detail::check(bnorm_primitive_execute(get(), astream.get(), count, count ? list : nullptr));
+        const detail::argument_list list(args);
+        detail::check(bnorm_primitive_execute(get(), astream.get(), list.size(), list.data()));
     }
 };
 

@@ -23,6 +23,7 @@ add_library(bnorm
   common/format_tag.cpp
   common/memory.cpp
   common/memory_desc.cpp
+  common/merged_axes.cpp
   common/names.cpp
   common/operation.cpp
   common/overlap.cpp
@@ -46,6 +47,9 @@ add_library(bnorm
   cpu/view.cpp)
 add_library(bnorm::bnorm ALIAS bnorm)
 include(KernelTargets)
+if(BNORM_OPENCL)
+  include(OpenCl)
+endif()
 
 target_include_directories(bnorm PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(bnorm PRIVATE $<BUILD_INTERFACE:bnorm_internal>)

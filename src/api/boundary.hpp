@@ -1,9 +1,10 @@
 // The shapes that most C entry points take.
 #pragma once
 
-#include <utility>
+#include <memory>
 
 #include "bnorm.h"
+#include "common/engine.hpp"
 #include "common/error.hpp"
 
 // Dereferences a pointer parameter, or fails with its name.
@@ -18,6 +19,11 @@ bnorm_status_t create(Object **out, const char *out_name, const Make &make) {
         Object *&handle = non_null(out, out_name);
         handle = new Object(make());
     });
+}
+
+inline bnorm_engine_t hand_over(const std::shared_ptr<Engine> &engine) {
+    engine->callers_reference = engine;
+    return engine.get();
 }
 
 template <class Object>

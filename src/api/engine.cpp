@@ -4,9 +4,34 @@
 #include "api/boundary.hpp"
 #include "cpu/engine.hpp"
 
+#ifdef BNORM_WITH_OPENCL
+#include "gpu/device.hpp"
+#include "gpu/engine.hpp"
+#endif
+
 using namespace bnorm::impl;
 
-size_t bnorm_engine_get_count(bnorm_engine_kind_t kind) { return kind == bnorm_cpu ? 1 : 0; }
+namespace {
+
+#ifdef BNORM_WITH_OPENCL
+size_t count_gpus() { return gpu::devices().size(); }
+std::shared_ptr<Engine> create_gpu_engine(size_t index) {
+    return std::make_shared<gpu::GpuEngine>(gpu::devices()[index], nullptr);
+}
+#else
+size_t count_gpus() { return 0; }
+std::shared_ptr<Engine> create_gpu_engine(size_t /*index*/) {
+    fail(bnorm_unimplemented, "this build has no OpenCL engine");
+}
+#endif
+
+}  // namespace
+
+size_t bnorm_engine_get_count(bnorm_engine_kind_t kind) {
+    size_t count = kind == bnorm_cpu ? 1 : 0;
+    if (kind == bnorm_gpu) guard([&] { count = count_gpus(); });
+    return count;
+}
 
 bnorm_status_t bnorm_engine_create(bnorm_engine_t *engine, bnorm_engine_kind_t kind, size_t index) {
     return guard([&] {
@@ -16,9 +41,7 @@ bnorm_status_t bnorm_engine_create(bnorm_engine_t *engine, bnorm_engine_kind_t k
         const size_t count = bnorm_engine_get_count(kind);
         require(index < count, "index is ", index, "; it must be below the number of ",
                 bnorm_engine_kind2str(kind), " engines, ", count);
-        const std::shared_ptr<Engine> created = cpu::create_engine();
-        created->callers_reference = created;
-        handle = created.get();
+        handle = hand_over(kind == bnorm_cpu ? cpu::create_engine() : create_gpu_engine(index));
     });
 }
 

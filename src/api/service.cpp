@@ -13,9 +13,14 @@ const bnorm_version_t *bnorm_version() {
 #else
     constexpr unsigned cpu_runtime = BNORM_RUNTIME_SEQ;
 #endif
+#ifdef BNORM_WITH_OPENCL
+    constexpr unsigned gpu_runtime = BNORM_RUNTIME_OCL;
+#else
+    constexpr unsigned gpu_runtime = BNORM_RUNTIME_NONE;
+#endif
     static constexpr bnorm_version_t version{BNORM_VERSION_MAJOR, BNORM_VERSION_MINOR,
                                              BNORM_VERSION_PATCH, BNORM_COMMIT,
-                                             cpu_runtime,         BNORM_RUNTIME_NONE};
+                                             cpu_runtime,         gpu_runtime};
     return &version;
 }
 

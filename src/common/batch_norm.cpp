@@ -118,10 +118,12 @@ void BatchNorm::settle_mask(const PrimitiveDesc *hint) {
                         forward->src_.sizes(), "; it must be for those of src_desc, ",
                         src_.sizes());
         mask_ = forward->mask_;
+        workspace_ = forward->workspace_;
     } else {
-        mask_ = engine().mask_layout(src_);
+        const Engine::Mask mask = engine().mask_for(src_);
+        mask_ = mask.layout;
+        workspace_ = describe_vector(mask.bytes, bnorm_u8);
     }
-    workspace_ = describe_vector(divide_up(mask_.extent(), 8), bnorm_u8);
 }
 
 void BatchNorm::list_forward_parameters() {

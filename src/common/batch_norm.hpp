@@ -4,6 +4,7 @@
 #include <string>
 
 #include "common/activation.hpp"
+#include "common/merged_axes.hpp"
 #include "common/operation.hpp"
 #include "common/primitive_desc.hpp"
 
@@ -11,8 +12,6 @@ namespace bnorm::impl {
 
 class BatchNorm final : public Operation {
 public:
-    static constexpr int channel_axis = 1;
-
     // The arguments of the C functions, with the names that messages use.
     struct Request {
         bool backward;
@@ -50,6 +49,15 @@ public:
     const MemoryDesc &result() const { return result_; }
     const MemoryDesc &diff_dst() const { return diff_dst_; }
     const MemoryDesc &mask() const { return mask_; }
+    DataLayouts data_layouts() const {
+        return {src_, is_backward() ? &diff_dst_ : nullptr, &result_,
+                has_mask() ? &mask_ : nullptr};
+    }
+    bool has_one_data_type() const {
+        return result_.type == src_.type && (!is_backward() || diff_dst_.type == src_.type);
+    }
+    int result_argument() const { return is_backward() ? BNORM_ARG_DIFF_SRC : BNORM_ARG_DST; }
+    int residual_argument() const { return is_backward() ? BNORM_ARG_DIFF_SRC_1 : BNORM_ARG_SRC_1; }
 
     bnorm_primitive_kind_t kind() const override { return bnorm_batch_normalization; }
     bool is_empty() const override { return src_.elements() == 0; }

@@ -53,6 +53,12 @@ struct bnorm_engine : std::enable_shared_from_this<bnorm_engine> {
     template <class Problem>
     using ImplList = std::vector<bnorm::impl::Candidate<Problem>>;
 
+    // Where ReLU's mask keeps the bit of each element.
+    struct Mask {
+        bnorm_memory_desc layout;  // With strides in bits.
+        bnorm_dim_t bytes;
+    };
+
     virtual ~bnorm_engine() = default;
 
     virtual bnorm_engine_kind_t kind() const = 0;
@@ -68,9 +74,8 @@ struct bnorm_engine : std::enable_shared_from_this<bnorm_engine> {
     virtual const ImplList<bnorm::impl::BatchNorm> &batch_norm_impls() const = 0;
     virtual const ImplList<bnorm::impl::Reorder> &reorder_impls() const = 0;
 
-    // Where the ReLU mask keeps the bit of each element of `src`, with strides in bits. All of an
-    // engine's implementations share it, so any backward pass can follow any forward one.
-    virtual bnorm_memory_desc mask_layout(const bnorm_memory_desc &src) const = 0;
+    // All of an engine's implementations share it, so any backward pass can follow any forward one.
+    virtual Mask mask_for(const bnorm_memory_desc &src) const = 0;
 
     // The reference that the C handle stands for. Everything made on the engine has its own.
     std::shared_ptr<bnorm_engine> callers_reference;

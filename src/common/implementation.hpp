@@ -11,13 +11,16 @@ namespace bnorm::impl {
 
 class Arguments;
 
-// One way to run one problem, with every decision already made. It never changes, and it refers
-// to its problem, which the primitive descriptor keeps alive.
+// One way to run one problem, with every decision already made. Primitives share it, and it
+// refers to its problem, which the primitive descriptor keeps alive.
 class Implementation {
 public:
     virtual ~Implementation() = default;
 
     virtual dim_t scratch_bytes() const { return 0; }
+
+    // Does what is too costly for a descriptor. Each primitive calls it once, at its creation.
+    virtual void prepare() const {}
 
     // The arguments have passed every check.
     virtual void execute(bnorm_stream &stream, const Arguments &args) const = 0;

@@ -22,6 +22,13 @@ static constexpr dim_t divide_up(dim_t a, dim_t b) { return (a + b - 1) / b; }
 static constexpr dim_t round_up(dim_t a, dim_t b) { return divide_up(a, b) * b; }
 static constexpr dim_t round_down(dim_t a, dim_t b) { return a / b * b; }
 
+// At least 1.
+static constexpr dim_t floor_power_of_two(dim_t value) {
+    dim_t power = 1;
+    while (power * 2 <= value) power *= 2;
+    return power;
+}
+
 // Part `index` of [0, total) cut into `parts` whose lengths differ by at most one.
 static constexpr Range even_part(dim_t total, dim_t parts, dim_t index) {
     const dim_t shortest = total / parts;

@@ -169,6 +169,10 @@ bool same_layout(const MemoryDesc &a, const MemoryDesc &b) {
     return true;
 }
 
+bool same_bytes(const MemoryDesc &a, const MemoryDesc &b) {
+    return a.type == b.type && same_layout(a, b) && b.extent() == b.elements();
+}
+
 bool equal(const MemoryDesc &a, const MemoryDesc &b) {
     return a.type == b.type && a.offset == b.offset && same_layout(a, b);
 }

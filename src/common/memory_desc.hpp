@@ -76,6 +76,8 @@ MemoryDesc bit_mask_like(const MemoryDesc &md, dim_t row);
 bool same_sizes(const MemoryDesc &a, const MemoryDesc &b);
 // Equal in sizes, strides and blocks, whatever their type and offset.
 bool same_layout(const MemoryDesc &a, const MemoryDesc &b);
+// Whether one block copy turns `a` into `b`.
+bool same_bytes(const MemoryDesc &a, const MemoryDesc &b);
 bool equal(const MemoryDesc &a, const MemoryDesc &b);
 
 }  // namespace bnorm::impl

@@ -10,6 +10,7 @@ using namespace bnorm::impl;
 
 bnorm_primitive::bnorm_primitive(const PrimitiveDesc &desc)
     : desc_(desc.pinned()), parameters_(desc.operation().parameters()) {
+    desc_.implementation().prepare();
     Engine &engine = desc_.operation().engine();
     if (desc_.user_scratchpad().ndims > 0) {
         parameters_.push_back({BNORM_ARG_SCRATCHPAD, Parameter::Access::output,

@@ -15,6 +15,8 @@ public:
 
     const MemoryDesc &src() const { return src_; }
     const MemoryDesc &dst() const { return dst_; }
+    const Engine &src_engine() const { return *src_engine_; }
+    const Engine &dst_engine() const { return *dst_engine_; }
 
     bnorm_primitive_kind_t kind() const override { return bnorm_reorder; }
     bool is_empty() const override { return src_.elements() == 0; }

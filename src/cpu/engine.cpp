@@ -32,7 +32,10 @@ public:
     const ImplList<BatchNorm> &batch_norm_impls() const override { return batch_norm_impl_list(); }
     const ImplList<Reorder> &reorder_impls() const override { return reorder_impl_list(); }
 
-    MemoryDesc mask_layout(const MemoryDesc &src) const override { return mask_layout_for(src); }
+    Mask mask_for(const MemoryDesc &src) const override {
+        const MemoryDesc layout = mask_layout_for(src);
+        return {layout, divide_up(layout.extent(), 8)};
+    }
 };
 
 }  // namespace

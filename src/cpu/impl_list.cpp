@@ -43,18 +43,14 @@ template <const KernelSet &set>
 Verdict vectorized(const BatchNorm &problem) {
     if (problem.is_empty()) return decline("the tensor has no elements");
     const bnorm_data_type_t type = problem.src().type;
-    const MemoryDesc *diff_dst = problem.is_backward() ? &problem.diff_dst() : nullptr;
-    if (problem.result().type != type || (diff_dst && diff_dst->type != type)) {
-        return decline("the data tensors differ in type");
-    }
+    if (!problem.has_one_data_type()) return decline("the data tensors differ in type");
     const TypeKernels &kernels = type == bnorm_f32    ? set.f32
                                  : type == bnorm_bf16 ? set.bf16
                                                       : set.f16;
     if (kernels.runs.forward == nullptr)
         return decline("this instruction set adds nothing for the type");
 
-    const std::optional<View> view = view_of({problem.src(), diff_dst, &problem.result(),
-                                              problem.has_mask() ? &problem.mask() : nullptr});
+    const std::optional<View> view = view_of(problem.data_layouts());
     if (!view) return decline("the layouts differ, or do not merge into [outer][channels][inner]");
     return accept<Driver>(problem, std::make_unique<VectorSweep>(problem, *view, kernels),
                           set.channels);

@@ -15,11 +15,10 @@ constexpr dim_t stage_growth = 4;
 constexpr double smallest_safe_variance = 1e-30;
 
 Job job_of(const BatchNorm &problem, const Arguments &args, bool streaming) {
-    const bool backward = problem.is_backward();
     return {host_data(args[BNORM_ARG_SRC]),
             host_data(args[BNORM_ARG_DIFF_DST]),
-            host_data(args[backward ? BNORM_ARG_DIFF_SRC : BNORM_ARG_DST]),
-            host_data(args[backward ? BNORM_ARG_DIFF_SRC_1 : BNORM_ARG_SRC_1]),
+            host_data(args[problem.result_argument()]),
+            host_data(args[problem.residual_argument()]),
             host_data<uint8_t>(args[BNORM_ARG_WORKSPACE]),
             problem.activation(),
             problem.stats_are_given(),

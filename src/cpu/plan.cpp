@@ -19,12 +19,6 @@ constexpr double row_start_cost = 256;
 constexpr double barrier_cost = 30000;
 constexpr double coefficient_cost = 64;
 
-dim_t floor_power_of_two(dim_t value) {
-    dim_t power = 1;
-    while (power * 2 <= value) power *= 2;
-    return power;
-}
-
 dim_t count_chunks(const Geometry &g) {
     if (!g.reduces) return smaller(divide_up(g.positions, g.position_unit), max_tasks);
     const dim_t shortest = larger(min_chunk_positions, min_task_elements / g.channel_unit);

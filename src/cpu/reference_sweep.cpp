@@ -88,7 +88,7 @@ private:
 }  // namespace
 
 ReferenceSweep::ReferenceSweep(const BatchNorm &problem)
-    : problem_(problem), positions_(problem.src(), BatchNorm::channel_axis) {}
+    : problem_(problem), positions_(problem.src(), channel_axis) {}
 
 Geometry ReferenceSweep::geometry() const {
     Geometry g{};

@@ -61,7 +61,7 @@ void copy_tiles(const MemoryDesc &from_md, const void *from, const MemoryDesc &t
 void reorder(const MemoryDesc &from_md, const void *from, const MemoryDesc &to_md, void *to) {
     const dim_t elements = to_md.elements();
     if (elements == 0) return;
-    if (from_md.type == to_md.type && same_layout(from_md, to_md) && to_md.extent() == elements) {
+    if (same_bytes(from_md, to_md)) {
         const dim_t size = size_of(to_md.type);
         share_out(elements, 1, [&](Range part) {
             std::memmove(static_cast<char *>(to) + part.begin * size,

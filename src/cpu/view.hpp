@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "common/memory_desc.hpp"
+#include "common/merged_axes.hpp"
 #include "cpu/kernels/interface.hpp"
 
 namespace bnorm::impl::cpu {
@@ -16,16 +16,8 @@ struct View {
     Tile tile;
 };
 
-// The tensors of a Job. One that plays no part is null.
-struct Layouts {
-    const MemoryDesc &src;
-    const MemoryDesc *diff_dst;
-    const MemoryDesc *result;
-    const MemoryDesc *mask;
-};
-
-// Empty if the tensors differ in the order of their axes, or have gaps that kernels cannot skip.
-std::optional<View> view_of(const Layouts &layouts);
+// Empty if the axes do not merge, or the runs or rows of the mask do not start on bytes.
+std::optional<View> view_of(const DataLayouts &layouts);
 
 // One bit an element, in the order of `src`. Each run or row of its view starts on a byte, so
 // kernels store whole bytes and threads never share one.

@@ -1,6 +1,7 @@
 add_executable(bnorm_tests
   test_accuracy.cpp
   test_conversions.cpp
+  test_cpu_plan.cpp
   test_descriptors.cpp
   test_execution.cpp
   test_gradients.cpp
@@ -9,8 +10,9 @@ add_executable(bnorm_tests
   test_oracle.cpp
   test_reorder.cpp
   test_service.cpp
-  test_threads.cpp)
-target_link_libraries(bnorm_tests PRIVATE bnorm_test_support)
+  test_threads.cpp
+  ${PROJECT_SOURCE_DIR}/src/cpu/plan.cpp)
+target_link_libraries(bnorm_tests PRIVATE bnorm_test_support bnorm_internal)
 if(TARGET bnorm_bench_shapes)
   target_sources(bnorm_tests PRIVATE test_bench_shapes.cpp)
   target_link_libraries(bnorm_tests PRIVATE bnorm_bench_shapes)
@@ -26,7 +28,8 @@ add_test(NAME kernels COMMAND bnorm_tests "[kernels]~[large]")
 add_test(NAME large COMMAND bnorm_tests "[large]")
 add_test(NAME isa_limit COMMAND bnorm_tests "[.first_call]")
 set_tests_properties(isa_limit PROPERTIES ENVIRONMENT BNORM_MAX_CPU_ISA=ALL)
-set_tests_properties(large PROPERTIES PROCESSORS 2)
+# Waiting threads would otherwise spin on the cores that other tests need.
+set_tests_properties(api kernels large PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
 
 # Emulation shows that the kernels are right, not how fast they are.
 function(add_emulated_test best_implementation)
@@ -47,4 +50,8 @@ elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
     # This model has nothing past SSE3.
     add_emulated_test(baseline ${BNORM_QEMU_X86} -cpu qemu64)
   endif()
+endif()
+
+if(BNORM_OPENCL)
+  include(OpenClTests.cmake)
 endif()

@@ -142,7 +142,8 @@ TEST_CASE("The workspace is about one bit an element, and inference has none") {
     problem.flags = Flags::fuse_norm_relu;
     const auto bits = static_cast<int64_t>(8 * problem.forward_desc().workspace_desc().get_size());
     CHECK(bits >= count_of(sizes));
-    CHECK(bits <= count_of(sizes) * 8 / 7);
+    // Rows are padded to bytes on the CPU, and the whole to a word on a GPU.
+    CHECK(bits <= count_of(sizes) * 8 / 7 + 31);
     problem.pass = Pass::forward_inference;
     CHECK(problem.forward_desc().workspace_desc().is_zero());
 }

@@ -80,7 +80,7 @@ TEST_CASE("An argument that does not match its descriptor is refused") {
         },
         {"BNORM_ARG_DST", "1x8x5", "2x8x5"});
     check_refused([](Args &a) { a[BNORM_ARG_WORKSPACE] = allocate({9}, Type::u8); },
-                  {"BNORM_ARG_WORKSPACE", "at least 10"});
+                  {"BNORM_ARG_WORKSPACE", "contiguous bytes"});
 }
 
 TEST_CASE("A buffer that is not aligned to its elements is refused", "[host]") {

@@ -1,6 +1,4 @@
 // Inputs that have broken other normalization kernels, with results worked out beforehand.
-#include <sys/mman.h>
-
 #include <cmath>
 
 #include "support/catch.hpp"
@@ -148,26 +146,50 @@ TEST_CASE("Empty", "[kernels]") {
     });
 }
 
+// Only two pages of the buffer are ever touched.
 TEST_CASE("64-bit offsets", "[kernels]") {
     constexpr int64_t batch_stride = (int64_t{1} << 31) + 8;
-    const Desc spread({2, 1, 4}, Type::f32, {batch_stride, 4, 1});
-    const size_t bytes = (batch_stride + 4) * sizeof(float);
-    void *mapping = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    REQUIRE(mapping != MAP_FAILED);
-    auto *data = static_cast<float *>(mapping);
-    const bnorm::memory memory(spread, engine(), data);
+    const Type type = GENERATE(Type::f32, Type::f16);
+    const Desc spread({2, 1, 4}, type, {batch_stride, 4, 1});
+    const auto size = static_cast<int64_t>(bnorm::memory::data_type_size(type));
+    // With a second row, the library would also allocate the gap after it.
+    const Desc span({batch_stride + 4}, type, Tag::x);
+    bnorm_memory_t allocated = nullptr;
+    if (bnorm_memory_create(&allocated, span.get(), engine().get(), BNORM_MEMORY_ALLOCATE) !=
+        bnorm_success) {
+        WARN("Skipped: " << bnorm::get_last_error());
+        return;
+    }
+    const bnorm::memory buffer(allocated);
+    const bnorm::memory memory(spread, engine(), buffer.get_data_handle());
+    const auto visit = [&](const auto &with_element) {
+        stream().wait();
+        auto *data = memory.map_data<char>();
+        for (int i = 0; i < 8; ++i) with_element(i, data + (i / 4 * batch_stride + i % 4) * size);
+        memory.unmap_data(data);
+    };
 
     ForwardDesc desc(engine(), Pass::forward_inference, spread, spread, 1e-5F, Flags::none);
     do {
         INFO(desc.impl_info_str());
-        for (int i = 0; i < 4; ++i) data[i] = data[batch_stride + i] = static_cast<float>(i + 1);
+        visit([&](int i, char *element) { encode(type, i % 4 + 1, element); });
         bnorm::primitive(desc).execute(stream(),
                                        {{BNORM_ARG_SRC, memory}, {BNORM_ARG_DST, memory}});
-        check_repeats({data, data + 4}, y4);
-        check_repeats({data + batch_stride, data + batch_stride + 4}, y4);
+        Values dst(8);
+        visit([&](int i, char *element) { dst[i] = decode(type, element); });
+        check_repeats(dst, y4, type);
     } while (desc.next_impl());
-    munmap(mapping, bytes);
+}
+
+// It has deadlocked kernels whose work-items leave before a barrier.
+TEST_CASE("Barriers", "[kernels][barriers]") {
+    Problem problem({GENERATE(Dims{1, 3, 1, 4}, Dims{5, 33, 1, 4}), Type::f32, Tag::nhwc});
+    problem.fill(BNORM_ARG_SRC, [](int64_t /*channel*/, int64_t position) { return position % 4; });
+    problem.fill(BNORM_ARG_DIFF_DST,
+                 [](int64_t /*channel*/, int64_t position) { return position % 4 == 0; });
+    for_each_implementation(problem, [](const ValuesByArgument &out) {
+        check_repeats(out.at(BNORM_ARG_DIFF_SRC), dx4);
+    });
 }
 
 TEST_CASE("Mixed layouts", "[kernels]") {

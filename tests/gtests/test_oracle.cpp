@@ -83,7 +83,7 @@ private:
 };
 
 bool is_vectorized(const std::string &implementation) {
-    return implementation.rfind("ref", 0) != 0;
+    return implementation != "ref:any" && implementation != "ocl:strided";
 }
 
 void check_on_vector_kernels(Problem problem, unsigned seed) {
@@ -102,7 +102,7 @@ TEST_CASE("The best implementation is the one that this machine should get", "[k
     const std::vector<std::string> names =
         Problem({{2, 3, 4}, Type::f32, Tag::ncw}).implementations();
     CHECK(is_vectorized(names.front()));
-    CHECK(names.back() == "ref:any");
+    CHECK_FALSE(is_vectorized(names.back()));
     // Emulated runs say which CPU they meant to be.
     if (const char *expected = std::getenv("BNORM_TEST_BEST_IMPL"))
         CHECK(names.front() == expected);

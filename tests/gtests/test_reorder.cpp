@@ -44,13 +44,17 @@ TEST_CASE("A reorder moves every element between any two layouts") {
     }
 }
 
-TEST_CASE("A reorder rounds once, and saturates integers") {
+TEST_CASE("A reorder from f64 rounds once", "[host]") {
     // Through f32, the first of each would land on a tie and round down.
     CHECK(converted({1 + 0x1p-8 + 0x1p-40, 1 + 0x1p-8}, Type::f64, Type::bf16) ==
           Values{1 + 0x1p-7, 1});
     CHECK(converted({1 + 0x1p-11 + 0x1p-40, 65519, 65520}, Type::f64, Type::f16) ==
           Values{1 + 0x1p-10, 65504, INFINITY});
+}
 
+TEST_CASE("A reorder rounds integers once, and saturates them") {
+    CHECK(converted({0x40400001, 0x40400000}, Type::s32, Type::bf16) ==
+          Values{0x40800000, 0x40000000});
     const Values awkward = {0.5, 1.5, -2.5, 300, -1e20, INFINITY, NAN};
     CHECK(converted(awkward, Type::f32, Type::s8) == Values{0, 2, -2, 127, -128, 127, 0});
     CHECK(converted(awkward, Type::f32, Type::u8) == Values{0, 2, 0, 255, 0, 255, 0});

@@ -90,3 +90,11 @@ TEST_CASE("Setting the instruction set limit overrides the environment", "[.firs
         bnorm::normalization_flags::none);
     CHECK(std::string(desc.impl_info_str()).find("avx") == std::string::npos);
 }
+
+// Hidden, because it needs an environment that hides every OpenCL platform. CTest runs it.
+TEST_CASE("Without OpenCL there are no GPU engines, and the CPU works", "[.no_gpu]") {
+    using bnorm::engine;
+    CHECK(engine::get_count(engine::kind::gpu) == 0);
+    check_invalid([] { engine(engine::kind::gpu, 0); }, {"index is 0", "gpu engines, 0"});
+    CHECK(engine(engine::kind::cpu, 0));
+}

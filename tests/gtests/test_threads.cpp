@@ -54,7 +54,7 @@ void check_same_outputs(const std::vector<Call> &calls) {
 [[gnu::noinline]] void operator delete(void *block) noexcept { std::free(block); }
 [[gnu::noinline]] void operator delete(void *block, size_t /*size*/) noexcept { std::free(block); }
 
-TEST_CASE("Execution allocates nothing") {
+TEST_CASE("Execution allocates nothing", "[host]") {
     Problem problem =
         busy_problem({8, 20, 28, 28}, Type::f32, GENERATE(Layout::plain, Layout::channels_last));
     problem.dst = GENERATE(true, false) ? problem.src
@@ -91,7 +91,7 @@ TEST_CASE("Eight callers can share one primitive") {
 
 #ifdef _OPENMP
 
-TEST_CASE("Results have the same bits on any thread count", "[large]") {
+TEST_CASE("Results have the same bits on any thread count", "[large][host]") {
     const Layout layout = GENERATE(Layout::plain, Layout::channels_last, Layout::blocked16);
     const Dims dims = GENERATE(Dims{2, 192, 56, 56}, Dims{1, 3, 301, 299}, Dims{40, 131, 7, 7});
     const Problem problem = busy_problem(dims, dims[1] == 131 ? Type::bf16 : Type::f32, layout);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdlib>
 #include <functional>
 #include <numeric>
 #include <stdexcept>
@@ -60,14 +61,21 @@ void *map_between_guards(size_t size, std::shared_ptr<void> &mapping) {
 
 }  // namespace
 
+bool on_gpu() {
+    const char *kind = std::getenv("BNORM_TEST_ENGINE");
+    return kind != nullptr && std::string(kind) == "gpu";
+}
+
 const bnorm::engine &engine() {
-    static const bnorm::engine shared(bnorm::engine::kind::cpu, 0);
-    return shared;
+    using Kind = bnorm::engine::kind;
+    // Never destroyed, because a driver may be gone by the time that statics are.
+    static const auto *shared = new bnorm::engine(on_gpu() ? Kind::gpu : Kind::cpu, 0);
+    return *shared;
 }
 
 bnorm::stream &stream() {
-    static bnorm::stream shared(engine());
-    return shared;
+    static auto *shared = new bnorm::stream(engine());
+    return *shared;
 }
 
 int64_t count_of(const Dims &dims) {
@@ -89,8 +97,10 @@ Desc describe(const Dims &dims, Type type, Layout layout) {
 }
 
 Tensor::Tensor(const Desc &md) : md_(md), size_(bytes_needed(md)) {
-    memory_ =
-        bnorm::memory(md, engine(), size_ > 0 ? map_between_guards(size_, mapping_) : nullptr);
+    void *buffer = on_gpu()    ? BNORM_MEMORY_ALLOCATE
+                   : size_ > 0 ? map_between_guards(size_, mapping_)
+                               : nullptr;
+    memory_ = bnorm::memory(md, engine(), buffer);
     set_bytes(Bytes(size_, untouched));
 }
 
@@ -105,7 +115,7 @@ Tensor::Tensor(const Desc &md, const Values &values) : Tensor(md) {
     if (offsets.size() != values.size()) throw std::logic_error("wrong number of values");
     const Type type = md.get_data_type();
     for (size_t i = 0; i < values.size(); ++i) encode(type, values[i], &contents[offsets[i]]);
-    set_bytes(contents);
+    set_bytes(std::move(contents));
 }
 
 std::vector<size_t> Tensor::byte_offsets(const Dims &dims) const {
@@ -142,10 +152,13 @@ Bytes Tensor::bytes() const {
     return contents;
 }
 
-void Tensor::set_bytes(const Bytes &bytes) {
-    auto *data = memory_.map_data<uint8_t>();
-    std::copy(bytes.begin(), bytes.end(), data);
-    memory_.unmap_data(data);
+// Not through a mapping, whose writes Oclgrind does not count as initializing.
+void Tensor::set_bytes(Bytes bytes) {
+    const Desc raw({static_cast<int64_t>(size_)}, Type::u8, Tag::x);
+    const bnorm::memory from(raw, on_gpu() ? bnorm::engine(bnorm::engine::kind::cpu, 0) : engine(),
+                             bytes.data());
+    const bnorm::memory to(raw, engine(), memory_.get_data_handle());
+    bnorm::reorder(from, to).execute(stream(), from, to);
 }
 
 bool Tensor::is_untouched() const { return bytes() == Bytes(size_, untouched); }

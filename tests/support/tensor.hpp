@@ -18,6 +18,8 @@ using Tag = bnorm::memory::format_tag;
 using Values = std::vector<double>;
 using Bytes = std::vector<uint8_t>;
 
+// The engine under test is the first GPU if BNORM_TEST_ENGINE is gpu, and else the CPU.
+bool on_gpu();
 const bnorm::engine &engine();
 bnorm::stream &stream();
 
@@ -29,8 +31,8 @@ enum class Layout { plain, channels_last, blocked8, blocked16 };
 // Blocked layouts have ranks 3 to 5. At other ranks they fall back to plain.
 Desc describe(const Dims &dims, Type type, Layout layout);
 
-// Every byte starts as 0xff, which is NaN in each float type. The buffer lies between two
-// inaccessible pages and touches one of them, the first and the last in turn.
+// Every byte starts as 0xff, which is NaN in each float type. On the CPU the buffer lies between
+// two inaccessible pages, and touches one of them.
 class Tensor {
 public:
     explicit Tensor(const Desc &md);
@@ -49,7 +51,7 @@ public:
 
 private:
     std::vector<size_t> byte_offsets(const Dims &dims) const;
-    void set_bytes(const Bytes &bytes);
+    void set_bytes(Bytes bytes);
 
     Desc md_;
     size_t size_;

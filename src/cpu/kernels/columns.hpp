@@ -33,7 +33,7 @@ struct Columns {
                 const Pack center = Summand::has_second ? centers[column / lanes] : broadcast(0);
                 Offsets at = start + contiguous(column);
                 recent[column / lanes].add(sum_band(rows, count, [&] {
-                    const Term term = summand(at, count, center);
+                    Term term = summand(at, count, center);
                     at = at + tile.outer_stride;
                     return term;
                 }));
@@ -138,6 +138,7 @@ private:
         });
     }
 
+    // NOLINTBEGIN(clang-analyzer-core.uninitialized.Assign): it cannot count the zeroed columns.
     [[gnu::noinline]] static void add_by_channel(const Tile &tile,
                                                  const double *__restrict by_column,
                                                  double *__restrict by_channel) {
@@ -161,6 +162,7 @@ private:
         for (; i < count; ++i) total += values[i];
         return total;
     }
+    // NOLINTEND(clang-analyzer-core.uninitialized.Assign)
 };
 
 }  // namespace bnorm::impl::cpu::BNORM_TARGET

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "common/activation.hpp"
-#include "common/math.hpp"
+#include "common/tile.hpp"
 
 namespace bnorm::impl::cpu {
 
@@ -55,36 +55,6 @@ struct Job {
     Activation activation;
     bool frozen;     // Backward: the statistics are constants.
     bool streaming;  // The result is too large to be worth caching.
-};
-
-// A position or a stride in each tensor of a job: in elements, or for the mask in bits.
-struct Offsets {
-    dim_t src;
-    dim_t diff_dst;
-    dim_t result;
-    dim_t mask;
-};
-
-static constexpr Offsets operator+(const Offsets &a, const Offsets &b) {
-    return {a.src + b.src, a.diff_dst + b.diff_dst, a.result + b.result, a.mask + b.mask};
-}
-
-static constexpr Offsets operator*(const Offsets &a, dim_t n) {
-    return {a.src * n, a.diff_dst * n, a.result * n, a.mask * n};
-}
-
-static constexpr Offsets contiguous(dim_t n) { return {n, n, n, n}; }
-
-// Data as [outer][groups][positions][width]. The last two are contiguous, and make a run. An
-// element's channel is group * width + its index along width.
-struct Tile {
-    dim_t outer;
-    dim_t groups;
-    dim_t positions;
-    dim_t width;
-    Offsets start;
-    Offsets outer_stride;
-    Offsets group_stride;
 };
 
 // The per-channel tensors of one execution. A pointer that plays no part is null.

@@ -20,16 +20,21 @@ bool can_stream(const Job &job, const Tile &tile, dim_t group_stride) {
                0;
 }
 
-template <class Family, class Format, template <class, bool, bool> class Step>
+template <class Family, class Plain, class Fused>
+void apply_plain_or_fused(const Job &job, const Tile &tile, const Coefficients &coefficients) {
+    if (Fused::needs_fusion(job)) return Family::template apply<Fused>(job, tile, coefficients);
+    Family::template apply<Plain>(job, tile, coefficients);
+}
+
+template <class Family, class Format, template <class, bool fused, bool streaming> class Step>
 void apply(const Job &job, const Tile &tile, const Coefficients &coefficients) {
-    const bool fused = Step<Format, true, false>::needs_fusion(job);
     if (can_stream<Format>(job, tile, hwy::IsSame<Family, Runs>() ? tile.group_stride.result : 0)) {
-        (fused ? Family::template apply<Step<Format, true, true>>
-               : Family::template apply<Step<Format, false, true>>)(job, tile, coefficients);
+        apply_plain_or_fused<Family, Step<Format, false, true>, Step<Format, true, true>>(
+            job, tile, coefficients);
         finish_streaming();
     } else {
-        (fused ? Family::template apply<Step<Format, true, false>>
-               : Family::template apply<Step<Format, false, false>>)(job, tile, coefficients);
+        apply_plain_or_fused<Family, Step<Format, false, false>, Step<Format, true, false>>(
+            job, tile, coefficients);
     }
 }
 

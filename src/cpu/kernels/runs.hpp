@@ -26,7 +26,7 @@ struct Runs {
                 Offsets at = tile.start + tile.group_stride * group + tile.outer_stride * outer;
                 const auto next_term = [&] {
                     summand.prefetch(at + contiguous(prefetch_distance));
-                    const Term term = summand(at, Whole(), center);
+                    Term term = summand(at, Whole(), center);
                     at = at + contiguous(lanes);
                     return term;
                 };

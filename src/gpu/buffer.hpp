@@ -1,0 +1,40 @@
+// Buffers on an OpenCL device. The handle of one is its cl_mem.
+#pragma once
+
+#include <mutex>
+
+#include "common/memory.hpp"
+#include "gpu/engine.hpp"
+
+namespace bnorm::impl::gpu {
+
+class Buffer final : public Storage {
+public:
+    Buffer(GpuEngine &engine, size_t bytes, void *handle);
+
+    // Retains the buffer.
+    void set_handle(void *handle) override;
+    void *map() override;
+    void unmap(void *mapped) override;
+
+    // For a scratchpad: executions on different streams take turns, each waiting on the device
+    // for the one before.
+    struct Turn {
+        std::mutex mutex;
+        OwnedEvent previous;
+    };
+    Turn &turn() { return turn_; }
+
+private:
+    GpuEngine &engine_;
+    OwnedBuffer allocated_;
+    OwnedBuffer current_;
+    Turn turn_;
+};
+
+// Null for null.
+inline cl_mem buffer_of(const Memory *memory) {
+    return memory ? static_cast<cl_mem>(memory->storage->handle()) : nullptr;
+}
+
+}  // namespace bnorm::impl::gpu

@@ -1,0 +1,77 @@
+#include "gpu/device.hpp"
+
+#include <strings.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <string_view>
+
+namespace bnorm::impl::gpu {
+namespace {
+
+template <class Value>
+Value fact(cl_device_id device, cl_device_info what) {
+    return property<Value>(cl().GetDeviceInfo, device, what);
+}
+
+bool any_device_type_counts() {
+    const char *setting = std::getenv("BNORM_OPENCL_DEVICE_TYPE");
+    return setting != nullptr && strcasecmp(setting, "all") == 0;
+}
+
+// Calls a clGet*IDs function. A platform that fails simply has nothing to offer.
+template <class Id, class Function, class... Args>
+std::vector<Id> list_ids(Function function, Args... args) {
+    cl_uint count = 0;
+    if (function(args..., 0, nullptr, &count) != CL_SUCCESS) return {};
+    std::vector<Id> ids(count);
+    if (count > 0 && function(args..., count, ids.data(), nullptr) != CL_SUCCESS) return {};
+    return ids;
+}
+
+std::vector<cl_device_id> find_devices() {
+    std::vector<cl_device_id> found;
+    if (!opencl_is_present()) return found;
+    for (cl_platform_id platform : list_ids<cl_platform_id>(cl().GetPlatformIDs)) {
+        for (cl_device_id device :
+             list_ids<cl_device_id>(cl().GetDeviceIDs, platform, CL_DEVICE_TYPE_ALL)) {
+            if (why_unusable(device) == nullptr) found.push_back(device);
+        }
+    }
+    return found;
+}
+
+}  // namespace
+
+const std::vector<cl_device_id> &devices() {
+    static const std::vector<cl_device_id> found = find_devices();
+    return found;
+}
+
+const char *why_unusable(cl_device_id device) {
+    if ((fact<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) == 0 &&
+        !any_device_type_counts()) {
+        return "it is not a GPU, and BNORM_OPENCL_DEVICE_TYPE is not all";
+    }
+    const auto version = fact<std::array<char, 1024>>(device, CL_DEVICE_VERSION);
+    if (std::string_view(version.data()) < "OpenCL 1.2") return "it is older than OpenCL 1.2";
+    if (!fact<cl_bool>(device, CL_DEVICE_COMPILER_AVAILABLE)) return "it has no compiler";
+    if (!fact<cl_bool>(device, CL_DEVICE_ENDIAN_LITTLE)) return "it is big-endian";
+    return nullptr;
+}
+
+DeviceLimits limits_of(cl_device_id device) {
+    // OpenCL cannot say how many work-items a compute unit holds. Intel's unit is one of the many
+    // engines of a core; other vendors' is the core.
+    constexpr cl_uint intel = 0x8086;
+    const dim_t items_per_unit = fact<cl_uint>(device, CL_DEVICE_VENDOR_ID) == intel ? 128 : 1024;
+    const auto item_limits = fact<std::array<size_t, 8>>(device, CL_DEVICE_MAX_WORK_ITEM_SIZES);
+    return {fact<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS), items_per_unit,
+            static_cast<dim_t>(
+                std::min(fact<size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE), item_limits[0])),
+            static_cast<dim_t>(fact<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE)),
+            fact<cl_device_local_mem_type>(device, CL_DEVICE_LOCAL_MEM_TYPE) != CL_LOCAL};
+}
+
+}  // namespace bnorm::impl::gpu

@@ -1,0 +1,85 @@
+#include "gpu/engine.hpp"
+
+#include <algorithm>
+
+#include "common/error.hpp"
+#include "gpu/batch_norm.hpp"
+#include "gpu/buffer.hpp"
+#include "gpu/device.hpp"
+#include "gpu/reorder.hpp"
+#include "gpu/stream.hpp"
+
+namespace bnorm::impl::gpu {
+namespace {
+
+OwnedContext context_for(cl_device_id device, cl_context given) {
+    if (given == nullptr) {
+        auto *platform = property<cl_platform_id>(cl().GetDeviceInfo, device, CL_DEVICE_PLATFORM);
+        const cl_context_properties properties[] = {
+            CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(platform), 0};
+        return create<OwnedContext>(cl().CreateContext, "clCreateContext", properties, 1U, &device,
+                                    remember_driver_report, nullptr);
+    }
+    const char *objection = why_unusable(device);
+    require(objection == nullptr, "device cannot be used: ", objection);
+    std::vector<cl_device_id> members(
+        property<cl_uint>(cl().GetContextInfo, given, CL_CONTEXT_NUM_DEVICES));
+    check(cl().GetContextInfo(given, CL_CONTEXT_DEVICES, members.size() * sizeof(cl_device_id),
+                              members.data(), nullptr),
+          "clGetContextInfo");
+    require(std::count(members.begin(), members.end(), device) > 0,
+            "device is not one of the devices of context");
+    check(cl().RetainContext(given), "clRetainContext");
+    return OwnedContext(given);
+}
+
+}  // namespace
+
+GpuEngine::GpuEngine(cl_device_id device, cl_context context)
+    : device_(device),
+      context_(context_for(device, context)),
+      limits_(limits_of(device)),
+      service_queue_(create_queue(0)),
+      programs_(context_.get(), device) {}
+
+OwnedQueue GpuEngine::create_queue(cl_command_queue_properties properties) const {
+    return create<OwnedQueue>(cl().CreateCommandQueue, "clCreateCommandQueue", context(), device_,
+                              properties);
+}
+
+// A device that cannot reorder runs an out-of-order stream in order, which is one allowed order.
+std::unique_ptr<Stream> GpuEngine::create_stream(unsigned flags) {
+    const auto supported = property<cl_command_queue_properties>(cl().GetDeviceInfo, device_,
+                                                                 CL_DEVICE_QUEUE_PROPERTIES);
+    const cl_command_queue_properties wanted =
+        flags == bnorm_stream_out_of_order ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0;
+    return std::make_unique<GpuStream>(*this, create_queue(wanted & supported).get());
+}
+
+std::unique_ptr<Storage> GpuEngine::create_storage(size_t bytes, void *handle) {
+    return std::make_unique<Buffer>(*this, bytes, handle);
+}
+
+bool GpuEngine::can_access(const Engine &other) const {
+    return other.kind() == bnorm_gpu &&
+           static_cast<const GpuEngine &>(other).context() == context();
+}
+
+const Engine::ImplList<BatchNorm> &GpuEngine::batch_norm_impls() const {
+    return batch_norm_impl_list();
+}
+const Engine::ImplList<Reorder> &GpuEngine::reorder_impls() const { return reorder_impl_list(); }
+
+// Dense, in whole 32-bit words, because work-items that share a byte update its word.
+Engine::Mask GpuEngine::mask_for(const MemoryDesc &src) const {
+    const MemoryDesc layout = bit_mask_like(src, 0);
+    return {layout, divide_up(layout.extent(), 32) * 4};
+}
+
+GpuEngine &as_gpu(Engine &engine) {
+    require(engine.kind() == bnorm_gpu,
+            "the engine is a CPU engine; this function needs a GPU one");
+    return static_cast<GpuEngine &>(engine);
+}
+
+}  // namespace bnorm::impl::gpu

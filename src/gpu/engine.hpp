@@ -1,0 +1,47 @@
+// The OpenCL engine: a device, a context, and the programs built for them.
+#pragma once
+
+#include <memory>
+
+#include "common/engine.hpp"
+#include "gpu/opencl.hpp"
+#include "gpu/plan.hpp"
+#include "gpu/program.hpp"
+
+namespace bnorm::impl::gpu {
+
+class GpuEngine final : public Engine {
+public:
+    // With a null context it makes its own.
+    GpuEngine(cl_device_id device, cl_context context);
+
+    cl_device_id device() const { return device_; }
+    cl_context context() const { return context_.get(); }
+    const DeviceLimits &limits() const { return limits_; }
+    ProgramCache &programs() { return programs_; }
+
+    // For mapping memory, which belongs to no stream.
+    cl_command_queue service_queue() const { return service_queue_.get(); }
+
+    bnorm_engine_kind_t kind() const override { return bnorm_gpu; }
+    std::unique_ptr<Stream> create_stream(unsigned flags) override;
+    std::unique_ptr<Storage> create_storage(size_t bytes, void *handle) override;
+    bool can_access(const Engine &other) const override;
+    const ImplList<BatchNorm> &batch_norm_impls() const override;
+    const ImplList<Reorder> &reorder_impls() const override;
+    Mask mask_for(const MemoryDesc &src) const override;
+
+private:
+    OwnedQueue create_queue(cl_command_queue_properties properties) const;
+
+    cl_device_id device_;
+    OwnedContext context_;
+    DeviceLimits limits_;
+    OwnedQueue service_queue_;
+    ProgramCache programs_;
+};
+
+// Fails if it is another kind of engine.
+GpuEngine &as_gpu(Engine &engine);
+
+}  // namespace bnorm::impl::gpu

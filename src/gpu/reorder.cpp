@@ -1,0 +1,163 @@
+#include "gpu/reorder.hpp"
+
+#include <atomic>
+
+#include "common/arguments.hpp"
+#include "common/data_type.hpp"
+#include "common/reorder.hpp"
+#include "gpu/layouts.hpp"
+
+namespace bnorm::impl::gpu {
+namespace {
+
+// A tensor in a device's buffer, whose first element is number `start` there.
+struct Located {
+    const MemoryDesc &md;
+    cl_mem buffer;
+    dim_t start;
+};
+
+Located on_device(const Memory &memory) {
+    return {memory.md, buffer_of(&memory), memory.md.offset};
+}
+
+void launch_copy(Submission &submission, Kernel &kernel, const Located &from, const Located &to) {
+    const AxisOrder axes = innermost_first(to.md);
+    Copy copy{{{}, to.md.ndims},
+              {},
+              1,
+              from.start,
+              to.start,
+              size_of(to.md.type),
+              layout_of(from.md, axes),
+              layout_of(to.md, axes)};
+    for (int i = 0; i < to.md.ndims; ++i) {
+        copy.sizes[i] = to.md.dims[axes[i]];
+        copy.padded.sizes[i] = to.md.padded_dims[axes[i]];
+        copy.elements *= copy.padded.sizes[i];
+    }
+    constexpr dim_t max_work_items = dim_t{1} << 24;
+    const dim_t group = smaller(kernel.max_group, 64);
+    submission.launch(kernel, round_up(smaller(copy.elements, max_work_items), group), group, copy,
+                      from.buffer, to.buffer);
+}
+
+bool is_on_host(const Memory &memory) { return memory.engine->kind() == bnorm_cpu; }
+
+// Transfers block, so the host's buffer is the caller's again when the execution returns.
+void upload(Submission &submission, const Memory &host, cl_mem buffer, dim_t byte_offset) {
+    const char *first = static_cast<const char *>(host.storage->handle()) + host.bytes.begin;
+    submission.enqueue(cl().EnqueueWriteBuffer, "clEnqueueWriteBuffer", buffer, CL_TRUE,
+                       byte_offset, length(host.bytes), first);
+}
+
+void download(Submission &submission, cl_mem buffer, dim_t byte_offset, const Memory &host) {
+    char *first = static_cast<char *>(host.storage->handle()) + host.bytes.begin;
+    submission.enqueue(cl().EnqueueReadBuffer, "clEnqueueReadBuffer", buffer, CL_TRUE, byte_offset,
+                       length(host.bytes), first);
+}
+
+// The two tensors have the same bytes.
+class Transfer final : public Implementation {
+public:
+    void execute(Stream &stream, const Arguments &args) const override {
+        const Memory *from = args[BNORM_ARG_FROM];
+        const Memory *to = args[BNORM_ARG_TO];
+        Submission submission(stream, nullptr);
+        if (from == nullptr) {
+            // There are no elements.
+        } else if (is_on_host(*from)) {
+            upload(submission, *from, buffer_of(to), to->bytes.begin);
+        } else if (is_on_host(*to)) {
+            download(submission, buffer_of(from), from->bytes.begin, *to);
+        } else if (buffer_of(from) != buffer_of(to) || from->bytes.begin != to->bytes.begin) {
+            submission.enqueue(cl().EnqueueCopyBuffer, "clEnqueueCopyBuffer", buffer_of(from),
+                               buffer_of(to), from->bytes.begin, to->bytes.begin,
+                               length(to->bytes));
+        }
+        submission.submit();
+    }
+};
+
+// The kernel does the work. A tensor on the host passes through the scratchpad.
+class Rearrange final : public Implementation {
+public:
+    explicit Rearrange(const Reorder &problem) : problem_(problem) {}
+
+    // With room to align the elements, wherever a user's scratchpad starts.
+    dim_t scratch_bytes() const override {
+        const auto staged = [](const MemoryDesc &md) {
+            return (md.extent() + 1) * size_of(md.type);
+        };
+        if (problem_.src_engine().kind() == bnorm_cpu) return staged(problem_.src());
+        return problem_.dst_engine().kind() == bnorm_cpu ? staged(problem_.dst()) : 0;
+    }
+
+    void prepare() const override { kernel_ = &reorder_kernel(as_gpu(problem_.engine())); }
+
+    void execute(Stream &stream, const Arguments &args) const override {
+        const Memory &from = *args[BNORM_ARG_FROM];
+        const Memory &to = *args[BNORM_ARG_TO];
+        const Memory *scratchpad = args[BNORM_ARG_SCRATCHPAD];
+        Submission submission(stream, scratchpad);
+        if (scratchpad == nullptr) {
+            launch_copy(submission, *kernel_, on_device(from), on_device(to));
+            return submission.submit();
+        }
+        const Memory &host = is_on_host(from) ? from : to;
+        const dim_t size = size_of(host.md.type);
+        const Located staged{host.md, buffer_of(scratchpad),
+                             divide_up(scratchpad->bytes.begin, size)};
+        // A destination's gaps make the round trip, to come back as they were.
+        if (&host == &from || host.md.extent() != host.md.elements())
+            upload(submission, host, staged.buffer, staged.start * size);
+        launch_copy(submission, *kernel_, &host == &from ? staged : on_device(from),
+                    &host == &to ? staged : on_device(to));
+        if (&host == &to) download(submission, staged.buffer, staged.start * size, to);
+        submission.submit();
+    }
+
+private:
+    const Reorder &problem_;
+    mutable std::atomic<Kernel *> kernel_{nullptr};
+};
+
+const char *const other_context = "the engines have different contexts";
+
+bool spans_contexts(const Reorder &problem) {
+    return problem.src_engine().kind() == bnorm_gpu &&
+           !problem.engine().can_access(problem.src_engine());
+}
+
+Verdict transfer(const Reorder &problem) {
+    if (spans_contexts(problem)) return decline(other_context);
+    if (problem.is_empty() || same_bytes(problem.src(), problem.dst())) return accept<Transfer>();
+    return decline("the layouts or types differ, or have gaps");
+}
+
+Verdict rearrange(const Reorder &problem) {
+    if (spans_contexts(problem)) return decline(other_context);
+    if (problem.is_empty()) return decline("the tensor has no elements");
+    if ((problem.src().type == bnorm_f64) != (problem.dst().type == bnorm_f64))
+        return decline("f64 is converted only on the CPU");
+    return accept<Rearrange>(problem);
+}
+
+}  // namespace
+
+const Engine::ImplList<Reorder> &reorder_impl_list() {
+    static const Engine::ImplList<Reorder> list = {{"ocl:transfer", transfer},
+                                                   {"ocl:strided", rearrange}};
+    return list;
+}
+
+Kernel &reorder_kernel(GpuEngine &engine) {
+    return engine.programs().kernel(Source::reorder, "", "reorder");
+}
+
+void zero_padding(Submission &submission, Kernel &kernel, const Memory &tensor) {
+    if (tensor.md.is_padded())
+        launch_copy(submission, kernel, {tensor.md, nullptr, 0}, on_device(tensor));
+}
+
+}  // namespace bnorm::impl::gpu
