@@ -14,7 +14,8 @@ Tensors::Tensors(const Problem &problem, const bnorm::engine &device) {
     data_bytes_ = data.get_size();
 
     std::minstd_rand random(1);
-    const bnorm::engine cpu(bnorm::engine::kind::cpu, 0);
+    const auto host_kind = bnorm::engine::kind::cpu;
+    const bnorm::engine cpu = device.get_kind() == host_kind ? device : bnorm::engine(host_kind, 0);
     bnorm::stream queue(device);
     // Outputs are filled too, so that their pages exist before the clock starts.
     const auto add = [&](std::initializer_list<int> ids, const memory::desc &md, float low,

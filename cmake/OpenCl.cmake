@@ -25,5 +25,4 @@ target_sources(bnorm PRIVATE
   gpu/reorder.cpp
   gpu/stream.cpp)
 target_include_directories(bnorm PRIVATE ${PROJECT_BINARY_DIR}/generated)
-target_compile_definitions(bnorm PRIVATE BNORM_WITH_OPENCL)
 target_link_libraries(bnorm PRIVATE $<BUILD_INTERFACE:bnorm_opencl_headers> ${CMAKE_DL_LIBS})

@@ -355,6 +355,18 @@ typedef enum {
 #define BNORM_RUNTIME_ZE 1024U
 /// @}
 
+/// @name The runtimes of a default build
+/// The CMake target of any other build redefines them.
+/// @{
+#ifndef BNORM_CPU_RUNTIME
+#define BNORM_CPU_RUNTIME BNORM_RUNTIME_OMP
+#endif
+#ifndef BNORM_GPU_RUNTIME
+#define BNORM_GPU_RUNTIME BNORM_RUNTIME_OCL
+#endif
+#define BNORM_CPU_THREADING_RUNTIME BNORM_CPU_RUNTIME
+/// @}
+
 /// What the loaded library is.
 typedef struct {
     int major;

@@ -49,12 +49,16 @@ add_library(bnorm::bnorm ALIAS bnorm)
 include(KernelTargets)
 if(BNORM_OPENCL)
   include(OpenCl)
+else()
+  target_compile_definitions(bnorm PUBLIC BNORM_GPU_RUNTIME=BNORM_RUNTIME_NONE)
 endif()
 
 target_include_directories(bnorm PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(bnorm PRIVATE $<BUILD_INTERFACE:bnorm_internal>)
 if(BNORM_OPENMP)
   target_link_libraries(bnorm PRIVATE OpenMP::OpenMP_CXX)
+else()
+  target_compile_definitions(bnorm PUBLIC BNORM_CPU_RUNTIME=BNORM_RUNTIME_SEQ)
 endif()
 set_target_properties(bnorm PROPERTIES
   VERSION ${PROJECT_VERSION}

@@ -4,7 +4,7 @@
 #include "api/boundary.hpp"
 #include "cpu/engine.hpp"
 
-#ifdef BNORM_WITH_OPENCL
+#if BNORM_GPU_RUNTIME == BNORM_RUNTIME_OCL
 #include "gpu/device.hpp"
 #include "gpu/engine.hpp"
 #endif
@@ -13,7 +13,7 @@ using namespace bnorm::impl;
 
 namespace {
 
-#ifdef BNORM_WITH_OPENCL
+#if BNORM_GPU_RUNTIME == BNORM_RUNTIME_OCL
 size_t count_gpus() { return gpu::devices().size(); }
 std::shared_ptr<Engine> create_gpu_engine(size_t index) {
     return std::make_shared<gpu::GpuEngine>(gpu::devices()[index], nullptr);

@@ -8,19 +8,9 @@ using namespace bnorm::impl;
 const char *bnorm_get_last_error() { return last_failure(); }
 
 const bnorm_version_t *bnorm_version() {
-#ifdef _OPENMP
-    constexpr unsigned cpu_runtime = BNORM_RUNTIME_OMP;
-#else
-    constexpr unsigned cpu_runtime = BNORM_RUNTIME_SEQ;
-#endif
-#ifdef BNORM_WITH_OPENCL
-    constexpr unsigned gpu_runtime = BNORM_RUNTIME_OCL;
-#else
-    constexpr unsigned gpu_runtime = BNORM_RUNTIME_NONE;
-#endif
     static constexpr bnorm_version_t version{BNORM_VERSION_MAJOR, BNORM_VERSION_MINOR,
                                              BNORM_VERSION_PATCH, BNORM_COMMIT,
-                                             cpu_runtime,         gpu_runtime};
+                                             BNORM_CPU_RUNTIME,   BNORM_GPU_RUNTIME};
     return &version;
 }
 

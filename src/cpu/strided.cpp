@@ -32,10 +32,14 @@ void Positions::offsets(const MemoryDesc &md, Range range, dim_t *out) const {
         rest /= sizes_[i];
         offset += layouts[i].offset(index[i]);
     }
-    for (dim_t n = 0; n < length(range); ++n) {
-        out[n] = offset;
-        // Counts on like an odometer.
-        for (int i = 0; i < rank_; ++i) {
+    for (const dim_t *end = out + length(range); out < end;) {
+        // Takes what is left of the innermost axis, then counts on like an odometer.
+        const AxisLayout inner = layouts[0];
+        const dim_t count = smaller(end - out, sizes_[0] - index[0]);
+        offset -= inner.offset(index[0]);
+        for (dim_t k = 0; k < count; ++k) *out++ = offset + inner.offset(index[0] + k);
+        index[0] = 0;
+        for (int i = 1; i < rank_; ++i) {
             offset -= layouts[i].offset(index[i]);
             if (++index[i] < sizes_[i]) {
                 offset += layouts[i].offset(index[i]);

@@ -30,7 +30,7 @@ private:
     int fixed_axis_;
     int rank_ = 0;
     AxisOrder axes_{};  // Innermost first.
-    std::array<dim_t, max_rank> sizes_{};
+    std::array<dim_t, max_rank> sizes_{1};  // With no axes there is still one position.
 };
 
 // Up to batch_size positions of one tensor. A tensor of rank 0 gives a batch that is never used.

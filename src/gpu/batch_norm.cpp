@@ -14,6 +14,9 @@ namespace {
 
 enum class Schedule { one_launch, three_launches };
 
+// OpenCL promises a kernel 1024 bytes of arguments.
+static_assert(sizeof(Launch) + sizeof(Layouts) + 13 * sizeof(cl_ulong) <= 1024);
+
 // The buffers of one execution, in the order of the kernels' arguments.
 struct Buffers {
     Buffers(const BatchNorm &problem, const Arguments &args)
@@ -51,7 +54,7 @@ struct Buffers {
         launch.diff_dst.start = start(diff_dst);
         launch.result.start = start(result);
         launch.mask.start = mask ? 8 * mask->bytes.begin : 0;
-        launch.residual = start(residual);
+
         launch.mean = start(mean);
         launch.variance = start(variance);
         launch.scale = start(scale);

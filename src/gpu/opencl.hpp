@@ -14,9 +14,10 @@ namespace bnorm::impl::gpu {
     X(CreateBuffer)                                                                                \
     X(CreateCommandQueue)                                                                          \
     X(CreateContext)                                                                               \
-    X(CreateKernel) X(CreateProgramWithSource) X(EnqueueCopyBuffer) X(EnqueueFillBuffer)           \
-        X(EnqueueMapBuffer) X(EnqueueMarkerWithWaitList) X(EnqueueNDRangeKernel)                   \
-            X(EnqueueReadBuffer) X(EnqueueUnmapMemObject) X(EnqueueWriteBuffer) X(Finish) X(Flush) \
+    X(CreateKernel)                                                                                \
+    X(CreateProgramWithSource) X(EnqueueCopyBuffer) X(EnqueueFillBuffer) X(EnqueueMapBuffer)       \
+        X(EnqueueMarkerWithWaitList) X(EnqueueNDRangeKernel) X(EnqueueReadBuffer)                  \
+            X(EnqueueUnmapMemObject) X(EnqueueWriteBuffer) X(Finish) X(Flush)                      \
                 X(GetCommandQueueInfo) X(GetContextInfo) X(GetDeviceIDs) X(GetDeviceInfo)          \
                     X(GetEventInfo) X(GetKernelWorkGroupInfo) X(GetMemObjectInfo)                  \
                         X(GetPlatformIDs) X(GetProgramBuildInfo) X(ReleaseCommandQueue)            \

@@ -194,8 +194,9 @@ TEST_CASE("Any backward implementation can read any forward one's mask", "[kerne
 }
 
 TEST_CASE("Tensors that outgrow the cache match the oracle", "[large]") {
-    const Layout layout = GENERATE(Layout::plain, Layout::channels_last);
-    Problem problem(describe({4, 64, 160, 160}, Type::f32, layout));
+    const Layout layout = GENERATE(Layout::plain, Layout::channels_last, Layout::blocked16);
+    const Type type = layout == Layout::blocked16 ? Type::bf16 : Type::f32;
+    Problem problem(describe({type == Type::f32 ? 4 : 6, 64, 160, 160}, type, layout));
     problem.flags = layout == Layout::plain ? every_fusion() : Flags::none;
     problem.fill_the_rest(0);
     check_against_oracle(problem, forward_oracle(problem), run(problem, ""));

@@ -124,8 +124,7 @@ INLINE void apply(struct Variant variant, const struct Launch *launch, const str
             if (!BACKWARD && data->mask) store_bits(variant.lanes, passed, data->mask, at.mask);
             if (BACKWARD && data->residual) {
                 store_vector(TYPE_OF(variant, diff_dst), variant.lanes, batch.other[k],
-                             data->residual,
-                             at.diff_dst - launch->diff_dst.start + launch->residual);
+                             data->residual, at.diff_dst);
             }
         }
     }

@@ -77,7 +77,6 @@ struct Launch {
     struct Placement mask;
 
     // The first elements of the other buffers.
-    Long residual;
     Long mean;
     Long variance;
     Long scale;

@@ -142,8 +142,8 @@ INLINE void load_batch(struct Variant variant, const struct Launch *launch,
                         batch->other[k]);
             if (data->mask) bits[k] = load_bits(data->mask, at.mask);
         } else if (with_other) {
-            load_vector(TYPE_OF(variant, result), variant.lanes, data->residual,
-                        at.result - launch->result.start + launch->residual, batch->other[k]);
+            load_vector(TYPE_OF(variant, result), variant.lanes, data->residual, at.result,
+                        batch->other[k]);
         }
         ++batch->size;
         advance(cursor, launch, item);
