@@ -13,6 +13,8 @@ function(bnorm_add_kernel_target name)
   # Without errno and traps the per-channel loops vectorize. Neither changes a result.
   target_compile_options(${target} PRIVATE
     $<$<NOT:$<CONFIG:Debug>>:-O3> -fopenmp-simd -fno-math-errno -fno-trapping-math ${ARGN})
+  # Under a sanitizer they do not, which Clang would report.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
   target_sources(bnorm PRIVATE $<TARGET_OBJECTS:${target}>)
   set_property(GLOBAL APPEND PROPERTY bnorm_kernel_targets ${name})
 endfunction()

@@ -15,7 +15,6 @@ constexpr dim_t max_tasks = 4096;
 constexpr dim_t min_bytes_per_thread = 65536;
 
 // Costs, as the bytes that could have been moved in the same time.
-constexpr double row_start_cost = 256;
 constexpr double barrier_cost = 30000;
 constexpr double coefficient_cost = 64;
 
@@ -100,7 +99,7 @@ double Plan::cost(const Split &split) const {
     const double passes = inputs + 1 + (rereads ? inputs : 0);
     const double rows = split.channel_parts > 1 ? positions / static_cast<double>(g.row) : 0;
     return passes * (channels * positions * static_cast<double>(g.element_bytes) +
-                     rows * row_start_cost) +
+                     rows * static_cast<double>(g.cut_bytes)) +
            channels * coefficient_cost + (shares_channels ? 2 * barrier_cost : 0);
 }
 

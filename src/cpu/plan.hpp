@@ -20,7 +20,8 @@ struct Geometry {
     dim_t row;            // Positions are cut within rows of this many,
     dim_t position_unit;  // at multiples of this.
     dim_t probe;          // Enough positions to keep a kernel call busy.
-    bool interleaved;     // Neighbouring channels share rows, so cutting them shortens each read.
+    bool interleaved;  // A row holds every channel, so blocks of them gain nothing from the cache.
+    dim_t cut_bytes;   // What cutting the channels costs in each row, as bytes moved in that time.
     dim_t element_bytes;
     dim_t inputs;  // Tensors that are read.
     bool reduces;

@@ -29,7 +29,7 @@ public:
 private:
     int fixed_axis_;
     int rank_ = 0;
-    AxisOrder axes_{};  // Innermost first.
+    AxisOrder axes_{};                      // Innermost first.
     std::array<dim_t, max_rank> sizes_{1};  // With no axes there is still one position.
 };
 

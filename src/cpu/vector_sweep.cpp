@@ -29,6 +29,7 @@ Geometry VectorSweep::geometry() const {
         g.position_unit =
             run <= long_run && tile.outer >= 4 ? tile.positions : max_lanes / tile.width;
         g.probe = long_run / 2 / tile.width;
+        g.cut_bytes = 256;
     } else {
         constexpr dim_t probe_rows = 16;
         const dim_t whole_packs = std::lcm(run, max_lanes);
@@ -39,6 +40,8 @@ Geometry VectorSweep::geometry() const {
         g.position_unit = tile.positions;
         g.probe = probe_rows * tile.positions;
         g.interleaved = true;
+        // Each core's prefetcher runs on into the other's half of the page.
+        g.cut_bytes = 2048;
     }
     return g;
 }

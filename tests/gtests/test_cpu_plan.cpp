@@ -13,10 +13,10 @@ constexpr Caches server{1 << 20, 32 << 20, 16};
 
 // Training in f32, cut as the vector kernels allow.
 Geometry planar(dim_t n, dim_t c, dim_t plane) {
-    return {c, 1, 2048, n * plane, plane, 32, 512, false, 4, 1, true};
+    return {c, 1, 2048, n * plane, plane, 32, 512, false, 256, 4, 1, true};
 }
 Geometry interleaved(dim_t n, dim_t c, dim_t plane) {
-    return {c, 32, 2048, n * plane, 1, 1, 16, true, 4, 1, true};
+    return {c, 32, 2048, n * plane, 1, 1, 16, true, 2048, 4, 1, true};
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ constexpr dim_t min_lanes = 16;
 constexpr dim_t max_lanes = 32;
 
 // The most channels that one kernel call takes. Cutting rows shorter than this costs up to 40%,
-// because the hardware prefetches past each piece. The price is some 150 KB of stack.
+// because the hardware prefetches past each piece. The price is some 140 KB of stack.
 constexpr dim_t max_block = 2048;
 
 // The longest row of a column kernel in which columns share channels.
