@@ -7,9 +7,10 @@ function(bnorm_add_kernel_target name)
   set(target bnorm_kernels_${name})
   add_library(${target} OBJECT cpu/kernels/kernel_set.cpp)
   target_link_libraries(${target} PRIVATE bnorm_internal bnorm_highway)
-  # Highway's targets also want the AES instructions, which no kernel uses.
+  # Highway's targets also want the AES instructions, which no kernel uses; and its debug
+  # checks would need its library.
   target_compile_definitions(${target} PRIVATE
-    BNORM_TARGET=${name} HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES)
+    BNORM_TARGET=${name} HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES HWY_IS_DEBUG_BUILD=0)
   # Without errno and traps the per-channel loops vectorize. Neither changes a result.
   target_compile_options(${target} PRIVATE
     $<$<NOT:$<CONFIG:Debug>>:-O3> -fopenmp-simd -fno-math-errno -fno-trapping-math ${ARGN})

@@ -16,6 +16,9 @@ constexpr dim_t min_steps_per_item = dim_t{2} * loads_in_flight;
 // Up to this many steps take about as long as two more launches would.
 constexpr dim_t steps_worth_no_launch = dim_t{8} * loads_in_flight;
 
+constexpr dim_t max_waves = 8;
+constexpr dim_t steps_that_dwarf_sums = 512;
+
 // Parts that one work-item merges in turn, without compensation.
 constexpr dim_t max_parts_per_item = 8;
 
@@ -55,13 +58,15 @@ bool suits_one_launch(const Workload &work, const DeviceLimits &device) {
 
 Grid sharing_grid(const Workload &work, const DeviceLimits &device, dim_t max_parts) {
     Grid grid = owning_grid(work, device);
-    // Several waves of work-groups, so that the last one being partly empty costs little. Without
-    // sums to merge, more of them cost nothing.
-    const dim_t waves = work.reduces ? 4 : 16;
-    dim_t parts = std::min({divide_up(waves * items_to_fill(device), grid.work_items()),
-                            divide_up(work.steps, grid.rows() * min_steps_per_item), max_parts});
-    if (work.reduces) parts = smaller(parts, grid.group * max_parts_per_item);
-    grid.steps_per_part = round_up(divide_up(work.steps, parts), grid.rows() * loads_in_flight);
+    // One wave of work-groups fills the device. Several make a partly empty last one cost little,
+    // but where there are sums, only while these stay small beside the data.
+    const dim_t one_wave = divide_up(items_to_fill(device), grid.work_items());
+    dim_t parts = max_waves * one_wave;
+    if (work.reduces)
+        parts = std::min({parts, larger(work.steps / steps_that_dwarf_sums, one_wave),
+                          grid.group * max_parts_per_item});
+    parts = std::min({parts, divide_up(work.steps, grid.rows() * min_steps_per_item), max_parts});
+    grid.steps_per_part = round_up(divide_up(work.steps, parts), grid.rows());
     grid.parts = divide_up(work.steps, grid.steps_per_part);
     return grid;
 }

@@ -31,9 +31,9 @@ void check_covers(const Grid &grid, dim_t units, dim_t steps, const DeviceLimits
 }  // namespace
 
 TEST_CASE("GPU grids cover their work within the device's limits", "[host]") {
-    const DeviceLimits device =
-        GENERATE(h100, radeon_mi210, intel_iris_xe, mali_g76, DeviceLimits{1, 1024, 1, 1024, false},
-                 DeviceLimits{2, 1024, 48, 1024, false});
+    const DeviceLimits device = GENERATE(
+        values({h100, radeon_mi210, intel_iris_xe, mali_g76, DeviceLimits{1, 1024, 1, 1024, false},
+                DeviceLimits{2, 1024, 48, 1024, false}}));
     for (const dim_t units : {1, 3, 16, 35, 2048, 100000}) {
         for (const dim_t steps :
              {dim_t{1}, dim_t{49}, dim_t{6272}, dim_t{401408}, dim_t{1} << 33}) {
@@ -53,16 +53,19 @@ TEST_CASE("GPU grids cover their work within the device's limits", "[host]") {
 }
 
 TEST_CASE("Large problems fill each GPU, with little scratch", "[host]") {
-    const DeviceLimits device = GENERATE(h100, radeon_mi210, intel_iris_xe, mali_g76);
+    const DeviceLimits device = GENERATE(values({h100, radeon_mi210, intel_iris_xe, mali_g76}));
     const Workload work =
         GENERATE(nchw(32, 64, 12544), nchw(16, 3, 50176 * 4), nchw(1, 1, 1 << 24),
                  nchw(32, 1024, 196), nhwc(32, 64, 12544), nhwc(32, 256, 3136), nhwc(64, 2048, 49));
     CAPTURE(device.compute_units, work.units, work.steps);
     const Grid grid =
         suits_one_launch(work, device) ? owning_grid(work, device) : sharing_grid(work, device);
-    CHECK(grid.work_items() >= device.compute_units * device.items_per_unit);
+    const dim_t full = device.compute_units * device.items_per_unit;
+    CHECK(grid.work_items() >= full);
     CHECK((grid.rows_are_adjacent ? grid.rows() : grid.columns) * work.vector_bytes >= 256);
-    CHECK(grid.parts * dim_t{sizeof(Sums)} * 50 <= work.steps * 4);
+    // Partial sums pass 2% of the data only where it takes that to fill the device.
+    CHECK(
+        (grid.parts * dim_t{sizeof(Sums)} * 50 <= work.steps * 4 || grid.work_items() < 2 * full));
     CHECK(grid.group == (device.local_is_emulated ? 64 : 256));
 }
 
