@@ -26,7 +26,7 @@ endif()
 get_property(kernel_targets GLOBAL PROPERTY bnorm_kernel_targets)
 foreach(name IN LISTS kernel_targets)
   add_test(NAME symbols_of_${name} COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM}
-    -DFILE=$<TARGET_OBJECTS:bnorm_kernels_${name}> "-DALLOWED=cpu::${name}::|hwy::N_|__gxx_personality"
+    -DFILE=$<TARGET_OBJECTS:bnorm_kernels_${name}> "-DALLOWED=cpu::${name}::|hwy::N_| [BDRV] "
     -P ${CMAKE_CURRENT_SOURCE_DIR}/check_symbols.cmake)
 endforeach()
 if(BUILD_SHARED_LIBS AND CMAKE_SYSTEM_NAME STREQUAL Linux)

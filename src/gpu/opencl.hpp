@@ -9,22 +9,23 @@
 
 namespace bnorm::impl::gpu {
 
-#define BNORM_FOR_EACH_OPENCL_FUNCTION(X)                                                         \
-    X(BuildProgram)                                                                               \
-    X(CreateBuffer)                                                                               \
-    X(CreateCommandQueue)                                                                         \
-    X(CreateContext)                                                                              \
-    X(CreateKernel)                                                                               \
-    X(CreateProgramWithSource)                                                                    \
-    X(EnqueueCopyBuffer)                                                                          \
-    X(EnqueueFillBuffer)                                                                          \
-    X(EnqueueMapBuffer) X(EnqueueMarkerWithWaitList) X(EnqueueNDRangeKernel) X(EnqueueReadBuffer) \
-        X(EnqueueUnmapMemObject) X(EnqueueWriteBuffer) X(Finish) X(Flush) X(GetCommandQueueInfo)  \
-            X(GetContextInfo) X(GetDeviceIDs) X(GetDeviceInfo) X(GetEventInfo)                    \
-                X(GetKernelWorkGroupInfo) X(GetMemObjectInfo) X(GetPlatformIDs)                   \
-                    X(GetProgramBuildInfo) X(ReleaseCommandQueue) X(ReleaseContext)               \
-                        X(ReleaseEvent) X(ReleaseKernel) X(ReleaseMemObject) X(ReleaseProgram)    \
-                            X(RetainCommandQueue) X(RetainContext) X(RetainEvent)                 \
+#define BNORM_FOR_EACH_OPENCL_FUNCTION(X)                                                        \
+    X(BuildProgram)                                                                              \
+    X(CreateBuffer)                                                                              \
+    X(CreateCommandQueue)                                                                        \
+    X(CreateContext)                                                                             \
+    X(CreateKernel)                                                                              \
+    X(CreateProgramWithSource)                                                                   \
+    X(EnqueueCopyBuffer)                                                                         \
+    X(EnqueueFillBuffer)                                                                         \
+    X(EnqueueMapBuffer)                                                                          \
+    X(EnqueueMarkerWithWaitList) X(EnqueueNDRangeKernel) X(EnqueueReadBuffer)                    \
+        X(EnqueueUnmapMemObject) X(EnqueueWriteBuffer) X(Finish) X(Flush) X(GetCommandQueueInfo) \
+            X(GetContextInfo) X(GetDeviceIDs) X(GetDeviceInfo) X(GetEventInfo)                   \
+                X(GetKernelWorkGroupInfo) X(GetMemObjectInfo) X(GetPlatformIDs)                  \
+                    X(GetProgramBuildInfo) X(ReleaseCommandQueue) X(ReleaseContext)              \
+                        X(ReleaseEvent) X(ReleaseKernel) X(ReleaseMemObject) X(ReleaseProgram)   \
+                            X(RetainCommandQueue) X(RetainContext) X(RetainEvent)                \
                                 X(RetainMemObject) X(SetKernelArg)
 
 struct OpenCl {

@@ -45,9 +45,12 @@ void check_same_outputs(const std::vector<Call> &calls) {
 }  // namespace
 
 // These replace the operators for the whole process, the library included.
-[[gnu::noinline]] void *operator new(size_t size) {
+[[gnu::noinline]] void *operator new(size_t size, const std::nothrow_t & /*tag*/) noexcept {
     ++allocations;
-    void *block = std::malloc(size);
+    return std::malloc(size);
+}
+[[gnu::noinline]] void *operator new(size_t size) {
+    void *block = operator new(size, std::nothrow);
     if (block == nullptr) throw std::bad_alloc();
     return block;
 }
