@@ -98,8 +98,9 @@ private:
             std::vector<cl_event> ends;
             while (ends.size() < runs_at_once) ends.push_back(enqueue(run++ % sets_.size()));
             stream_.wait();
-            for (size_t i = 1; i < ends.size(); ++i)
+            for (size_t i = 1; i < ends.size(); ++i) {
                 spent += times.emplace_back(end_seconds(ends[i]) - end_seconds(ends[i - 1]));
+            }
             for (cl_event event : ends) clReleaseEvent(event);
         }
         std::sort(times.begin(), times.end());

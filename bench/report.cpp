@@ -62,14 +62,16 @@ void Report::add(const Row &row) {
                     row.shape.c_str(), row.layout.c_str(), row.type.c_str(), row.pass.c_str(),
                     row.implementation.c_str(), row.seconds * 1e6, row.bytes / row.seconds / 1e9,
                     row.seconds / row.stream_seconds);
-        if (has_onednn(row))
+        if (has_onednn(row)) {
             std::printf(" %10.2f %6.2fx  %s", row.onednn_seconds * 1e6,
                         row.onednn_seconds / row.seconds, row.onednn_implementation.c_str());
+        }
     }
     std::puts("");
     std::fflush(stdout);
-    if (isatty(STDOUT_FILENO) == 0 && isatty(STDERR_FILENO) != 0)
+    if (isatty(STDOUT_FILENO) == 0 && isatty(STDERR_FILENO) != 0) {
         std::fprintf(stderr, "%s\r", progress.c_str());
+    }
 }
 
 void Report::finish() const {
@@ -88,9 +90,10 @@ void Report::finish() const {
     print_speedup(out, "on oneDNN's JIT, from 4096 elements up", rows_, [](const Row &row) {
         return onednn_uses(row, "jit") && row.elements >= tiny_elements;
     });
-    if (compared > 0 && compared < rows_.size())
+    if (compared > 0 && compared < rows_.size()) {
         std::fprintf(out, "oneDNN did not run %zu of the %zu rows.\n", rows_.size() - compared,
                      rows_.size());
+    }
 }
 
 }  // namespace bench

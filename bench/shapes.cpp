@@ -63,8 +63,9 @@ private:
         }
         if (sizes_.count(key) != 0) refuse(key + " is given twice");
         rest.remove_prefix(2);
-        if (!read_number(rest, sizes_[key]) || sizes_[key] <= 0)
+        if (!read_number(rest, sizes_[key]) || sizes_[key] <= 0) {
             refuse(key + " needs a positive whole number");
+        }
     }
 
     template <class Number>

@@ -50,8 +50,9 @@ Contender make_stream_loop(Pass pass, const Buffers &buffers, size_t bytes) {
 #ifdef _OPENMP
 #pragma omp parallel for schedule(static)
 #endif
-                for (size_t part = 0; part < parts; ++part)
+                for (size_t part = 0; part < parts; ++part) {
                     stream_words(src, diff_dst, out, border(part), border(part + 1));
+                }
             }};
 }
 

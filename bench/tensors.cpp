@@ -37,8 +37,9 @@ Tensors::Tensors(const Problem &problem, const bnorm::engine &device) {
          BNORM_ARG_DIFF_SHIFT},
         {{dims[1]}, memory::data_type::f32, memory::format_tag::x}, 0.5F, 1.5F);
     // No library's mask is larger than the data.
-    if ((problem.flags & (bnorm_fuse_norm_relu | bnorm_fuse_norm_add_relu)) != 0)
+    if ((problem.flags & (bnorm_fuse_norm_relu | bnorm_fuse_norm_add_relu)) != 0) {
         add({BNORM_ARG_WORKSPACE, BNORM_ARG_DIFF_SRC_1}, data, 0, 1);
+    }
     buffers_[BNORM_ARG_SRC_1] = buffers_[BNORM_ARG_DIFF_DST];
     buffers_[BNORM_ARG_DIFF_SRC] = buffers_[BNORM_ARG_DST];
 }

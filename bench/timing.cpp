@@ -40,8 +40,9 @@ void take_turn(const Contender &contender, double budget, std::vector<double> &s
 std::vector<double> time_in_turns(const std::vector<Contender> &contenders, double budget) {
     std::vector<std::vector<double>> samples(contenders.size());
     for (int turn = 0; turn < turns; ++turn) {
-        for (size_t i = 0; i < contenders.size(); ++i)
+        for (size_t i = 0; i < contenders.size(); ++i) {
             take_turn(contenders[i], budget / turns, samples[i]);
+        }
     }
     std::vector<double> medians;
     for (std::vector<double> &times : samples) {

@@ -37,6 +37,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
   # Highway 1.0.3 does not compile without +crypto.
   bnorm_add_kernel_target(neon -march=armv8-a+crypto)
   target_compile_definitions(bnorm PRIVATE BNORM_WITH_NEON)
+  list(APPEND portable -march=armv8-a)
   check_cxx_compiler_flag("-march=armv8.2-a+sve -msve-vector-bits=512" BNORM_COMPILER_HAS_SVE)
   if(BNORM_COMPILER_HAS_SVE AND CMAKE_SYSTEM_NAME STREQUAL Linux)
     foreach(bits 512 256 128)

@@ -107,8 +107,9 @@ bool run_layer(const Layer &layer, stream &queue, double &network_seconds) {
         cpu, prop_kind::backward, data, data, data, epsilon, flags, forward);
 
     Args args;
-    for (const int id : {BNORM_ARG_SRC, BNORM_ARG_DST, BNORM_ARG_DIFF_DST, BNORM_ARG_DIFF_SRC})
+    for (const int id : {BNORM_ARG_SRC, BNORM_ARG_DST, BNORM_ARG_DIFF_DST, BNORM_ARG_DIFF_SRC}) {
         args[id] = memory(data, cpu);
+    }
     for (const int id : {BNORM_ARG_MEAN, BNORM_ARG_VARIANCE, BNORM_ARG_SCALE, BNORM_ARG_SHIFT,
                          BNORM_ARG_DIFF_SCALE, BNORM_ARG_DIFF_SHIFT}) {
         args[id] = memory(forward.mean_desc(), cpu);

@@ -12,8 +12,9 @@ namespace {
 void append_post_op(bnorm_post_ops_t post_ops, const PostOp &op) {
     constexpr size_t max_post_ops = 32;
     std::vector<PostOp> &entries = BNORM_NON_NULL(post_ops).entries;
-    if (entries.size() == max_post_ops)
+    if (entries.size() == max_post_ops) {
         fail(bnorm_out_of_memory, "post_ops is full; it holds ", max_post_ops);
+    }
     entries.push_back(op);
 }
 

@@ -50,8 +50,9 @@ bnorm_status_t bnorm_engine_get_kind(bnorm_engine_t engine, bnorm_engine_kind_t 
 }
 
 bnorm_status_t bnorm_engine_destroy(bnorm_engine_t engine) {
-    if (engine != nullptr)
+    if (engine != nullptr) {
         const std::shared_ptr<Engine> released = std::move(engine->callers_reference);
+    }
     return bnorm_success;
 }
 

@@ -70,18 +70,21 @@ void BatchNorm::settle_tensors(const Request &request) {
 
     require_layout(src.md, src.name);
     require(src.md.ndims >= 2, "src_desc is ", src.md, "; it must have rank 2 or more");
-    for (const NamedTensor &tensor : {src, result, diff_dst})
+    for (const NamedTensor &tensor : {src, result, diff_dst}) {
         require_fixed_sizes(tensor.md, tensor.name);
-    for (const NamedTensor &tensor : {result, diff_dst})
+    }
+    for (const NamedTensor &tensor : {result, diff_dst}) {
         require_same_sizes(tensor.md, tensor.name, src.md);
+    }
 
     src_ = src.md;
     result_ = or_layout_of(result.md, src_);
     require_writable(result_, result.name);
     if (is_backward()) {
         diff_dst_ = or_layout_of(diff_dst.md, src_);
-        if (adds_residual())
+        if (adds_residual()) {
             require_writable(diff_dst_, "diff_dst_desc, which also describes DIFF_SRC_1,");
+        }
     }
     per_channel_ = describe_vector(channels(), bnorm_f32);
     for (const NamedTensor &tensor : {src, result, diff_dst}) require_float(tensor);
@@ -197,8 +200,9 @@ const MemoryDesc *BatchNorm::descriptor(bnorm_query_t what, int index) const {
         case bnorm_query_weights_md: return only_if(index == 0 || index == 1, weights);
         case bnorm_query_diff_weights_md: return only_if(index == 0 || index == 1, diff_weights);
         case bnorm_query_exec_arg_md:
-            if (index == BNORM_ARG_SCALE || (index == BNORM_ARG_SHIFT && !is_backward()))
+            if (index == BNORM_ARG_SCALE || (index == BNORM_ARG_SHIFT && !is_backward())) {
                 return weights;
+            }
             if (index == BNORM_ARG_DIFF_SCALE || index == BNORM_ARG_DIFF_SHIFT) return diff_weights;
             return argument(index);
         case bnorm_query_workspace_md: return only_if(index == 0, argument(BNORM_ARG_WORKSPACE));

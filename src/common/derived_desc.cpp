@@ -108,8 +108,9 @@ MemoryDesc reshape(const MemoryDesc &md, int ndims, const dim_t *dims) {
     MemoryDesc result = describe_by_strides(ndims, dims, md.type, nullptr);
     require(ndims > 0 && !result.has_runtime_values() && result.elements() == md.elements(),
             "dims ", result.sizes(), " must have as many elements as ", md.sizes());
-    if (md.kind == bnorm_format_kind_any)
+    if (md.kind == bnorm_format_kind_any) {
         return describe_by_tag(ndims, dims, md.type, bnorm_format_tag_any);
+    }
     if (md.elements() == 0) return result;
 
     result.offset = md.offset;

@@ -113,8 +113,9 @@ MemoryDesc describe_by_tag(int ndims, const dim_t *dims, bnorm_data_type_t type,
     const TagLayout layout = layout_of(tag);
     require(layout.ndims == ndims, "tag ", name_of(tag), " has ", layout.ndims, " axes; ndims is ",
             ndims);
-    for (int i = 0; i < layout.nblocks; ++i)
+    for (int i = 0; i < layout.nblocks; ++i) {
         add_block(md, layout.blocks[i].axis, layout.blocks[i].size);
+    }
     lay_out_densely(md, layout.order);
     return md;
 }
@@ -160,8 +161,9 @@ bool same_sizes(const MemoryDesc &a, const MemoryDesc &b) {
 bool same_layout(const MemoryDesc &a, const MemoryDesc &b) {
     if (!same_sizes(a, b) || a.kind != b.kind || a.nblocks != b.nblocks) return false;
     for (int i = 0; i < a.nblocks; ++i) {
-        if (a.block_sizes[i] != b.block_sizes[i] || a.block_axes[i] != b.block_axes[i])
+        if (a.block_sizes[i] != b.block_sizes[i] || a.block_axes[i] != b.block_axes[i]) {
             return false;
+        }
     }
     for (int i = 0; i < a.ndims; ++i) {
         if (a.padded_dims[i] != 1 && a.strides[i] != b.strides[i]) return false;
@@ -195,8 +197,9 @@ AxisOrder bnorm_memory_desc::order() const {
     const auto rank = [&](int i) { return std::tuple(strides[i], outer_size(*this, i) > 1, -i); };
     AxisOrder axes = row_major();
     for (int i = 1; i < ndims; ++i) {
-        for (int j = i; j > 0 && rank(axes[j]) > rank(axes[j - 1]); --j)
+        for (int j = i; j > 0 && rank(axes[j]) > rank(axes[j - 1]); --j) {
             std::swap(axes[j], axes[j - 1]);
+        }
     }
     return axes;
 }

@@ -126,8 +126,9 @@ void Driver::execute(Stream & /*stream*/, const Arguments &args) const {
     const int threads = available_threads();
     const Split split = threads == planned_threads_ ? planned_split_ : plan_.split(threads, true);
     const Phases phases(problem_, plan_, *sweep_, math_, args, plan_.should_stream(split.parts()));
-    if (!plan_.geometry().reduces || split.position_parts == 1)
+    if (!plan_.geometry().reduces || split.position_parts == 1) {
         return run_independently(plan_, split, phases);
+    }
 
     // If another execution has the scratchpad, a split that needs none gives the same bits.
     const Memory *scratchpad = args[BNORM_ARG_SCRATCHPAD];

@@ -47,8 +47,9 @@ Verdict vectorized(const BatchNorm &problem) {
     const TypeKernels &kernels = type == bnorm_f32    ? set.f32
                                  : type == bnorm_bf16 ? set.bf16
                                                       : set.f16;
-    if (kernels.runs.forward == nullptr)
+    if (kernels.runs.forward == nullptr) {
         return decline("this instruction set adds nothing for the type");
+    }
 
     const std::optional<View> view = view_of(problem.data_layouts());
     if (!view) return decline("the layouts differ, or do not merge into [outer][channels][inner]");

@@ -65,8 +65,9 @@ void Batch::read(const void *tensor, dim_t index, Values &values) const {
 void Batch::write(void *tensor, dim_t index, const Values &values) const {
     visit_type(type_, [&](auto element) {
         auto *to = static_cast<decltype(element) *>(tensor) + fixed_.offset(index);
-        for (dim_t i = 0; i < count_; ++i)
+        for (dim_t i = 0; i < count_; ++i) {
             to[offsets_[i]] = narrow_to<decltype(element)>(values[i]);
+        }
     });
 }
 
@@ -93,8 +94,9 @@ void zero_padding(const MemoryDesc &md, void *tensor) {
         const Positions positions(whole, axis);
         for_each_batch({0, positions.count()}, [&](Range range) {
             const Batch batch(whole, positions, range);
-            for (dim_t index = md.dims[axis]; index < whole.dims[axis]; ++index)
+            for (dim_t index = md.dims[axis]; index < whole.dims[axis]; ++index) {
                 batch.write(tensor, index, zeros);
+            }
         });
     }
 }

@@ -28,8 +28,9 @@ void run_in_phases(int phases, int parts, const Work &work) {
 #pragma omp barrier
             }
             // The runtime may grant fewer threads than we asked for.
-            for (int part = omp_get_thread_num(); part < parts; part += omp_get_num_threads())
+            for (int part = omp_get_thread_num(); part < parts; part += omp_get_num_threads()) {
                 work(phase, part);
+            }
         }
         return;
     }

@@ -135,9 +135,10 @@ public:
         Submission submission(stream, buffers.scratch);
         const auto run = [&](int phase) {
             launch.phase = phase;
-            if (mapping_.layouts)
+            if (mapping_.layouts) {
                 return buffers.launch(submission, ready_->main, launch, ready_->grid,
                                       *mapping_.layouts);
+            }
             buffers.launch(submission, ready_->main, launch, ready_->grid);
         };
 
@@ -153,8 +154,9 @@ public:
         }
         if (ready_->padding) {
             zero_padding(submission, *ready_->padding, *buffers.result);
-            if (problem_.is_backward() && buffers.residual)
+            if (problem_.is_backward() && buffers.residual) {
                 zero_padding(submission, *ready_->padding, *buffers.residual);
+            }
         }
         submission.submit();
     }
@@ -206,14 +208,16 @@ template <Schedule schedule>
 Verdict dense(const BatchNorm &problem) {
     if (problem.is_empty()) return decline("the tensor has no elements");
     const std::optional<Mapping> mapping = dense_mapping(problem);
-    if (!mapping)
+    if (!mapping) {
         return decline(
             "the types or layouts differ, or do not merge into [outer][channels][inner]");
+    }
     if (schedule == Schedule::one_launch && best_schedule(problem, mapping->work) != schedule) {
         return decline("there are too few channels to fill the device");
     }
-    if (schedule == Schedule::three_launches && !mapping->work.reduces)
+    if (schedule == Schedule::three_launches && !mapping->work.reduces) {
         return decline("there is nothing to sum");
+    }
     return accept<Driver>(problem, *mapping, schedule);
 }
 

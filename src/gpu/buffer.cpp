@@ -30,9 +30,10 @@ Buffer::Buffer(GpuEngine &engine, size_t bytes, void *handle) : engine_(engine) 
             fail(bnorm_out_of_memory, "a buffer of ", bytes,
                  " bytes is past the device's CL_DEVICE_MAX_MEM_ALLOC_SIZE of ", limit);
         }
-        if (bytes > 0)
+        if (bytes > 0) {
             allocated_ = create<OwnedBuffer>(cl().CreateBuffer, "clCreateBuffer", engine.context(),
                                              CL_MEM_READ_WRITE, bytes, nullptr);
+        }
         handle = allocated_.get();
     }
     set_handle(handle);

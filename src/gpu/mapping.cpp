@@ -28,8 +28,9 @@ dim_t lanes_for(const BatchNorm &problem, const Tile &tile) {
     dim_t multiples = tile.width > 1 ? tile.width : tile.positions;
     const Offsets starts{problem.src().offset, problem.diff_dst().offset, problem.result().offset,
                          0};
-    for (const Offsets &o : {starts, tile.outer_stride, tile.group_stride})
+    for (const Offsets &o : {starts, tile.outer_stride, tile.group_stride}) {
         multiples |= o.src | o.diff_dst | o.result | o.mask;
+    }
     const bool wants_eight =
         problem.src().type != bnorm_f32 || (problem.has_mask() && !problem.is_backward());
     if (wants_eight && multiples % 8 == 0) return 8;

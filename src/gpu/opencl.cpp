@@ -70,8 +70,9 @@ std::array<char, 512> driver_report{};
 bool opencl_is_present() { return loaded().has_value(); }
 
 const OpenCl &cl() {
-    if (!loaded())
+    if (!loaded()) {
         fail(bnorm_runtime_error, "libOpenCL.so.1 is not installed, or is older than OpenCL 1.2");
+    }
     return *loaded();
 }
 

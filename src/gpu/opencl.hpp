@@ -9,24 +9,17 @@
 
 namespace bnorm::impl::gpu {
 
-#define BNORM_FOR_EACH_OPENCL_FUNCTION(X)                                                        \
-    X(BuildProgram)                                                                              \
-    X(CreateBuffer)                                                                              \
-    X(CreateCommandQueue)                                                                        \
-    X(CreateContext)                                                                             \
-    X(CreateKernel)                                                                              \
-    X(CreateProgramWithSource)                                                                   \
-    X(EnqueueCopyBuffer)                                                                         \
-    X(EnqueueFillBuffer)                                                                         \
-    X(EnqueueMapBuffer)                                                                          \
-    X(EnqueueMarkerWithWaitList) X(EnqueueNDRangeKernel) X(EnqueueReadBuffer)                    \
-        X(EnqueueUnmapMemObject) X(EnqueueWriteBuffer) X(Finish) X(Flush) X(GetCommandQueueInfo) \
-            X(GetContextInfo) X(GetDeviceIDs) X(GetDeviceInfo) X(GetEventInfo)                   \
-                X(GetKernelWorkGroupInfo) X(GetMemObjectInfo) X(GetPlatformIDs)                  \
-                    X(GetProgramBuildInfo) X(ReleaseCommandQueue) X(ReleaseContext)              \
-                        X(ReleaseEvent) X(ReleaseKernel) X(ReleaseMemObject) X(ReleaseProgram)   \
-                            X(RetainCommandQueue) X(RetainContext) X(RetainEvent)                \
-                                X(RetainMemObject) X(SetKernelArg)
+// clang-format off
+#define BNORM_FOR_EACH_OPENCL_FUNCTION(X) \
+    X(BuildProgram) X(CreateBuffer) X(CreateCommandQueue) X(CreateContext) X(CreateKernel) \
+    X(CreateProgramWithSource) X(EnqueueCopyBuffer) X(EnqueueFillBuffer) X(EnqueueMapBuffer) \
+    X(EnqueueMarkerWithWaitList) X(EnqueueNDRangeKernel) X(EnqueueReadBuffer) \
+    X(EnqueueUnmapMemObject) X(EnqueueWriteBuffer) X(Finish) X(Flush) X(GetCommandQueueInfo) \
+    X(GetContextInfo) X(GetDeviceIDs) X(GetDeviceInfo) X(GetEventInfo) X(GetKernelWorkGroupInfo) \
+    X(GetMemObjectInfo) X(GetPlatformIDs) X(GetProgramBuildInfo) X(ReleaseCommandQueue) \
+    X(ReleaseContext) X(ReleaseEvent) X(ReleaseKernel) X(ReleaseMemObject) X(ReleaseProgram) \
+    X(RetainCommandQueue) X(RetainContext) X(RetainEvent) X(RetainMemObject) X(SetKernelArg)
+// clang-format on
 
 struct OpenCl {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member.
@@ -87,8 +80,8 @@ Owner create(Function function, const char *name, Args... args) {
 template <class Value, class Function, class... Args>
 Value property(Function function, Args... args) {
     Value value{};
-    check(function(args..., sizeof(Value), &value, nullptr),
-          "an OpenCL query");  // NOLINT(bugprone-sizeof-expression)
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): the value may be a handle.
+    check(function(args..., sizeof(Value), &value, nullptr), "an OpenCL query");
     return value;
 }
 

@@ -62,9 +62,10 @@ Grid sharing_grid(const Workload &work, const DeviceLimits &device, dim_t max_pa
     // but where there are sums, only while these stay small beside the data.
     const dim_t one_wave = divide_up(items_to_fill(device), grid.work_items());
     dim_t parts = max_waves * one_wave;
-    if (work.reduces)
+    if (work.reduces) {
         parts = std::min({parts, larger(work.steps / steps_that_dwarf_sums, one_wave),
                           grid.group * max_parts_per_item});
+    }
     parts = std::min({parts, divide_up(work.steps, grid.rows() * min_steps_per_item), max_parts});
     grid.steps_per_part = round_up(divide_up(work.steps, parts), grid.rows());
     grid.parts = divide_up(work.steps, grid.steps_per_part);

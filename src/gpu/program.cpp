@@ -24,8 +24,9 @@ Kernel &ProgramCache::kernel(Source source, const std::string &options, const ch
 OwnedProgram ProgramCache::build(Source source, const std::string &options) const {
     using namespace embedded;
     std::vector<const char *> files = {launch_h, storage_cl, reorder_cl};
-    if (source == Source::batch_norm)
+    if (source == Source::batch_norm) {
         files = {launch_h, storage_cl, sums_cl, walk_cl, batch_norm_cl};
+    }
     auto program =
         create<OwnedProgram>(cl().CreateProgramWithSource, "clCreateProgramWithSource", context_,
                              static_cast<cl_uint>(files.size()), files.data(), nullptr);

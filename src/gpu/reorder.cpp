@@ -109,8 +109,9 @@ public:
         const Located staged{host.md, buffer_of(scratchpad),
                              divide_up(scratchpad->bytes.begin, size)};
         // A destination's gaps make the round trip, to come back as they were.
-        if (&host == &from || host.md.extent() != host.md.elements())
+        if (&host == &from || host.md.extent() != host.md.elements()) {
             upload(submission, host, staged.buffer, staged.start * size);
+        }
         launch_copy(submission, *kernel_, &host == &from ? staged : on_device(from),
                     &host == &to ? staged : on_device(to));
         if (&host == &to) download(submission, staged.buffer, staged.start * size, to);
@@ -138,8 +139,9 @@ Verdict transfer(const Reorder &problem) {
 Verdict rearrange(const Reorder &problem) {
     if (spans_contexts(problem)) return decline(other_context);
     if (problem.is_empty()) return decline("the tensor has no elements");
-    if ((problem.src().type == bnorm_f64) != (problem.dst().type == bnorm_f64))
+    if ((problem.src().type == bnorm_f64) != (problem.dst().type == bnorm_f64)) {
         return decline("f64 is converted only on the CPU");
+    }
     return accept<Rearrange>(problem);
 }
 
@@ -156,8 +158,9 @@ Kernel &reorder_kernel(GpuEngine &engine) {
 }
 
 void zero_padding(Submission &submission, Kernel &kernel, const Memory &tensor) {
-    if (tensor.md.is_padded())
+    if (tensor.md.is_padded()) {
         launch_copy(submission, kernel, {tensor.md, nullptr, 0}, on_device(tensor));
+    }
 }
 
 }  // namespace bnorm::impl::gpu

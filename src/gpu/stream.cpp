@@ -39,8 +39,9 @@ void Submission::record(OwnedEvent event) {
 
 void Submission::submit() {
     OwnedEvent *done = stream_.events().done;
-    if (done && !last_.get())
+    if (done && !last_.get()) {
         enqueue(cl().EnqueueMarkerWithWaitList, "clEnqueueMarkerWithWaitList");
+    }
     check(cl().Flush(stream_.queue()), "clFlush");
     if (done) *done = std::move(last_);
 }

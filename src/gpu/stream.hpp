@@ -46,8 +46,9 @@ public:
         cl_event waits[2] = {};
         cl_uint count = 0;
         if (last_.get()) waits[count++] = last_.get();
-        if (turn_ && turn_->previous.get() && turn_->previous.get() != last_.get())
+        if (turn_ && turn_->previous.get() && turn_->previous.get() != last_.get()) {
             waits[count++] = turn_->previous.get();
+        }
         cl_event event = nullptr;
         check(function(stream_.queue(), args..., count, count > 0 ? waits : nullptr, &event), name);
         record(OwnedEvent(event));
@@ -70,8 +71,9 @@ public:
 private:
     template <class Value>
     static void set_argument(Kernel &kernel, cl_uint index, const Value &value) {
+        // NOLINTNEXTLINE(bugprone-sizeof-expression): the value may be a handle.
         check(cl().SetKernelArg(kernel.handle.get(), index, sizeof(Value), &value),
-              "clSetKernelArg");  // NOLINT(bugprone-sizeof-expression)
+              "clSetKernelArg");
     }
     static void set_argument(Kernel &kernel, cl_uint index, LocalBytes bytes) {
         check(cl().SetKernelArg(kernel.handle.get(), index, bytes.count, nullptr),

@@ -78,8 +78,9 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
                               const size_t *offset, const size_t *global, const size_t *local,
                               cl_uint count, const cl_event *waits, cl_event *event) {
     if (spy.lose_device) return CL_DEVICE_NOT_AVAILABLE;
-    if (spy.kernel_group_limit > 0 && *local > spy.kernel_group_limit)
+    if (spy.kernel_group_limit > 0 && *local > spy.kernel_group_limit) {
         return CL_INVALID_WORK_GROUP_SIZE;
+    }
     return REAL(clEnqueueNDRangeKernel)(queue, kernel, rank, offset, global, local, count, waits,
                                         event);
 }
@@ -225,8 +226,9 @@ TEST_CASE("A new shape compiles nothing") {
                                                             Flags::none));
     CHECK(spy.builds == at_start);
     for (const Layout layout : {Layout::plain, Layout::channels_last, Layout::blocked16}) {
-        for (const Dims &dims : {Dims{2, 3, 7, 7}, Dims{32, 64, 56, 56}, Dims{5, 12, 6}})
+        for (const Dims &dims : {Dims{2, 3, 7, 7}, Dims{32, 64, 56, 56}, Dims{5, 12, 6}}) {
             normalizer(gpu, describe(dims, Type::f32, layout));
+        }
     }
     CHECK(spy.builds == at_start + 1);
 }
@@ -282,8 +284,9 @@ TEST_CASE("A locale with a decimal comma and digit groups changes nothing", "[.l
         std::string do_grouping() const override { return "\3"; }
     };
     std::locale::global(std::locale(std::locale::classic(), new Continental));
-    if (std::setlocale(LC_ALL, "de_DE.UTF-8") == nullptr)
+    if (std::setlocale(LC_ALL, "de_DE.UTF-8") == nullptr) {
         WARN("Skipped the C locale: de_DE.UTF-8 is not installed.");
+    }
     check_every_implementation(random_problem({3, 1200, 2}, Layout::channels_last));
 }
 

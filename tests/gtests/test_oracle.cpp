@@ -32,8 +32,9 @@ public:
     Dims dims(int64_t rank, int64_t max_elements) {
         Dims dims{pick<int64_t>({1, 2, 3, roll(4, 40), roll(40, 300)}),
                   pick<int64_t>({1, 2, 3, 8, 16, roll(4, 70), roll(70, 600)})};
-        while (static_cast<int64_t>(dims.size()) < rank)
+        while (static_cast<int64_t>(dims.size()) < rank) {
             dims.push_back(pick<int64_t>({1, 2, 7, roll(3, 16), roll(16, 70)}));
+        }
         while (count_of(dims) > max_elements) {
             int64_t &size = dims[roll(0, rank - 1)];
             size = (size + 1) / 2;
@@ -62,8 +63,9 @@ public:
     void choose_options(Problem &problem) {
         problem.pass = pick({Pass::forward_inference, Pass::forward_training, Pass::backward,
                              Pass::backward, Pass::backward_data});
-        for (const Flags flag : {Flags::use_scale, Flags::use_shift})
+        for (const Flags flag : {Flags::use_scale, Flags::use_shift}) {
             problem.flags |= one_in(2) ? flag : Flags::none;
+        }
         for (const Flags flag :
              {Flags::use_global_stats, Flags::fuse_norm_relu, Flags::fuse_norm_add_relu}) {
             problem.flags |= one_in(4) ? flag : Flags::none;
@@ -104,8 +106,9 @@ TEST_CASE("The best implementation is the one that this machine should get", "[k
     CHECK(is_vectorized(names.front()));
     CHECK_FALSE(is_vectorized(names.back()));
     // Emulated runs say which CPU they meant to be.
-    if (const char *expected = std::getenv("BNORM_TEST_BEST_IMPL"))
+    if (const char *expected = std::getenv("BNORM_TEST_BEST_IMPL")) {
         CHECK(names.front() == expected);
+    }
 }
 
 TEST_CASE("Random dense problems run on vector kernels and match the oracle", "[kernels]") {
@@ -176,6 +179,15 @@ TEST_CASE("Slices of the batch and of the channels stay on vector kernels", "[ke
     problem.diff_src = parent.submemory_desc(dims, {2, 48, 0, 0});
     problem.flags = every_fusion();
     check_on_vector_kernels(problem, 0);
+}
+
+TEST_CASE("Less usual named layouts match the oracle", "[kernels]") {
+    const Tag tag = GENERATE(Tag::nChw4c, Tag::nChw32c, Tag::NChw16n16c, Tag::chwn, Tag::bacd);
+    Problem problem({{3, GENERATE(1, 37), 3, 5}, GENERATE(Type::f32, Type::bf16), tag});
+    problem.flags = every_fusion();
+    problem.fill_the_rest(0);
+    if (tag == Tag::nChw4c) CHECK(is_vectorized(problem.implementations().front()));
+    check_every_implementation(problem);
 }
 
 TEST_CASE("Any backward implementation can read any forward one's mask", "[kernels]") {

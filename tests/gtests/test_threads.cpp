@@ -37,8 +37,9 @@ std::vector<Call> calls_of_one_primitive(size_t count) {
 
 void check_same_outputs(const std::vector<Call> &calls) {
     for (const Call &call : calls) {
-        for (const auto &[id, tensor] : call.tensors)
+        for (const auto &[id, tensor] : call.tensors) {
             CHECK((tensor.bytes() == calls.front().tensors.at(id).bytes()));
+        }
     }
 }
 

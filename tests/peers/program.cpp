@@ -159,9 +159,10 @@ void ask_about(const primitive_desc &desc, const std::string &name, Answers &ans
     const auto facts = [](const memory::desc &md) {
         return md.get_data_type() == type::u8 ? Numbers{1} : facts_of(md);
     };
-    for (const int id : argument_ids)
+    for (const int id : argument_ids) {
         answers[name + " argument " + std::to_string(id)] =
             facts(desc.query_md(query::exec_arg_md, id));
+    }
     answers[name + " src"] = facts(desc.src_desc());
     answers[name + " dst"] = facts(desc.dst_desc());
     answers[name + " diff_src"] = facts(desc.diff_src_desc());
@@ -252,8 +253,9 @@ void compute(const memory::desc &data, flag flags, const std::string &name, Resu
     const bool allow_empty = true;
     const auto record = [&](const Args &args, const std::string &pass) {
         for (const auto &[id, tensor] : args) {
-            if (id != BNORM_ARG_WORKSPACE)
+            if (id != BNORM_ARG_WORKSPACE) {
                 copy(results[name + pass + std::to_string(id)], tensor, false);
+            }
         }
     };
     const bool leaky = (flags & flag::fuse_norm_relu) == flag::none;

@@ -78,8 +78,9 @@ std::map<int, Expected> backward_oracle(const Problem &problem, const ForwardTru
     std::map<int, Expected> outputs{{BNORM_ARG_DIFF_SRC, diff_src}};
     if (problem.has(Flags::use_scale)) outputs[BNORM_ARG_DIFF_SCALE] = diff_scale;
     if (problem.has(Flags::use_shift)) outputs[BNORM_ARG_DIFF_SHIFT] = diff_shift;
-    if (problem.has(Flags::fuse_norm_add_relu))
+    if (problem.has(Flags::fuse_norm_add_relu)) {
         outputs[BNORM_ARG_DIFF_SRC_1] = {g, Values(g.size())};
+    }
     return outputs;
 }
 

@@ -46,8 +46,9 @@ void Problem::fill(int argument, const std::function<double(int64_t, int64_t)> &
     const Channels channels(md.get_dims());
     Values &values = inputs[argument] = Values(count_of(md.get_dims()));
     for (int64_t c = 0; c < channels.count; ++c) {
-        for (int64_t p = 0; p < channels.length; ++p)
+        for (int64_t p = 0; p < channels.length; ++p) {
             values[channels.index(c, p)] = round_to(type, value(c, p));
+        }
     }
 }
 
@@ -114,8 +115,9 @@ std::string Problem::text() const {
         << static_cast<unsigned>(flags) << ", epsilon " << epsilon << (in_place ? ", in place" : "")
         << (relu_post_op ? ", post-op" : "") << "\nsrc " << text_of(src) << "\ndst "
         << text_of(dst);
-    if (is_backward())
+    if (is_backward()) {
         out << "\ndiff_dst " << text_of(diff_dst) << "\ndiff_src " << text_of(diff_src);
+    }
     return out.str();
 }
 
@@ -132,8 +134,9 @@ Call::Call(const bnorm::primitive_desc &desc, const ValuesByArgument &inputs) : 
             (desc.get_flags() & bnorm_use_shift) == 0)
             continue;
         const Desc md = desc.query_md(bnorm::query::exec_arg_md, id);
-        if (!md.is_zero())
+        if (!md.is_zero()) {
             tensors.emplace(id, inputs.count(id) != 0 ? Tensor(md, inputs.at(id)) : Tensor(md));
+        }
     }
 }
 
@@ -161,8 +164,9 @@ ValuesByArgument run(const Problem &problem, const std::string &forward_implemen
     for (const int id : {BNORM_ARG_MEAN, BNORM_ARG_VARIANCE, BNORM_ARG_WORKSPACE}) {
         if (backward.tensors.count(id) != 0) backward.tensors.at(id) = forward.tensors.at(id);
     }
-    if (problem.in_place)
+    if (problem.in_place) {
         backward.tensors.at(BNORM_ARG_DIFF_SRC) = backward.tensors.at(BNORM_ARG_DIFF_DST);
+    }
     backward.run();
     collect(backward,
             {BNORM_ARG_DIFF_SRC, BNORM_ARG_DIFF_SRC_1, BNORM_ARG_DIFF_SCALE, BNORM_ARG_DIFF_SHIFT},

@@ -40,8 +40,9 @@ size_t bytes_needed(const Desc &md) {
     if (md.get_size() == 0) return 0;
     const Dims dims = md.get_padded_dims();
     int64_t last = md.get_submemory_offset();
-    for (int axis = 0; axis < md.get_ndims(); ++axis)
+    for (int axis = 0; axis < md.get_ndims(); ++axis) {
         last += offset_along(md, axis, dims[axis] - 1);
+    }
     return (last + 1) * element_size(md);
 }
 
@@ -108,8 +109,9 @@ Tensor::Tensor(const Desc &md, const Values &values) : Tensor(md) {
     Bytes contents(size_, untouched);
     const size_t size = element_size(md);
     if (md.get_padded_dims() != md.get_dims()) {
-        for (const size_t offset : byte_offsets(md.get_padded_dims()))
+        for (const size_t offset : byte_offsets(md.get_padded_dims())) {
             std::fill_n(&contents[offset], size, 0);
+        }
     }
     const std::vector<size_t> offsets = byte_offsets(md.get_dims());
     if (offsets.size() != values.size()) throw std::logic_error("wrong number of values");
@@ -123,8 +125,9 @@ std::vector<size_t> Tensor::byte_offsets(const Dims &dims) const {
     std::vector<size_t> offsets(md_.is_zero() ? 0 : 1, md_.get_submemory_offset() * size);
     for (int axis = 0; axis < md_.get_ndims(); ++axis) {
         std::vector<size_t> steps(dims[axis]);
-        for (size_t i = 0; i < steps.size(); ++i)
+        for (size_t i = 0; i < steps.size(); ++i) {
             steps[i] = offset_along(md_, axis, static_cast<int64_t>(i)) * size;
+        }
         std::vector<size_t> next;
         next.reserve(offsets.size() * steps.size());
         for (const size_t offset : offsets) {
@@ -139,8 +142,9 @@ Values Tensor::values() const {
     const Bytes contents = bytes();
     const Type type = md_.get_data_type();
     Values result;
-    for (const size_t offset : byte_offsets(md_.get_dims()))
+    for (const size_t offset : byte_offsets(md_.get_dims())) {
         result.push_back(decode(type, &contents[offset]));
+    }
     return result;
 }
 
@@ -171,13 +175,15 @@ bool Tensor::is_tidy() const {
     Bytes expected(size_, untouched);
     for (const size_t offset : byte_offsets(md_.get_padded_dims())) {
         // Either sign of zero will do.
-        if (decode(type, &actual[offset]) == 0)
+        if (decode(type, &actual[offset]) == 0) {
             std::copy_n(&actual[offset], size, &expected[offset]);
-        else
+        } else {
             expected[offset] = ~actual[offset];
+        }
     }
-    for (const size_t offset : byte_offsets(md_.get_dims()))
+    for (const size_t offset : byte_offsets(md_.get_dims())) {
         std::copy_n(&actual[offset], size, &expected[offset]);
+    }
     return actual == expected;
 }
 

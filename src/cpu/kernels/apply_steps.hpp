@@ -46,8 +46,9 @@ public:
         Pack y = normalize(Format::load(data_.src + at.src, count), factors);
         if constexpr (fused) {
             if (data_.residual) y = y + Format::load(data_.residual + at.result, count);
-            if (data_.mask)
+            if (data_.mask) {
                 store_bits(passes_relu<Format::order>(y), data_.mask + (at.mask >> 3), count);
+            }
             y = activate(y, activation_);
         }
         Format::store(y, data_.result + at.result, count, streaming);
@@ -76,8 +77,9 @@ public:
     template <class Count>
     void operator()(const Offsets &at, Count count, const Factors<Pack> &factors) const {
         Pack g = Format::load(data_.diff_dst + at.diff_dst, count);
-        if (fused && data_.mask)
+        if (fused && data_.mask) {
             g = keep<Format::order>(g, load_bits(data_.mask + (at.mask >> 3), count));
+        }
         const Pack diff_src =
             fused && frozen_ ? frozen_src_gradient(g, factors)
                              : src_gradient(g, Format::load(data_.src + at.src, count), factors);

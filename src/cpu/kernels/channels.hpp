@@ -67,8 +67,9 @@ private:
 template <class Value>
 void write_if_wanted(float *output, Range channels, const Value &value) {
     if (output == nullptr) return;
-    for (dim_t c = 0; c < length(channels); ++c)
+    for (dim_t c = 0; c < length(channels); ++c) {
         output[channels.begin + c] = static_cast<float>(value(c));
+    }
 }
 
 // A batch without any spread has nothing to scale, even if epsilon is 0.

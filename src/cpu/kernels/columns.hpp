@@ -121,14 +121,16 @@ private:
             for (dim_t group = 0; group < tile.groups; ++group) {
                 const float *from = by_channel + group * tile.width;
                 if (tile.width == 1) {
-                    for (dim_t i = 0; i < run; i += lanes)
+                    for (dim_t i = 0; i < run; i += lanes) {
                         F32::store(broadcast(*from), values + group * run + i, Whole(), false);
+                    }
                     continue;
                 }
                 for (float *to = values + group * run; to < values + (group + 1) * run;
                      to += tile.width) {
-                    for (dim_t i = 0; i < tile.width; i += lanes)
+                    for (dim_t i = 0; i < tile.width; i += lanes) {
                         F32::store(F32::load(from + i, Whole()), to + i, Whole(), false);
+                    }
                 }
             }
         }

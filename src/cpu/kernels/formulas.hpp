@@ -42,8 +42,9 @@ Value normalize(const Value &src, const Factors<Value> &f) {
 template <class Value>
 Value activate(const Value &y, Activation activation) {
     if (activation.kind == Activation::Kind::relu) return zero_nonpositive(y);
-    if (activation.kind == Activation::Kind::leaky_relu)
+    if (activation.kind == Activation::Kind::leaky_relu) {
         return replace_nonpositive(y, y * activation.slope);
+    }
     return y;
 }
 

@@ -7,18 +7,19 @@
 
 namespace bnorm::impl::cpu::BNORM_TARGET {
 
-#if defined(__AVX512BW__) || defined(__ARM_FEATURE_SVE)
+// Lower target numbers are wider. The compiler's own macros would also follow a user's -march.
+#define BNORM_HAS_AVX2 (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2)
+#if (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3) || defined(__ARM_FEATURE_SVE)
 #define BNORM_HAS_MASKED_ACCESS 1
 #else
 #define BNORM_HAS_MASKED_ACCESS 0
 #endif
 
+// Highway's own count is not a constant on SVE.
 template <class Tag>
 constexpr int lanes_of(Tag /*tag*/) {
-    return sizeof(hn::TFromD<Tag>) == sizeof(float) ||
-                   hwy::IsSame<Tag, hn::Rebind<uint16_t, FloatTag>>()
-               ? vector_lanes
-               : 2 * vector_lanes;
+    return hwy::IsSame<Tag, hn::Repartition<uint16_t, FloatTag>>() ? 2 * vector_lanes
+                                                                   : vector_lanes;
 }
 
 // Copies less than a vector, in moves of fixed sizes: a call to memcpy would spill every register.
@@ -47,7 +48,7 @@ HWY_INLINE hn::Vec<Tag> load_vector(Tag tag, const T *pack, int first, int count
     if (present >= lanes_of(tag)) return hn::LoadU(tag, from);
 #if BNORM_HAS_MASKED_ACCESS
     return hn::MaskedLoad(hn::FirstN(tag, present), tag, from);
-#elif defined(__AVX2__)
+#elif BNORM_HAS_AVX2
     // AVX2 masks only 32-bit lanes, so an odd 16-bit element comes in on its own.
     const hn::Repartition<uint32_t, Tag> words;
     const auto in_words = hn::FirstN(words, present * sizeof(T) / sizeof(uint32_t));

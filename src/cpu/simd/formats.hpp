@@ -111,7 +111,7 @@ struct Bf16Conversion {
 #endif
 };
 
-#if defined(__F16C__) || (defined(__aarch64__) && HWY_TARGET != HWY_EMU128)
+#if BNORM_HAS_AVX2 || (defined(__aarch64__) && HWY_TARGET != HWY_EMU128)
 
 struct F16Conversion {
     static constexpr Order order = Order::linear;

@@ -52,8 +52,9 @@ HWY_INLINE void add_to_totals(const Pack &pack, double *totals) {
     unrolled<vectors>([&](int k) {
         float *to = values + k * vector_lanes;
         if (order == Order::linear) hn::StoreU(pack[k], FloatTag(), to);
-        if (order == Order::even_odd && k % 2 == 0)
+        if (order == Order::even_odd && k % 2 == 0) {
             hn::StoreInterleaved2(pack[k], pack[k + 1], FloatTag(), to);
+        }
     });
 #pragma omp simd
     for (int i = 0; i < lanes; ++i) totals[i] += values[i];

@@ -22,8 +22,9 @@ INLINE void sum_scaled(struct Variant variant, const struct Launch *launch,
         UNROLL for (int c = 0; c < variant.channels; ++c) {
             if (is_first) {
                 UNROLL for (int i = c; i < variant.lanes; i += variant.channels) {
-                    UNROLL for (int k = 0; k < loads_in_flight; ++k) sums[c].center +=
-                        batch.src[k][i] * factor[c];
+                    UNROLL for (int k = 0; k < loads_in_flight; ++k) {
+                        sums[c].center += batch.src[k][i] * factor[c];
+                    }
                 }
                 sums[c].center /= (float)count;
             }
@@ -81,9 +82,10 @@ INLINE void sum_gradients(struct Variant variant, const struct Launch *launch,
             UNROLL for (int i = c; i < variant.lanes; i += variant.channels) {
                 float products = 0;
                 UNROLL for (int k = 0; k < loads_in_flight; ++k) {
-                    if (k < batch.size)
+                    if (k < batch.size) {
                         products = fma(batch.other[k][i],
                                        normalize_value(batch.src[k][i], factors[c]), products);
+                    }
                 }
                 first += (batch.other[0][i] + batch.other[1][i]) +
                          (batch.other[2][i] + batch.other[3][i]);

@@ -83,8 +83,9 @@ INLINE struct Cursor start_cursor(struct Variant variant, const struct Launch *l
         item->first_step % launch->steps_per_run,
         item->rows / launch->steps_per_run,
         item->rows % launch->steps_per_run};
-    if (variant.layouts)
+    if (variant.layouts) {
         move_along(&cursor.unit, variant.layouts, variant.layouts->axes.count, item->unit);
+    }
     return cursor;
 }
 
@@ -135,8 +136,9 @@ INLINE void load_batch(struct Variant variant, const struct Launch *launch,
         const struct Offsets at = batch->at[k] = offsets_of(variant, launch, cursor);
         bits[k] = ~0U;
         if (cursor->step >= item->end_step) continue;
-        if (with_src)
+        if (with_src) {
             load_vector(TYPE_OF(variant, src), variant.lanes, data->src, at.src, batch->src[k]);
+        }
         if (with_other && BACKWARD) {
             load_vector(TYPE_OF(variant, diff_dst), variant.lanes, data->diff_dst, at.diff_dst,
                         batch->other[k]);
