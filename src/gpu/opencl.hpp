@@ -37,7 +37,8 @@ const OpenCl &cl();
 void check(cl_int code, const char *function, const std::string &detail = {});
 
 // For clCreateContext(): keeps the driver's report for the next failure.
-void CL_CALLBACK remember_driver_report(const char *report, const void *, size_t, void *);
+void CL_CALLBACK remember_driver_report(const char *report, const void *binary, size_t bytes,
+                                        void *user);
 
 template <class Handle, auto release>
 class Owned {

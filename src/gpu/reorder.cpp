@@ -106,15 +106,16 @@ public:
         }
         const Memory &host = is_on_host(from) ? from : to;
         const dim_t size = size_of(host.md.type);
-        const Located staged{host.md, buffer_of(scratchpad),
-                             divide_up(scratchpad->bytes.begin, size)};
+        // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a descriptor's type has a size.
+        const dim_t start = (scratchpad->bytes.begin + size - 1) / size;
+        const Located staged{host.md, buffer_of(scratchpad), start};
         // A destination's gaps make the round trip, to come back as they were.
         if (&host == &from || host.md.extent() != host.md.elements()) {
-            upload(submission, host, staged.buffer, staged.start * size);
+            upload(submission, host, staged.buffer, start * size);
         }
         launch_copy(submission, *kernel_, &host == &from ? staged : on_device(from),
                     &host == &to ? staged : on_device(to));
-        if (&host == &to) download(submission, staged.buffer, staged.start * size, to);
+        if (&host == &to) download(submission, staged.buffer, start * size, to);
         submission.submit();
     }
 
