@@ -46,6 +46,11 @@ else()
   message(STATUS "Building without the GPU engine, which needs BNORM_OPENCL and the OpenCL headers")
 endif()
 
+if(BNORM_BUILD_EXAMPLES AND NOT CMAKE_CROSSCOMPILING)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI QUIET COMPONENTS CXX)
+endif()
+
 add_subdirectory(src)
 include(Install)
 

@@ -1,31 +1,96 @@
 // Sets a library up to run a problem. The build compiles this file a second time for oneDNN, so
-// it cannot include descriptors.hpp, which declares its first two functions.
+// it cannot include descriptors.hpp, which declares two of its functions.
 #include <bnorm.hpp>
 #include <vector>
 
 #include "problem.hpp"
 
+// Only our header defines this, whichever name it is given.
+#ifdef BNORM_ARG_INV_STD
+#define HAS_EXTRAS 1
+#else
+#define HAS_EXTRAS 0
+#endif
+
 namespace bench {
 
 using namespace bnorm;
 
+namespace {
+
+// Describes the passes of a problem. A descriptor is empty if the library does not support it.
+class Describer {
+public:
+    Describer(const Problem &problem, engine device)
+        : problem_(problem),
+          device_(std::move(device)),
+          src_(tensor(problem.type, problem.tag)),
+          result_(tensor(problem.result_type, problem.tag)),
+          diff_dst_(tensor(problem.type, problem.diff_dst_tag)),
+          flags_(static_cast<normalization_flags>(problem.flags)) {
+        if (problem.pass == Pass::inference && !problem.layer)
+            flags_ |= normalization_flags::use_global_stats;
+#if HAS_EXTRAS
+        if (problem.layer) attr_.set_reduced_axes({1});
+        if (problem.one_step) attr_.set_variance_mode(variance_mode::one_step);
+#endif
+    }
+
+    primitive_desc forward() const {
+        if (!problem_.layer) return forward_of<batch_normalization_forward>();
+        if (!HAS_EXTRAS && problem_.shape.dims.size() > 2) return {};
+        return forward_of<layer_normalization_forward>();
+    }
+
+    // `hint` is forward().
+    std::function<primitive_desc()> backward(const primitive_desc &hint) const {
+        return problem_.layer
+                   ? backward_of<layer_normalization_backward, layer_normalization_forward>(hint)
+                   : backward_of<batch_normalization_backward, batch_normalization_forward>(hint);
+    }
+
+private:
+    static constexpr bool allow_empty = true;
+
+    memory::desc tensor(int type, int tag) const {
+        return {problem_.shape.dims, static_cast<memory::data_type>(type),
+                static_cast<memory::format_tag>(tag)};
+    }
+
+    template <class Forward>
+    primitive_desc forward_of() const {
+        const prop_kind pass = problem_.pass == Pass::inference ? prop_kind::forward_inference
+                                                                : prop_kind::forward_training;
+        return typename Forward::primitive_desc(device_, pass, src_, result_,
+                                                problem_.shape.epsilon, flags_, attr_, allow_empty);
+    }
+
+    template <class Backward, class Forward>
+    std::function<primitive_desc()> backward_of(const primitive_desc &hint) const {
+        return [*this, typed = typename Forward::primitive_desc(hint.get())]() -> primitive_desc {
+            return typename Backward::primitive_desc(device_, prop_kind::backward, result_,
+                                                     diff_dst_, src_, problem_.shape.epsilon,
+                                                     flags_, typed, attr_, allow_empty);
+        };
+    }
+
+    Problem problem_;
+    engine device_;
+    memory::desc src_;
+    memory::desc result_;
+    memory::desc diff_dst_;
+    normalization_flags flags_;
+    primitive_attr attr_;
+};
+
+}  // namespace
+
 std::pair<primitive_desc, primitive_desc> describe_problem(const Problem &problem,
                                                            const engine &device) {
-    const memory::desc data(problem.shape.dims, static_cast<memory::data_type>(problem.type),
-                            static_cast<memory::format_tag>(problem.tag));
-    const bool inference = problem.pass == Pass::inference;
-    auto flags = static_cast<normalization_flags>(problem.flags);
-    if (inference) flags |= normalization_flags::use_global_stats;
-    const float epsilon = problem.shape.epsilon;
-    const bool allow_empty = true;
-
-    const batch_normalization_forward::primitive_desc forward(
-        device, inference ? prop_kind::forward_inference : prop_kind::forward_training, data, data,
-        epsilon, flags, primitive_attr(), allow_empty);
+    const Describer describer(problem, device);
+    const primitive_desc forward = describer.forward();
     if (!forward || problem.pass != Pass::backward) return {primitive_desc(), forward};
-    return {forward, batch_normalization_backward::primitive_desc(
-                         device, prop_kind::backward, data, data, data, epsilon, flags, forward,
-                         primitive_attr(), allow_empty)};
+    return {forward, describer.backward(forward)()};
 }
 
 std::unordered_map<int, memory> wrap_buffers(const primitive_desc &desc, const Buffers &buffers) {
@@ -34,6 +99,14 @@ std::unordered_map<int, memory> wrap_buffers(const primitive_desc &desc, const B
         const memory::desc md = desc.query_md(query::exec_arg_md, id);
         if (!md.is_zero()) memories[id] = memory(md, desc.get_engine(), buffer);
     }
+#if HAS_EXTRAS
+    static float batch_weight = 0.1F;
+    if (!desc.arg_desc(BNORM_ARG_BATCH_WEIGHT).is_zero()) {
+        memories[BNORM_ARG_BATCH_WEIGHT] =
+            memory({{1}, memory::data_type::f32, memory::format_tag::x},
+                   engine(engine::kind::cpu, 0), &batch_weight);
+    }
+#endif
     return memories;
 }
 
@@ -54,7 +127,21 @@ std::optional<Contender> make_bnorm_contender(const Problem &problem, const Buff
                                                   static_cast<int>(args.size()), args.data()),
                           "execution failed");
     };
-    return Contender{timed.impl_info_str(), run};
+    return Contender{timed.impl_info_str(), run,
+                     static_cast<double>(timed.query_s64(query::memory_consumption_s64))};
+}
+
+std::optional<Contender> make_bnorm_creator(const Problem &problem) {
+#if !HAS_EXTRAS
+    set_primitive_cache_capacity(0);
+#endif
+    const engine cpu(engine::kind::cpu, 0);
+    const auto [before, timed] = describe_problem(problem, cpu);
+    if (!timed) return std::nullopt;
+    const Describer describer(problem, cpu);
+    std::function<primitive_desc()> describe = [describer] { return describer.forward(); };
+    if (before) describe = describer.backward(before);
+    return Contender{timed.impl_info_str(), [describe] { const primitive created(describe()); }};
 }
 
 std::string bnorm_version_text() {

@@ -2,6 +2,7 @@
 #include <stdexcept>
 
 #include "bench.hpp"
+#include "onednn_rival.hpp"
 #include "stream_loop.hpp"
 #include "tensors.hpp"
 #include "timing.hpp"
@@ -16,7 +17,8 @@ std::string rival_name(const Options &options) {
 
 std::optional<Contender> make_rival(const Options &options, const Problem &problem,
                                     const Buffers &buffers) {
-    return options.with_onednn ? make_dnnl_contender(problem, buffers) : std::nullopt;
+    if (!options.with_onednn) return std::nullopt;
+    return options.creation ? make_dnnl_creator(problem) : make_onednn_rival(problem, buffers);
 }
 #else
 std::string rival_name(const Options & /*options*/) {
@@ -37,32 +39,60 @@ public:
         return rival_name(options_) + ", threads: " + std::to_string(thread_count());
     }
 
-    void set_up(const Problem &problem) override { tensors_.emplace(problem, cpu_); }
+    void set_up(const Problem &problem) override {
+        tensors_.emplace(problem, cpu_);
+        varied_tensors_.reset();
+        const Problem other = varied(problem);
+        if (other.type != problem.type || other.result_type != problem.result_type ||
+            other.diff_dst_tag != problem.diff_dst_tag) {
+            varied_tensors_.emplace(other, cpu_);
+        }
+    }
 
     void measure(const Problem &problem, Row &row) override {
         const Buffers &buffers = tensors_->buffers();
-        const std::optional<Contender> ours = make_bnorm_contender(problem, buffers);
-        if (!ours) throw std::runtime_error(bnorm::get_last_error());
         std::vector<Contender> contenders{
-            *ours, make_stream_loop(problem.pass, buffers, tensors_->data_bytes())};
+            ours(problem, buffers),
+            make_stream_loop(problem.pass, buffers, tensors_->data_bytes())};
         const std::optional<Contender> rival = make_rival(options_, problem, buffers);
         if (rival) contenders.push_back(*rival);
+        if (options_.variation) {
+            contenders.push_back(
+                ours(varied(problem), varied_tensors_ ? varied_tensors_->buffers() : buffers));
+        }
 
         const std::vector<double> seconds = time_in_turns(contenders, options_.seconds);
         row.bytes = tensors_->traffic(problem.pass);
-        row.implementation = ours->implementation;
+        row.tensor_bytes = static_cast<double>(tensors_->data_bytes());
+        row.scratch_bytes = contenders[0].scratch_bytes;
+        row.implementation = contenders[0].implementation;
         row.seconds = seconds[0];
         row.stream_seconds = seconds[1];
         if (rival) {
             row.onednn_implementation = rival->implementation;
             row.onednn_seconds = seconds[2];
         }
+        if (options_.variation) row.varied_seconds = seconds.back();
     }
 
 private:
+    Problem varied(Problem problem) const {
+        if (options_.variation) options_.variation(problem);
+        return problem;
+    }
+
+    Contender ours(const Problem &problem, const Buffers &buffers) const {
+        const std::optional<Contender> contender = options_.creation
+                                                       ? make_bnorm_creator(problem)
+                                                       : make_bnorm_contender(problem, buffers);
+        if (!contender) throw std::runtime_error(bnorm::get_last_error());
+        return *contender;
+    }
+
     const Options &options_;
     bnorm::engine cpu_{bnorm::engine::kind::cpu, 0};
     std::optional<Tensors> tensors_;
+    std::optional<Tensors> varied_tensors_;
 };
 
 }  // namespace

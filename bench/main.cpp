@@ -20,9 +20,13 @@ std::vector<Group> groups_of(const Options &options) {
         for (const Layout &layout : options.layouts) {
             const int tag = layout.tags[shape.dims.size() - 2];
             if (tag == 0 || shape.dims[1] < layout.block) continue;
+            if (options.layer && shape.dims.size() == 2 && &layout != &options.layouts.front())
+                continue;
             for (const Named<int> &type : options.types) {
                 Group &group = groups.emplace_back();
-                group.problem = {shape, tag, type.value, Pass::training, options.flags};
+                group.problem = {shape,         tag,           tag,
+                                 type.value,    type.value,    Pass::training,
+                                 options.flags, options.layer, false};
                 group.row.shape = shape.text();
                 group.row.layout = layout.name;
                 group.row.type = type.name;

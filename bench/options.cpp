@@ -18,10 +18,30 @@ const std::vector<Layout> known_layouts = {
     {"nChw16c", 16, {0, bnorm_nCw16c, bnorm_nChw16c, bnorm_nCdhw16c}},
 };
 const std::vector<Named<bool>> known_engines = {{"cpu", false}, {"gpu", true}};
-const std::vector<Named<int>> known_types = {
-    {"f32", bnorm_f32}, {"bf16", bnorm_bf16}, {"f16", bnorm_f16}};
+const std::vector<Named<int>> known_types = {{"f32", bnorm_f32},
+                                             {"bf16", bnorm_bf16},
+                                             {"f16", bnorm_f16},
+                                             {"f64", bnorm_f64},
+                                             {"s8", bnorm_s8}};
 const std::vector<Named<Pass>> known_passes = {
     {"inference", Pass::inference}, {"training", Pass::training}, {"backward", Pass::backward}};
+
+// Channels first becomes channels last, and any other layout channels first.
+void transpose_diff_dst(Problem &problem) {
+    const size_t index = problem.shape.dims.size() - 2;
+    problem.diff_dst_tag =
+        known_layouts[problem.tag == known_layouts[0].tags[index] ? 1 : 0].tags[index];
+}
+
+const std::vector<Named<Variation>> known_variations = {
+    {"running_stats",
+     [](Problem &p) { p.flags |= bnorm_update_running_stats | bnorm_unbiased_running_variance; }},
+    {"relu", [](Problem &p) { p.flags |= bnorm_fuse_norm_relu; }},
+    {"f16", [](Problem &p) { p.type = p.result_type = bnorm_f16; }},
+    {"bf16_result", [](Problem &p) { p.result_type = bnorm_bf16; }},
+    {"mixed_layouts", transpose_diff_dst},
+    {"one_step", [](Problem &p) { p.one_step = true; }},
+};
 
 template <class Entry>
 std::vector<Entry> pick(const std::string &option, const std::string &list,
@@ -43,7 +63,7 @@ std::vector<Entry> pick(const std::string &option, const std::string &list,
 }
 
 unsigned parse_flags(const std::string &letters) {
-    const std::string by_bit = "GCHRA";
+    const std::string by_bit = "GCHRAM";
     if (letters.find_first_not_of(by_bit) != std::string::npos) {
         throw std::invalid_argument("--flags is '" + letters + "'; it takes letters of " + by_bit);
     }
@@ -69,18 +89,23 @@ std::string usage() {
     for (const std::string &name : suite_names()) suites += " " + name;
     return "Usage: bnorm_bench [options] [shape or suite ...]\n"
            "Times bnorm beside a plain streaming loop and oneDNN.\n\n"
-           "A shape is spelled as in benchdnn: mb32ic64ih56 is 32x64x56x56.\n"
+           "A shape is spelled as in benchdnn: mb32ic64ih56 is 32x64x56x56. Adding of1 starts "
+           "each\nbuffer one element past an aligned address.\n"
            "Suites:" +
            suites +
-           ". The default is standard.\n\n"
+           ".\nThe default is standard, or with --layer, rows.\n\n"
            "  --engine=KIND   cpu (default), or gpu: the first OpenCL device, beside a device "
            "copy\n"
+           "  --layer         layer normalization over C, instead of batch normalization\n"
            "  --layouts=LIST  of nchw, nhwc, nChw8c, nChw16c (default nchw,nhwc,nChw16c);\n"
            "                  a blocked one is left out where C is less than its block\n"
-           "  --types=LIST    of f32, bf16, f16 (default f32,bf16)\n"
+           "  --types=LIST    of f32, bf16, f16, f64, s8 (default f32,bf16)\n"
            "  --passes=LIST   of inference, training, backward (default all)\n"
-           "  --flags=LETTERS G given statistics, C scale, H shift, R ReLU, A add and ReLU\n"
-           "                  (default CH; inference always has G)\n"
+           "  --flags=LETTERS G given statistics, C scale, H shift, R ReLU, A add and ReLU,\n"
+           "                  M RMS (default CH; batch normalization's inference always has G)\n"
+           "  --versus=NAME   also time bnorm with one change: running_stats, relu, f16,\n"
+           "                  bf16_result, mixed_layouts or one_step\n"
+           "  --creation      time making a descriptor and primitive, with oneDNN's cache off\n"
            "  --time=SECONDS  for each contender in each row (default 0.2)\n"
            "  --csv           print CSV instead of a table\n"
            "  --no-onednn     leave oneDNN out\n\n"
@@ -88,12 +113,19 @@ std::string usage() {
 }
 
 Options parse_options(int argc, char **argv) {
-    const option known[] = {
-        {"engine", required_argument, nullptr, 'e'}, {"layouts", required_argument, nullptr, 'l'},
-        {"types", required_argument, nullptr, 't'},  {"passes", required_argument, nullptr, 'p'},
-        {"flags", required_argument, nullptr, 'f'},  {"time", required_argument, nullptr, 's'},
-        {"csv", no_argument, nullptr, 'c'},          {"no-onednn", no_argument, nullptr, 'n'},
-        {"help", no_argument, nullptr, 'h'},         {}};
+    const option known[] = {{"engine", required_argument, nullptr, 'e'},
+                            {"layouts", required_argument, nullptr, 'l'},
+                            {"types", required_argument, nullptr, 't'},
+                            {"passes", required_argument, nullptr, 'p'},
+                            {"flags", required_argument, nullptr, 'f'},
+                            {"time", required_argument, nullptr, 's'},
+                            {"csv", no_argument, nullptr, 'c'},
+                            {"no-onednn", no_argument, nullptr, 'n'},
+                            {"versus", required_argument, nullptr, 'v'},
+                            {"layer", no_argument, nullptr, 'y'},
+                            {"creation", no_argument, nullptr, 'r'},
+                            {"help", no_argument, nullptr, 'h'},
+                            {}};
     Options options;
     options.layouts = pick("--layouts", "nchw,nhwc,nChw16c", known_layouts);
     options.types = pick("--types", "f32,bf16", known_types);
@@ -107,6 +139,11 @@ Options parse_options(int argc, char **argv) {
             case 'p': options.passes = pick("--passes", optarg, known_passes); break;
             case 'f': options.flags = parse_flags(optarg); break;
             case 's': options.seconds = parse_seconds(optarg); break;
+            case 'v':
+                options.variation = pick("--versus", optarg, known_variations).back().value;
+                break;
+            case 'y': options.layer = true; break;
+            case 'r': options.creation = true; break;
             case 'c': options.csv = true; break;
             case 'n': options.with_onednn = false; break;
             case 'h': options.help = true; break;
@@ -117,7 +154,10 @@ Options parse_options(int argc, char **argv) {
         const std::vector<Shape> shapes = parse_shapes(argv[i]);
         options.shapes.insert(options.shapes.end(), shapes.begin(), shapes.end());
     }
-    if (options.shapes.empty()) options.shapes = parse_shapes("standard");
+    if (options.shapes.empty()) options.shapes = parse_shapes(options.layer ? "rows" : "standard");
+    if (options.on_gpu && (options.variation || options.creation)) {
+        throw std::invalid_argument("--versus and --creation need --engine=cpu");
+    }
     return options;
 }
 

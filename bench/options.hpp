@@ -20,6 +20,9 @@ struct Named {
     Value value;
 };
 
+// Changes a problem into the one to compare it with.
+using Variation = void (*)(Problem &);
+
 struct Options {
     std::vector<Shape> shapes;
     std::vector<Layout> layouts;
@@ -27,6 +30,9 @@ struct Options {
     std::vector<Named<Pass>> passes;
     unsigned flags = 0;
     double seconds = 0.2;  // For each contender in each row.
+    Variation variation = nullptr;
+    bool layer = false;
+    bool creation = false;
     bool on_gpu = false;
     bool csv = false;
     bool with_onednn = true;

@@ -16,9 +16,13 @@ enum class Pass { inference, training, backward };
 struct Problem {
     Shape shape;
     int tag;
+    int diff_dst_tag;
     int type;
+    int result_type;
     Pass pass;
     unsigned flags;
+    bool layer;  // Layer normalization, over C.
+    bool one_step;
 };
 
 // By argument number.
@@ -27,11 +31,15 @@ using Buffers = std::map<int, void *>;
 struct Contender {
     std::string implementation;
     std::function<void()> run;
+    double scratch_bytes = 0;
 };
 
-// Both are contender.cpp. They give nothing if the library does not support the problem.
+// These are contender.cpp. They give nothing if the library does not support the problem. A creator
+// makes the descriptor and the primitive instead of executing.
 std::optional<Contender> make_bnorm_contender(const Problem &problem, const Buffers &buffers);
 std::optional<Contender> make_dnnl_contender(const Problem &problem, const Buffers &buffers);
+std::optional<Contender> make_bnorm_creator(const Problem &problem);
+std::optional<Contender> make_dnnl_creator(const Problem &problem);
 
 std::string bnorm_version_text();
 std::string dnnl_version_text();

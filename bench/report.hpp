@@ -13,11 +13,14 @@ struct Row {
     std::string pass;
     double elements = 0;
     double bytes = 0;  // Of each input and the output, once.
+    double tensor_bytes = 0;
+    double scratch_bytes = 0;
     std::string implementation;
     double seconds = 0;
     double stream_seconds = 0;
     std::string onednn_implementation;  // Empty if oneDNN did not run.
     double onednn_seconds = 0;
+    double varied_seconds = 0;  // For --versus.
 };
 
 // CSV has stdout to itself; progress and the summary then go to stderr.

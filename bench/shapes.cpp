@@ -6,12 +6,37 @@
 #include <functional>
 #include <map>
 #include <numeric>
+#include <random>
 #include <sstream>
 #include <stdexcept>
 #include <string_view>
 
 namespace bench {
 namespace {
+
+// Awkward kinds of shape in turn, with seeded sizes. minstd_rand is the same everywhere.
+std::string random_shapes() {
+    std::minstd_rand random(2);
+    const auto field = [&](const char *key, unsigned low, unsigned high, unsigned step = 1) {
+        return key + std::to_string(low + step * (random() % ((high - low) / step + 1)));
+    };
+    std::string text;
+    const auto add = [&](std::initializer_list<std::string> fields) {
+        for (const std::string &piece : fields) text += piece;
+        text += " ";
+    };
+    for (int round = 0; round < 2; ++round) {
+        add({field("mb", 2, 32), field("ic", 5, 301, 2), field("ih", 9, 40)});
+        add({field("mb", 2, 64), "ic1", field("ih", 28, 200)});
+        add({"mb1", field("ic", 16, 1024, 8), field("ih", 3, 60)});
+        add({field("mb", 8, 2048), field("ic", 16, 2048, 16), "ih1"});
+        add({field("mb", 2, 64), field("ic", 16, 1024, 16), "ih7"});
+        add({field("mb", 1, 4), field("ic", 8, 96, 8), field("id", 8, 32), field("ih", 14, 64)});
+        add({field("mb", 16, 64), field("ic", 32, 256, 32), field("ih", 14, 56),
+             field("of", 1, 7)});
+    }
+    return text;
+}
 
 const std::map<std::string, std::string> suites = {
     {"standard",
@@ -20,6 +45,19 @@ const std::map<std::string, std::string> suites = {
     {"resnet50",
      "mb32ic64ih112 mb32ic64ih56 mb32ic256ih56 mb32ic128ih28 mb32ic512ih28 mb32ic256ih14 "
      "mb32ic1024ih14 mb32ic512ih7 mb32ic2048ih7"},
+    {"mobilenet_v2",
+     "mb32ic32ih112 mb32ic16ih112 mb32ic96ih56 mb32ic24ih56 mb32ic144ih28 mb32ic32ih28 "
+     "mb32ic192ih14 "
+     "mb32ic96ih14 mb32ic576ih14 mb32ic160ih7 mb32ic960ih7 mb32ic1280ih7"},
+    {"inception_v3",
+     "mb32ic32ih149 mb32ic80ih73 mb32ic192ih71 mb32ic48ih35 mb32ic64ih35 mb32ic96ih35 "
+     "mb32ic128ih17 "
+     "mb32ic192ih17 mb32ic192ih8 mb32ic384ih8"},
+    {"densenet121",
+     "mb1ic64ih112 mb1ic96ih57 mb1ic256ih57 mb1ic128ih29 mb1ic480ih29 mb1ic128ih15 mb1ic608ih15 "
+     "mb1ic1024ih15 mb1ic128ih8 mb1ic992ih8"},
+    {"random", random_shapes()},
+    {"rows", "mb4096ic768 mb2048ic4096 mb1ic4096 mb65536ic32 mb8ic262144"},
 };
 
 class ShapeParser {
@@ -44,6 +82,8 @@ public:
         double elements = 1;
         for (const int64_t size : shape_.dims) elements *= static_cast<double>(size);
         if (elements > 1e12) refuse("it has more than 1e12 elements");
+        shape_.misalignment = size_or("of", 0);
+        if (shape_.misalignment > 4096) refuse("of may be at most 4096");
         return shape_;
     }
 
@@ -58,8 +98,9 @@ private:
             return;
         }
         const std::string key(rest.substr(0, 2));
-        if (key != "mb" && key != "ic" && key != "id" && key != "ih" && key != "iw") {
-            refuse("expected mb, ic, id, ih, iw, eps or n at '" + std::string(rest) + "'");
+        if (key != "mb" && key != "ic" && key != "id" && key != "ih" && key != "iw" &&
+            key != "of") {
+            refuse("expected mb, ic, id, ih, iw, of, eps or n at '" + std::string(rest) + "'");
         }
         if (sizes_.count(key) != 0) refuse(key + " is given twice");
         rest.remove_prefix(2);
@@ -100,7 +141,7 @@ int64_t Shape::elements() const {
 std::string Shape::text() const {
     std::string text;
     for (const int64_t size : dims) text += (text.empty() ? "" : "x") + std::to_string(size);
-    return text;
+    return misalignment == 0 ? text : text + "+" + std::to_string(misalignment);
 }
 
 std::vector<Shape> parse_shapes(const std::string &word) {

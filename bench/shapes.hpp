@@ -11,8 +11,10 @@ struct Shape {
     std::vector<int64_t> dims;  // N, C, then up to three sizes of space.
     float epsilon = 1.0F / 16;  // benchdnn's default.
 
+    int64_t misalignment = 0;  // In elements.
+
     int64_t elements() const;
-    std::string text() const;  // As 32x64x56x56.
+    std::string text() const;  // As 32x64x56x56, with +1 for that misalignment.
 };
 
 // Reads a shape such as mb32ic64ih56, or the name of a suite. Throws std::invalid_argument.

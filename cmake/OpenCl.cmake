@@ -2,7 +2,7 @@
 bnorm_add_header_folder(bnorm_opencl_headers "${BNORM_OPENCL_INCLUDE_DIR}/CL")
 
 set(embedded "#pragma once\n\nnamespace bnorm::impl::gpu::embedded {\n")
-foreach(file launch.h storage.cl sums.cl walk.cl batch_norm.cl reorder.cl)
+foreach(file launch.h storage.cl sums.cl summary.cl factors.cl walk.cl normalize.cl moments_merge.cl reorder.cl)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS gpu/kernels/${file})
   file(READ gpu/kernels/${file} text)
   string(MAKE_C_IDENTIFIER ${file} name)
@@ -14,11 +14,13 @@ configure_file(${PROJECT_BINARY_DIR}/generated/embedded_kernels.new
 
 target_sources(bnorm PRIVATE
   api/ocl_interop.cpp
-  gpu/batch_norm.cpp
+  gpu/binding.cpp
   gpu/buffer.cpp
   gpu/device.cpp
   gpu/engine.cpp
   gpu/mapping.cpp
+  gpu/moments_merge.cpp
+  gpu/normalization.cpp
   gpu/opencl.cpp
   gpu/plan.cpp
   gpu/program.cpp

@@ -8,3 +8,8 @@ if(TARGET OpenCL::OpenCL)
   add_executable(example_opencl opencl.cpp)
   target_link_libraries(example_opencl PRIVATE bnorm::bnorm OpenCL::OpenCL)
 endif()
+
+if(TARGET MPI::MPI_CXX)
+  add_executable(example_synchronized synchronized.cpp)
+  target_link_libraries(example_synchronized PRIVATE bnorm::bnorm MPI::MPI_CXX)
+endif()

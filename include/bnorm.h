@@ -217,6 +217,50 @@ BNORM_API bnorm_status_t bnorm_primitive_attr_get_deterministic(const_bnorm_prim
 BNORM_API bnorm_status_t bnorm_primitive_attr_set_deterministic(bnorm_primitive_attr_t attr,
                                                                 int value);
 
+/// Gets or sets the axes over which a normalization takes its statistics. Not in oneDNN.
+///
+/// A negative axis counts from the end, and the order does not matter. `naxes` is -1 for the
+/// default: all but axis 1 in batch normalization, and the last in layer normalization.
+BNORM_API bnorm_status_t bnorm_primitive_attr_get_reduced_axes(const_bnorm_primitive_attr_t attr,
+                                                               int *naxes,
+                                                               int axes[BNORM_MAX_NDIMS]);
+BNORM_API bnorm_status_t bnorm_primitive_attr_set_reduced_axes(bnorm_primitive_attr_t attr,
+                                                               int naxes, const int *axes);
+
+/// Gets or sets the float types of a batch normalization's or a folding's parameters. Not in
+/// oneDNN.
+///
+/// `scale_shift` is also that of their gradients, and `stats` that of MEAN, VARIANCE and INV_STD.
+/// #bnorm_data_type_undef is the default: f64 for f64 src or weights, and otherwise f32.
+BNORM_API bnorm_status_t bnorm_primitive_attr_get_parameter_types(const_bnorm_primitive_attr_t attr,
+                                                                  bnorm_data_type_t *scale_shift,
+                                                                  bnorm_data_type_t *stats,
+                                                                  bnorm_data_type_t *running_stats);
+BNORM_API bnorm_status_t bnorm_primitive_attr_set_parameter_types(bnorm_primitive_attr_t attr,
+                                                                  bnorm_data_type_t scale_shift,
+                                                                  bnorm_data_type_t stats,
+                                                                  bnorm_data_type_t running_stats);
+
+/// Gets or sets epsilon with the digits that a float lacks. Not in oneDNN.
+///
+/// The descriptor's own `epsilon` must be this value, rounded. It reads as NaN until it is set.
+BNORM_API bnorm_status_t bnorm_primitive_attr_get_epsilon_f64(const_bnorm_primitive_attr_t attr,
+                                                              double *epsilon);
+BNORM_API bnorm_status_t bnorm_primitive_attr_set_epsilon_f64(bnorm_primitive_attr_t attr,
+                                                              double epsilon);
+
+/// Gets or sets the part of a batch normalization to run. Not in oneDNN.
+BNORM_API bnorm_status_t bnorm_primitive_attr_get_phase(const_bnorm_primitive_attr_t attr,
+                                                        bnorm_phase_t *phase);
+BNORM_API bnorm_status_t bnorm_primitive_attr_set_phase(bnorm_primitive_attr_t attr,
+                                                        bnorm_phase_t phase);
+
+/// Gets or sets how a layer normalization finds the variance. Not in oneDNN.
+BNORM_API bnorm_status_t bnorm_primitive_attr_get_variance_mode(const_bnorm_primitive_attr_t attr,
+                                                                bnorm_variance_mode_t *mode);
+BNORM_API bnorm_status_t bnorm_primitive_attr_set_variance_mode(bnorm_primitive_attr_t attr,
+                                                                bnorm_variance_mode_t mode);
+
 /// Asks for quantization scales or zero points on an argument. Every primitive then answers
 /// #bnorm_unimplemented.
 BNORM_API bnorm_status_t bnorm_primitive_attr_set_scales_mask(bnorm_primitive_attr_t attr, int arg,
@@ -241,7 +285,8 @@ BNORM_API int bnorm_post_ops_len(const_bnorm_post_ops_t post_ops);
 BNORM_API bnorm_primitive_kind_t bnorm_post_ops_get_kind(const_bnorm_post_ops_t post_ops,
                                                          int index);
 
-/// Appends an element-wise function. For ReLU, `alpha` is the slope below zero.
+/// Appends an element-wise function. For ReLU, `alpha` is the slope below zero. ReLU6 is
+/// #bnorm_eltwise_clip_v2 from 0 to 6.
 BNORM_API bnorm_status_t bnorm_post_ops_append_eltwise(bnorm_post_ops_t post_ops,
                                                        bnorm_alg_kind_t alg_kind, float alpha,
                                                        float beta);
@@ -256,16 +301,17 @@ BNORM_API bnorm_status_t bnorm_post_ops_append_sum(bnorm_post_ops_t post_ops, fl
                                                    int32_t zero_point, bnorm_data_type_t data_type);
 
 /// Appends an operation with a second tensor, which every primitive answers with
-/// #bnorm_unimplemented. For a residual connection use #bnorm_fuse_norm_add_relu.
+/// #bnorm_unimplemented. For a residual connection use #bnorm_fuse_norm_add.
 BNORM_API bnorm_status_t bnorm_post_ops_append_binary(bnorm_post_ops_t post_ops,
                                                       bnorm_alg_kind_t alg_kind,
                                                       const_bnorm_memory_desc_t src1_desc);
 
 /// @}
 /// @name Batch normalization
-/// Data is N x C x space, of rank 2 or more, in f32, bf16 or f16. Mean, variance, scale, shift and
-/// their gradients are C dense f32 values. `flags` combines #bnorm_normalization_flags_t values,
-/// `epsilon` may not be negative or NaN, and `attr` may be null.
+/// Data is N x C x space, of rank 2 or more, in any float type; or in s8, forward with given
+/// statistics. Mean, variance, scale, shift and their gradients are C dense values. Attributes can
+/// choose other axes and the parameters' types. `flags` combines #bnorm_normalization_flags_t
+/// values, `epsilon` may not be negative or NaN, and `attr` may be null.
 /// @{
 
 /// Describes `dst = scale * (src - mean) / sqrt(variance + epsilon) + shift` for each channel.
@@ -275,7 +321,11 @@ BNORM_API bnorm_status_t bnorm_post_ops_append_binary(bnorm_post_ops_t post_ops,
 /// - SRC and DST, which may be the same memory;
 /// - MEAN and VARIANCE (biased): inputs with #bnorm_use_global_stats, else outputs of training;
 /// - SCALE, SHIFT and SRC_1 (described like dst), where the flags ask for them;
-/// - WORKSPACE, an output of training with a fused ReLU.
+/// - WORKSPACE, an output of training with an activation, unless that is only a plain ReLU post-op;
+/// - INV_STD, RUNNING_MEAN, RUNNING_VARIANCE and BATCH_WEIGHT, where the flags ask for them.
+///
+/// #bnorm_phase_reduce takes only SRC and the output MOMENTS. #bnorm_phase_apply takes MOMENTS as a
+/// further input.
 BNORM_API bnorm_status_t bnorm_batch_normalization_forward_primitive_desc_create(
     bnorm_primitive_desc_t *primitive_desc, bnorm_engine_t engine, bnorm_prop_kind_t prop_kind,
     const_bnorm_memory_desc_t src_desc, const_bnorm_memory_desc_t dst_desc, float epsilon,
@@ -284,11 +334,14 @@ BNORM_API bnorm_status_t bnorm_batch_normalization_forward_primitive_desc_create
 /// Describes the gradients of a batch normalization.
 ///
 /// `prop_kind` is #bnorm_backward or #bnorm_backward_data. Gradients of format `any` follow src.
-/// `hint_fwd_pd` is the training pass that wrote the workspace, and may be null without a fused
-/// ReLU. The arguments at execution are:
-/// - SRC, MEAN, VARIANCE and DIFF_DST; DIFF_SRC, which may be the same memory as DIFF_DST;
-/// - SCALE, WORKSPACE and the output DIFF_SRC_1 (described like diff_dst), as the flags ask;
-/// - the outputs DIFF_SCALE and DIFF_SHIFT as the flags ask, optional for #bnorm_backward_data.
+/// `hint_fwd_pd` is the training pass that wrote the workspace, and may be null without an
+/// activation. Pass the flags and post-op of that pass. The arguments at execution are:
+/// - SRC, MEAN, VARIANCE or INV_STD, and DIFF_DST; SCALE and WORKSPACE as the flags ask;
+/// - the output DIFF_SRC, which may be the same memory as DIFF_DST;
+/// - the outputs DIFF_SCALE, DIFF_SHIFT and DIFF_SRC_1 (described like diff_dst), as the flags ask.
+///
+/// Any of these outputs may be left out, with the work that only it needs. #bnorm_phase_reduce
+/// writes GRADIENT_SUMS in place of DIFF_SRC and DIFF_SRC_1, and #bnorm_phase_apply reads it.
 BNORM_API bnorm_status_t bnorm_batch_normalization_backward_primitive_desc_create(
     bnorm_primitive_desc_t *primitive_desc, bnorm_engine_t engine, bnorm_prop_kind_t prop_kind,
     const_bnorm_memory_desc_t diff_src_desc, const_bnorm_memory_desc_t diff_dst_desc,
@@ -307,6 +360,68 @@ BNORM_API bnorm_status_t bnorm_batch_normalization_backward_check_support(
     bnorm_engine_t engine, bnorm_prop_kind_t prop_kind, const_bnorm_memory_desc_t diff_src_desc,
     const_bnorm_memory_desc_t diff_dst_desc, const_bnorm_memory_desc_t src_desc, float epsilon,
     unsigned flags, const_bnorm_primitive_desc_t hint_fwd_pd, const_bnorm_primitive_attr_t attr);
+
+/// Describes the step between the two phases of a forward pass: it turns SHARD_MOMENTS into the
+/// MOMENTS of the whole batch. Shards may differ in size, or be empty. Not in oneDNN.
+BNORM_API bnorm_status_t bnorm_moments_merge_primitive_desc_create(
+    bnorm_primitive_desc_t *primitive_desc, bnorm_engine_t engine, bnorm_dim_t shards,
+    bnorm_dim_t channels, const_bnorm_primitive_attr_t attr);
+
+/// Describes folding an inference batch normalization into the convolution or linear layer before
+/// it. It runs on a CPU engine. Not in oneDNN.
+///
+/// `channel_axis` of the weights counts a group's output channels, and `group_axis` holds `groups`
+/// equal parts. If they are one axis, it counts all channels. `flags` may have #bnorm_use_scale,
+/// #bnorm_use_shift, #bnorm_use_inv_std and #bnorm_use_global_stats, which is implied. The
+/// arguments at execution are:
+/// - WEIGHTS, and BIAS if the layer has one; MEAN, VARIANCE, SCALE and SHIFT as for inference;
+/// - FOLDED_WEIGHTS and FOLDED_BIAS, which may be the same memories as WEIGHTS and BIAS.
+BNORM_API bnorm_status_t bnorm_folding_primitive_desc_create(
+    bnorm_primitive_desc_t *primitive_desc, bnorm_engine_t engine,
+    const_bnorm_memory_desc_t weights_desc, bnorm_data_type_t bias_data_type, int channel_axis,
+    int group_axis, bnorm_dim_t groups, float epsilon, unsigned flags,
+    const_bnorm_primitive_attr_t attr);
+
+/// @}
+/// @name Layer normalization
+/// Each row, along the last axis of data in any float type, is normalized by its own statistics.
+/// Scale, shift and their gradients have one dense value for each element of a row. Attributes can
+/// choose other axes.
+///
+/// `stat_desc` describes the statistics, which have the dims of src without the reduced axes. If it
+/// is null, zero or of format `any`, they follow the order of src. The flags are
+/// #bnorm_use_global_stats, #bnorm_use_scale, #bnorm_use_shift, #bnorm_rms_norm, which takes no
+/// MEAN, and #bnorm_use_inv_std. Everything else is as for batch normalization.
+///
+/// The `_v2` forms take the types of scale and shift and of their gradients. The default, which
+/// #bnorm_data_type_undef also gives, is f64 for f64 src and otherwise f32, as for the statistics.
+/// @{
+
+/// Describes `dst = scale * (src - mean) / sqrt(variance + epsilon) + shift` for each row.
+BNORM_API bnorm_status_t bnorm_layer_normalization_forward_primitive_desc_create(
+    bnorm_primitive_desc_t *primitive_desc, bnorm_engine_t engine, bnorm_prop_kind_t prop_kind,
+    const_bnorm_memory_desc_t src_desc, const_bnorm_memory_desc_t dst_desc,
+    const_bnorm_memory_desc_t stat_desc, float epsilon, unsigned flags,
+    const_bnorm_primitive_attr_t attr);
+BNORM_API bnorm_status_t bnorm_layer_normalization_forward_primitive_desc_create_v2(
+    bnorm_primitive_desc_t *primitive_desc, bnorm_engine_t engine, bnorm_prop_kind_t prop_kind,
+    const_bnorm_memory_desc_t src_desc, const_bnorm_memory_desc_t dst_desc,
+    const_bnorm_memory_desc_t stat_desc, bnorm_data_type_t scale_shift_data_type, float epsilon,
+    unsigned flags, const_bnorm_primitive_attr_t attr);
+
+/// Describes the gradients of a layer normalization. It takes no post-op, and ignores the hint.
+BNORM_API bnorm_status_t bnorm_layer_normalization_backward_primitive_desc_create(
+    bnorm_primitive_desc_t *primitive_desc, bnorm_engine_t engine, bnorm_prop_kind_t prop_kind,
+    const_bnorm_memory_desc_t diff_src_desc, const_bnorm_memory_desc_t diff_dst_desc,
+    const_bnorm_memory_desc_t src_desc, const_bnorm_memory_desc_t stat_desc, float epsilon,
+    unsigned flags, const_bnorm_primitive_desc_t hint_fwd_pd, const_bnorm_primitive_attr_t attr);
+BNORM_API bnorm_status_t bnorm_layer_normalization_backward_primitive_desc_create_v2(
+    bnorm_primitive_desc_t *primitive_desc, bnorm_engine_t engine, bnorm_prop_kind_t prop_kind,
+    const_bnorm_memory_desc_t diff_src_desc, const_bnorm_memory_desc_t diff_dst_desc,
+    const_bnorm_memory_desc_t src_desc, const_bnorm_memory_desc_t stat_desc,
+    bnorm_data_type_t diff_scale_shift_data_type, bnorm_data_type_t scale_shift_data_type,
+    float epsilon, unsigned flags, const_bnorm_primitive_desc_t hint_fwd_pd,
+    const_bnorm_primitive_attr_t attr);
 
 /// @}
 /// @name Reorder

@@ -183,6 +183,24 @@ enum class normalization_flags : unsigned {
     fuse_norm_relu = bnorm_fuse_norm_relu,
     fuse_norm_add_relu = bnorm_fuse_norm_add_relu,
     rms_norm = bnorm_rms_norm,
+    fuse_norm_add = bnorm_fuse_norm_add,
+    use_inv_std = bnorm_use_inv_std,
+    update_running_stats = bnorm_update_running_stats,
+    unbiased_running_variance = bnorm_unbiased_running_variance,
+    keep_running_stats_finite = bnorm_keep_running_stats_finite,
+};
+
+/// See #bnorm_phase_t.
+enum class phase {
+    all = bnorm_phase_all,
+    reduce = bnorm_phase_reduce,
+    apply = bnorm_phase_apply,
+};
+
+/// See #bnorm_variance_mode_t.
+enum class variance_mode {
+    two_step = bnorm_variance_two_step,
+    one_step = bnorm_variance_one_step,
 };
 
 /// See #bnorm_scratchpad_mode_t.
@@ -215,6 +233,7 @@ enum class query {
     prop_kind = bnorm_query_prop_kind,
     epsilon_f32 = bnorm_query_epsilon_f32,
     flags = bnorm_query_flags,
+    epsilon_f64 = bnorm_query_epsilon_f64,
     src_md = bnorm_query_src_md,
     diff_src_md = bnorm_query_diff_src_md,
     weights_md = bnorm_query_weights_md,
@@ -705,6 +724,9 @@ struct primitive : public handle<bnorm_primitive_t> {
         eltwise = bnorm_eltwise,
         batch_normalization = bnorm_batch_normalization,
         binary = bnorm_binary,
+        layer_normalization = bnorm_layer_normalization,
+        moments_merge = bnorm_moments_merge,
+        folding = bnorm_folding,
     };
 
     using handle::handle;
@@ -822,6 +844,63 @@ struct primitive_attr : public handle<bnorm_primitive_attr_t> {
         detail::check(bnorm_primitive_attr_set_deterministic(get(), value ? 1 : 0));
     }
 
+    /// Gives false, and no axes, for the default.
+    bool get_reduced_axes(std::vector<int> &axes) const {
+        int count = 0;
+        int values[BNORM_MAX_NDIMS];
+        detail::check(bnorm_primitive_attr_get_reduced_axes(get(), &count, values));
+        axes.assign(values, values + std::max(count, 0));
+        return count >= 0;
+    }
+
+    void set_reduced_axes(const std::vector<int> &axes) {
+        detail::check(bnorm_primitive_attr_set_reduced_axes(get(), static_cast<int>(axes.size()),
+                                                            axes.data()));
+    }
+
+    void get_parameter_types(memory::data_type &scale_shift, memory::data_type &stats,
+                             memory::data_type &running_stats) const {
+        bnorm_data_type_t types[3];
+        detail::check(bnorm_primitive_attr_get_parameter_types(get(), types, types + 1, types + 2));
+        scale_shift = static_cast<memory::data_type>(types[0]);
+        stats = static_cast<memory::data_type>(types[1]);
+        running_stats = static_cast<memory::data_type>(types[2]);
+    }
+
+    void set_parameter_types(memory::data_type scale_shift, memory::data_type stats,
+                             memory::data_type running_stats = memory::data_type::undef) {
+        detail::check(bnorm_primitive_attr_set_parameter_types(
+            get(), memory::convert_to_c(scale_shift), memory::convert_to_c(stats),
+            memory::convert_to_c(running_stats)));
+    }
+
+    double get_epsilon_f64() const {
+        return detail::ask<double>(bnorm_primitive_attr_get_epsilon_f64, get());
+    }
+
+    void set_epsilon_f64(double epsilon) {
+        detail::check(bnorm_primitive_attr_set_epsilon_f64(get(), epsilon));
+    }
+
+    phase get_phase() const {
+        return static_cast<phase>(
+            detail::ask<bnorm_phase_t>(bnorm_primitive_attr_get_phase, get()));
+    }
+
+    void set_phase(phase part) {
+        detail::check(bnorm_primitive_attr_set_phase(get(), static_cast<bnorm_phase_t>(part)));
+    }
+
+    variance_mode get_variance_mode() const {
+        return static_cast<variance_mode>(
+            detail::ask<bnorm_variance_mode_t>(bnorm_primitive_attr_get_variance_mode, get()));
+    }
+
+    void set_variance_mode(variance_mode mode) {
+        detail::check(bnorm_primitive_attr_set_variance_mode(
+            get(), static_cast<bnorm_variance_mode_t>(mode)));
+    }
+
     void set_scales_mask(int arg, int mask) {
         detail::check(bnorm_primitive_attr_set_scales_mask(get(), arg, mask));
     }
@@ -853,6 +932,7 @@ struct primitive_desc_base : public handle<bnorm_primitive_desc_t> {
         return static_cast<prop_kind>(property<bnorm_prop_kind_t>(query::prop_kind));
     }
     float get_epsilon() const { return property<float>(query::epsilon_f32); }
+    double get_epsilon_f64() const { return property<double>(query::epsilon_f64); }
     template <typename T = unsigned>
     T get_flags() const {
         return static_cast<T>(property<unsigned>(query::flags));
@@ -880,6 +960,8 @@ struct primitive_desc_base : public handle<bnorm_primitive_desc_t> {
     }
     memory::desc workspace_desc() const { return query_md(query::workspace_md); }
     memory::desc scratchpad_desc() const { return query_md(query::scratchpad_md); }
+    /// That of a `BNORM_ARG_*` value. Not in oneDNN.
+    memory::desc arg_desc(int arg) const { return query_md(query::exec_arg_md, arg); }
     /// @}
 
     /// A copy of the attributes.
@@ -978,8 +1060,8 @@ struct reorder : public primitive {
 /// What the descriptors of every normalization can be asked. weights_desc() describes both scale
 /// and shift.
 struct normalization_primitive_desc_base : public primitive_desc {
-    memory::desc mean_desc() const { return query_md(query::exec_arg_md, BNORM_ARG_MEAN); }
-    memory::desc variance_desc() const { return query_md(query::exec_arg_md, BNORM_ARG_VARIANCE); }
+    memory::desc mean_desc() const { return arg_desc(BNORM_ARG_MEAN); }
+    memory::desc variance_desc() const { return arg_desc(BNORM_ARG_VARIANCE); }
     normalization_flags get_flags() const {
         return primitive_desc::get_flags<normalization_flags>();
     }
@@ -1032,8 +1114,8 @@ struct batch_normalization_forward : public primitive {
     batch_normalization_forward(const primitive_desc &pd) : primitive(pd) {}
 };
 
-/// See bnorm_batch_normalization_backward_primitive_desc_create(). The hint may be empty without a
-/// fused ReLU.
+/// See bnorm_batch_normalization_backward_primitive_desc_create(). The hint may be empty without
+/// an activation.
 struct batch_normalization_backward : public primitive {
     struct primitive_desc : public normalization_primitive_desc_base {
         primitive_desc() = default;
@@ -1070,6 +1152,144 @@ struct batch_normalization_backward : public primitive {
 
     batch_normalization_backward() = default;
     batch_normalization_backward(const primitive_desc &pd) : primitive(pd) {}
+};
+
+/// See bnorm_moments_merge_primitive_desc_create(). Not in oneDNN.
+struct moments_merge : public primitive {
+    struct primitive_desc : public bnorm::primitive_desc {
+        primitive_desc() = default;
+
+        primitive_desc(const engine &aengine, memory::dim shards, memory::dim channels,
+                       const primitive_attr &attr = default_attr(), bool allow_empty = false) {
+            create(allow_empty, bnorm_moments_merge_primitive_desc_create, aengine.get(), shards,
+                   channels, attr.get(true));
+        }
+    };
+
+    moments_merge() = default;
+    moments_merge(const primitive_desc &pd) : primitive(pd) {}
+};
+
+/// See bnorm_folding_primitive_desc_create(). Not in oneDNN.
+struct folding : public primitive {
+    struct primitive_desc : public normalization_primitive_desc_base {
+        primitive_desc() = default;
+
+        primitive_desc(const engine &aengine, const memory::desc &weights_md,
+                       memory::data_type bias_type, int channel_axis, int group_axis,
+                       memory::dim groups, float epsilon, normalization_flags flags,
+                       const primitive_attr &attr = default_attr(), bool allow_empty = false) {
+            create(allow_empty, bnorm_folding_primitive_desc_create, aengine.get(),
+                   weights_md.get(), memory::convert_to_c(bias_type), channel_axis, group_axis,
+                   groups, epsilon, static_cast<unsigned>(flags), attr.get(true));
+        }
+    };
+
+    folding() = default;
+    folding(const primitive_desc &pd) : primitive(pd) {}
+};
+
+/// See bnorm_layer_normalization_forward_primitive_desc_create_v2(). The descriptor of the
+/// statistics and the type of scale and shift may each be left out.
+struct layer_normalization_forward : public primitive {
+    struct primitive_desc : public normalization_primitive_desc_base {
+        primitive_desc() = default;
+
+        primitive_desc(const engine &aengine, prop_kind pass, const memory::desc &src_md,
+                       const memory::desc &dst_md, const memory::desc &stat_md,
+                       memory::data_type scale_shift_type, float epsilon, normalization_flags flags,
+                       const primitive_attr &attr = default_attr(), bool allow_empty = false) {
+            create(allow_empty, bnorm_layer_normalization_forward_primitive_desc_create_v2,
+                   aengine.get(), convert_to_c(pass), src_md.get(), dst_md.get(), stat_md.get(),
+                   memory::convert_to_c(scale_shift_type), epsilon, static_cast<unsigned>(flags),
+                   attr.get(true));
+        }
+
+        primitive_desc(const engine &aengine, prop_kind pass, const memory::desc &src_md,
+                       const memory::desc &dst_md, const memory::desc &stat_md, float epsilon,
+                       normalization_flags flags, const primitive_attr &attr = default_attr(),
+                       bool allow_empty = false)
+            : primitive_desc(aengine, pass, src_md, dst_md, stat_md, memory::data_type::undef,
+                             epsilon, flags, attr, allow_empty) {}
+
+        primitive_desc(const engine &aengine, prop_kind pass, const memory::desc &src_md,
+                       const memory::desc &dst_md, memory::data_type scale_shift_type,
+                       float epsilon, normalization_flags flags,
+                       const primitive_attr &attr = default_attr(), bool allow_empty = false)
+            : primitive_desc(aengine, pass, src_md, dst_md, memory::desc(), scale_shift_type,
+                             epsilon, flags, attr, allow_empty) {}
+
+        primitive_desc(const engine &aengine, prop_kind pass, const memory::desc &src_md,
+                       const memory::desc &dst_md, float epsilon, normalization_flags flags,
+                       const primitive_attr &attr = default_attr(), bool allow_empty = false)
+            : primitive_desc(aengine, pass, src_md, dst_md, memory::desc(), epsilon, flags, attr,
+                             allow_empty) {}
+
+        /// Copies a C descriptor, which stays the caller's.
+        primitive_desc(bnorm_primitive_desc_t pd) {
+            copy_from(pd, kind::layer_normalization, prop_kind::forward_training,
+                      prop_kind::forward_inference);
+        }
+    };
+
+    layer_normalization_forward() = default;
+    layer_normalization_forward(const primitive_desc &pd) : primitive(pd) {}
+};
+
+/// See bnorm_layer_normalization_backward_primitive_desc_create_v2(). The descriptor of the
+/// statistics and the two types may each be left out, and the hint may be empty.
+struct layer_normalization_backward : public primitive {
+    struct primitive_desc : public normalization_primitive_desc_base {
+        primitive_desc() = default;
+
+        primitive_desc(const engine &aengine, prop_kind pass, const memory::desc &diff_src_md,
+                       const memory::desc &diff_dst_md, const memory::desc &src_md,
+                       const memory::desc &stat_md, memory::data_type diff_scale_shift_type,
+                       memory::data_type scale_shift_type, float epsilon, normalization_flags flags,
+                       const layer_normalization_forward::primitive_desc &hint_fwd_pd,
+                       const primitive_attr &attr = default_attr(), bool allow_empty = false) {
+            create(allow_empty, bnorm_layer_normalization_backward_primitive_desc_create_v2,
+                   aengine.get(), convert_to_c(pass), diff_src_md.get(), diff_dst_md.get(),
+                   src_md.get(), stat_md.get(), memory::convert_to_c(diff_scale_shift_type),
+                   memory::convert_to_c(scale_shift_type), epsilon, static_cast<unsigned>(flags),
+                   hint_fwd_pd.get(true), attr.get(true));
+        }
+
+        primitive_desc(const engine &aengine, prop_kind pass, const memory::desc &diff_src_md,
+                       const memory::desc &diff_dst_md, const memory::desc &src_md,
+                       const memory::desc &stat_md, float epsilon, normalization_flags flags,
+                       const layer_normalization_forward::primitive_desc &hint_fwd_pd,
+                       const primitive_attr &attr = default_attr(), bool allow_empty = false)
+            : primitive_desc(aengine, pass, diff_src_md, diff_dst_md, src_md, stat_md,
+                             memory::data_type::undef, memory::data_type::undef, epsilon, flags,
+                             hint_fwd_pd, attr, allow_empty) {}
+
+        primitive_desc(const engine &aengine, prop_kind pass, const memory::desc &diff_src_md,
+                       const memory::desc &diff_dst_md, const memory::desc &src_md,
+                       memory::data_type diff_scale_shift_type, memory::data_type scale_shift_type,
+                       float epsilon, normalization_flags flags,
+                       const layer_normalization_forward::primitive_desc &hint_fwd_pd,
+                       const primitive_attr &attr = default_attr(), bool allow_empty = false)
+            : primitive_desc(aengine, pass, diff_src_md, diff_dst_md, src_md, memory::desc(),
+                             diff_scale_shift_type, scale_shift_type, epsilon, flags, hint_fwd_pd,
+                             attr, allow_empty) {}
+
+        primitive_desc(const engine &aengine, prop_kind pass, const memory::desc &diff_src_md,
+                       const memory::desc &diff_dst_md, const memory::desc &src_md, float epsilon,
+                       normalization_flags flags,
+                       const layer_normalization_forward::primitive_desc &hint_fwd_pd,
+                       const primitive_attr &attr = default_attr(), bool allow_empty = false)
+            : primitive_desc(aengine, pass, diff_src_md, diff_dst_md, src_md, memory::desc(),
+                             epsilon, flags, hint_fwd_pd, attr, allow_empty) {}
+
+        /// Copies a C descriptor, which stays the caller's.
+        primitive_desc(bnorm_primitive_desc_t pd) {
+            copy_from(pd, kind::layer_normalization, prop_kind::backward, prop_kind::backward_data);
+        }
+    };
+
+    layer_normalization_backward() = default;
+    layer_normalization_backward(const primitive_desc &pd) : primitive(pd) {}
 };
 
 using version_t = bnorm_version_t;

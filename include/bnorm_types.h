@@ -1,7 +1,8 @@
 /// @file
 /// Types and constants of the C API.
 ///
-/// Every name that oneDNN 3.x also has keeps oneDNN's numeric value and struct layout.
+/// Every name that oneDNN 3.x also has keeps oneDNN's numeric value and struct layout. The others
+/// have values far from oneDNN's, and their comments start with "Ours".
 
 #ifndef BNORM_TYPES_H
 #define BNORM_TYPES_H
@@ -214,10 +215,13 @@ typedef enum {
     bnorm_eltwise = 7,  ///< As a post-op only.
     bnorm_batch_normalization = 9,
     bnorm_binary = 13,  ///< As a post-op only.
+    bnorm_layer_normalization = 20,
+    bnorm_moments_merge = 0x4000,  ///< Ours.
+    bnorm_folding = 0x4001,        ///< Ours.
     bnorm_primitive_kind_max = 0x7fff,
 } bnorm_primitive_kind_t;
 
-/// Post-op algorithms. All can be recorded; batch normalization runs #bnorm_eltwise_relu.
+/// Post-op algorithms. All can be recorded; normalizations run ReLU and the two clips.
 typedef enum {
     bnorm_alg_kind_undef = 0,
     bnorm_eltwise_relu = 0x20,  ///< `x > 0 ? x : alpha * x`
@@ -234,8 +238,8 @@ typedef enum {
     bnorm_eltwise_gelu_tanh = 0x2b,
     bnorm_eltwise_swish = 0x2c,
     bnorm_eltwise_log = 0x2d,
-    bnorm_eltwise_clip = 0x2e,
-    bnorm_eltwise_clip_v2 = 0x2f,
+    bnorm_eltwise_clip = 0x2e,     ///< To [alpha, beta]. A gradient passes if `alpha < x <= beta`.
+    bnorm_eltwise_clip_v2 = 0x2f,  ///< The same, but a gradient passes if `alpha < x < beta`.
     bnorm_eltwise_pow = 0x30,
     bnorm_eltwise_gelu_erf = 0x31,
     bnorm_eltwise_round = 0x32,
@@ -258,9 +262,40 @@ typedef enum {
     bnorm_fuse_norm_relu = 0x8U,
     /// Add #BNORM_ARG_SRC_1, then do as #bnorm_fuse_norm_relu does.
     bnorm_fuse_norm_add_relu = 0x10U,
-    /// Not valid for batch normalization.
+    /// Layer normalization only: take the mean as 0, so that the variance is the mean of squares.
     bnorm_rms_norm = 0x20U,
+
+    /// Ours. Add #BNORM_ARG_SRC_1 before the post-op, if there is one.
+    bnorm_fuse_norm_add = 0x10000U,
+    /// Ours. #BNORM_ARG_INV_STD takes the place of the variance, which training can still write.
+    bnorm_use_inv_std = 0x20000U,
+    /// Ours. Training moves #BNORM_ARG_RUNNING_MEAN and #BNORM_ARG_RUNNING_VARIANCE towards the
+    /// batch's statistics, by #BNORM_ARG_BATCH_WEIGHT.
+    bnorm_update_running_stats = 0x40000U,
+    /// Ours. In that update the variance of M values is multiplied by `M / max(M - 1, 1)`.
+    bnorm_unbiased_running_variance = 0x80000U,
+    /// Ours. That update skips a channel if it would make either of its values infinite or NaN.
+    bnorm_keep_running_stats_finite = 0x100000U,
 } bnorm_normalization_flags_t;
+
+/// Ours. The part of a batch normalization that a primitive runs. When a batch is spread over
+/// several processes, they exchange a few values for each channel between the two parts.
+typedef enum {
+    bnorm_phase_all = 0,  ///< The default.
+    /// Sum one shard. Forward writes #BNORM_ARG_MOMENTS, and backward #BNORM_ARG_GRADIENT_SUMS.
+    bnorm_phase_reduce = 0x4000,
+    /// Do the rest, reading that argument for the whole batch.
+    bnorm_phase_apply = 0x4001,
+} bnorm_phase_t;
+
+/// Ours. How a layer normalization finds the variance.
+typedef enum {
+    /// The default: from the deviations from the mean, which is accurate on any data.
+    bnorm_variance_two_step = 0,
+    /// The mean of squares less the square of the mean, or 0 if that is negative. It saves a little
+    /// time, and loses accuracy as the mean outgrows the standard deviation.
+    bnorm_variance_one_step = 0x4000,
+} bnorm_variance_mode_t;
 
 /// Who provides a primitive's temporary memory.
 typedef enum {
@@ -296,6 +331,7 @@ typedef enum {
     bnorm_query_prop_kind = 11,              ///< bnorm_prop_kind_t
     bnorm_query_epsilon_f32 = 18,            ///< float
     bnorm_query_flags = 19,                  ///< unsigned
+    bnorm_query_epsilon_f64 = 0x4000,        ///< Ours: double
 
     // For bnorm_primitive_desc_query() too; all give a const_bnorm_memory_desc_t.
     bnorm_query_some_md = 128,  ///< Marks the start of this group; not a question.
@@ -414,6 +450,9 @@ typedef const struct bnorm_primitive *const_bnorm_primitive_t;
 #define BNORM_ARG_DST_0 17
 #define BNORM_ARG_DST BNORM_ARG_DST_0
 #define BNORM_ARG_TO BNORM_ARG_DST_0
+#define BNORM_ARG_WEIGHTS_0 33
+#define BNORM_ARG_WEIGHTS BNORM_ARG_WEIGHTS_0
+#define BNORM_ARG_BIAS 41
 #define BNORM_ARG_MEAN 49
 #define BNORM_ARG_VARIANCE 50
 #define BNORM_ARG_SCALE 51
@@ -433,6 +472,26 @@ typedef const struct bnorm_primitive *const_bnorm_primitive_t;
 #define BNORM_ARG_ATTR_MULTIPLE_POST_OP(index) \
     (BNORM_ARG_ATTR_MULTIPLE_POST_OP_BASE * ((index) + 1))
 /// @}
+
+/// Ours. `1 / sqrt(variance + epsilon)`, described like the variance.
+#define BNORM_ARG_INV_STD 0x40000001
+/// Ours. Read and written: `running = (1 - batch_weight) * running + batch_weight * batch`.
+#define BNORM_ARG_RUNNING_MEAN 0x40000002
+/// Ours. The same for the variance.
+#define BNORM_ARG_RUNNING_VARIANCE 0x40000003
+/// Ours. One f32 or f64 value from 0 to 1, read during the call. Its memory is on a CPU engine,
+/// whatever the primitive's engine is.
+#define BNORM_ARG_BATCH_WEIGHT 0x40000004
+/// Ours. 3 x C values in f64: each channel's count, then its mean, then its biased variance.
+#define BNORM_ARG_MOMENTS 0x40000005
+/// Ours. The #BNORM_ARG_MOMENTS of several shards, one after the other.
+#define BNORM_ARG_SHARD_MOMENTS 0x40000006
+/// Ours. 3 x C values in f64: each channel's count, then its diff_shift, then its diff_scale.
+/// Those of a batch are the sum of those of its shards.
+#define BNORM_ARG_GRADIENT_SUMS 0x40000007
+/// Ours. The outputs of a folding.
+#define BNORM_ARG_FOLDED_WEIGHTS 0x40000008
+#define BNORM_ARG_FOLDED_BIAS 0x40000009
 
 /// One argument of bnorm_primitive_execute().
 typedef struct {

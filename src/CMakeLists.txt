@@ -20,24 +20,33 @@ add_library(bnorm
   common/batch_norm.cpp
   common/derived_desc.cpp
   common/error.cpp
+  common/folding.cpp
   common/format_tag.cpp
+  common/layer_norm.cpp
   common/memory.cpp
   common/memory_desc.cpp
   common/merged_axes.cpp
+  common/moments_merge.cpp
   common/names.cpp
+  common/normalization.cpp
+  common/numbering.cpp
   common/operation.cpp
   common/overlap.cpp
   common/primitive.cpp
   common/primitive_desc.cpp
+  common/problem.cpp
   common/reorder.cpp
   common/text.cpp
   common/verbose.cpp
+  cpu/binding.cpp
   cpu/caches.cpp
   cpu/driver.cpp
   cpu/engine.cpp
+  cpu/folding.cpp
   cpu/host_storage.cpp
   cpu/impl_list.cpp
   cpu/isa.cpp
+  cpu/moments_merge.cpp
   cpu/phases.cpp
   cpu/plan.cpp
   cpu/reference_sweep.cpp

@@ -48,6 +48,16 @@ if(BNORM_BUILD_EXAMPLES)
     "^dst: 0.000 0.000 0.894 2.683\ndiff_src: 0.179 -0.537 0.537 -0.179\ndiff_scale: 1.789\ndiff_shift: 2.000\n$")
   add_output_test(verbose_executions inference BNORM_VERBOSE=1
     "^bnorm_verbose,exec,cpu,batch_normalization,simd:[a-z0-9]+,forward_inference,.*flags GR.* ms\n")
+  if(TARGET MPI::MPI_CXX)
+    add_test(NAME mpi_example COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 2 $<TARGET_FILE:example_synchronized>)
+    # Open MPI: loopback only, on however few cores, and in a container as root.
+    set(mpi_settings OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=lo
+      OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_plm=isolated OMPI_MCA_rmaps_base_oversubscribe=1
+      OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1)
+    set_tests_properties(mpi_example PROPERTIES ENVIRONMENT "${mpi_settings}" TIMEOUT 120)
+  else()
+    message(STATUS "MPI was not found, so its example is skipped")
+  endif()
   if(avx2 IN_LIST kernel_targets)
     add_output_test(verbose_dispatch inference "BNORM_VERBOSE=2;BNORM_MAX_CPU_ISA=avx"
       "declined,[^\n]*simd:avx2,[^\n]*above the limit[^\n]*\nbnorm_verbose,chosen,[^\n]*simd:baseline")

@@ -1,9 +1,12 @@
 // Primitive attributes and post-ops.
 #include "common/attributes.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "api/boundary.hpp"
+#include "common/data_type.hpp"
 
 using namespace bnorm::impl;
 
@@ -84,6 +87,95 @@ bnorm_status_t bnorm_primitive_attr_get_deterministic(const_bnorm_primitive_attr
 
 bnorm_status_t bnorm_primitive_attr_set_deterministic(bnorm_primitive_attr_t attr, int value) {
     return guard([&] { BNORM_NON_NULL(attr).deterministic = value != 0; });
+}
+
+bnorm_status_t bnorm_primitive_attr_get_reduced_axes(const_bnorm_primitive_attr_t attr, int *naxes,
+                                                     int axes[BNORM_MAX_NDIMS]) {
+    return guard([&] {
+        const AxisList list = BNORM_NON_NULL(attr).reduced_axes.value_or(AxisList{-1});
+        int &first = BNORM_NON_NULL(axes);
+        BNORM_NON_NULL(naxes) = list.count;
+        std::copy_n(list.axes.begin(), list.count, &first);
+    });
+}
+
+bnorm_status_t bnorm_primitive_attr_set_reduced_axes(bnorm_primitive_attr_t attr, int naxes,
+                                                     const int *axes) {
+    return guard([&] {
+        require(naxes >= -1 && naxes <= max_rank, "naxes is ", naxes, "; it must be from -1 to ",
+                max_rank);
+        AxisList list{naxes};
+        if (naxes > 0) std::copy_n(&BNORM_NON_NULL(axes), naxes, list.axes.begin());
+        BNORM_NON_NULL(attr).reduced_axes = naxes < 0 ? std::nullopt : std::optional(list);
+    });
+}
+
+bnorm_status_t bnorm_primitive_attr_get_parameter_types(const_bnorm_primitive_attr_t attr,
+                                                        bnorm_data_type_t *scale_shift,
+                                                        bnorm_data_type_t *stats,
+                                                        bnorm_data_type_t *running_stats) {
+    return guard([&] {
+        const ParameterTypes &types = BNORM_NON_NULL(attr).parameter_types;
+        std::tie(BNORM_NON_NULL(scale_shift), BNORM_NON_NULL(stats),
+                 BNORM_NON_NULL(running_stats)) =
+            std::tie(types.scale_shift, types.stats, types.running_stats);
+    });
+}
+
+bnorm_status_t bnorm_primitive_attr_set_parameter_types(bnorm_primitive_attr_t attr,
+                                                        bnorm_data_type_t scale_shift,
+                                                        bnorm_data_type_t stats,
+                                                        bnorm_data_type_t running_stats) {
+    return guard([&] {
+        const auto checked = [](bnorm_data_type_t type, const char *name) {
+            require(type == bnorm_data_type_undef || is_float(type), name, " is ", type,
+                    "; it must be f16, bf16, f32, f64 or undef");
+            return type;
+        };
+        BNORM_NON_NULL(attr).parameter_types = {checked(scale_shift, "scale_shift"),
+                                                checked(stats, "stats"),
+                                                checked(running_stats, "running_stats")};
+    });
+}
+
+bnorm_status_t bnorm_primitive_attr_get_epsilon_f64(const_bnorm_primitive_attr_t attr,
+                                                    double *epsilon) {
+    return guard([&] { BNORM_NON_NULL(epsilon) = BNORM_NON_NULL(attr).epsilon.value_or(NAN); });
+}
+
+bnorm_status_t bnorm_primitive_attr_set_epsilon_f64(bnorm_primitive_attr_t attr, double epsilon) {
+    return guard([&] {
+        require(epsilon >= 0, "epsilon is ", epsilon, "; it must be zero or positive");
+        BNORM_NON_NULL(attr).epsilon = epsilon;
+    });
+}
+
+bnorm_status_t bnorm_primitive_attr_get_phase(const_bnorm_primitive_attr_t attr,
+                                              bnorm_phase_t *phase) {
+    return guard([&] { BNORM_NON_NULL(phase) = BNORM_NON_NULL(attr).phase; });
+}
+
+bnorm_status_t bnorm_primitive_attr_set_phase(bnorm_primitive_attr_t attr, bnorm_phase_t phase) {
+    return guard([&] {
+        require(
+            phase == bnorm_phase_all || phase == bnorm_phase_reduce || phase == bnorm_phase_apply,
+            "phase is ", static_cast<int>(phase), "; it must be one of bnorm_phase_t");
+        BNORM_NON_NULL(attr).phase = phase;
+    });
+}
+
+bnorm_status_t bnorm_primitive_attr_get_variance_mode(const_bnorm_primitive_attr_t attr,
+                                                      bnorm_variance_mode_t *mode) {
+    return guard([&] { BNORM_NON_NULL(mode) = BNORM_NON_NULL(attr).variance_mode; });
+}
+
+bnorm_status_t bnorm_primitive_attr_set_variance_mode(bnorm_primitive_attr_t attr,
+                                                      bnorm_variance_mode_t mode) {
+    return guard([&] {
+        require(mode == bnorm_variance_two_step || mode == bnorm_variance_one_step, "mode is ",
+                static_cast<int>(mode), "; it must be one of bnorm_variance_mode_t");
+        BNORM_NON_NULL(attr).variance_mode = mode;
+    });
 }
 
 bnorm_status_t bnorm_primitive_attr_set_scales_mask(bnorm_primitive_attr_t attr, int arg,

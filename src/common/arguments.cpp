@@ -1,5 +1,8 @@
 #include "common/arguments.hpp"
 
+#include <algorithm>
+#include <bitset>
+
 #include "common/data_type.hpp"
 #include "common/error.hpp"
 #include "common/overlap.hpp"
@@ -7,29 +10,16 @@
 namespace bnorm::impl {
 namespace {
 
-using Access = Parameter::Access;
-using Match = Parameter::Match;
-
-const Memory *find(const Parameter &parameter, const bnorm_exec_arg_t *given, int count) {
-    const Memory *found = nullptr;
-    for (int i = 0; i < count; ++i) {
-        if (given[i].arg != parameter.id || given[i].memory == nullptr) continue;
-        require(found == nullptr, ArgumentName{parameter.id}, " is given twice");
-        found = given[i].memory;
+void check_engine(const Parameter &parameter, const Memory &memory) {
+    const ArgumentName name{parameter.id};
+    if (parameter.match == Match::scalar) {
+        require(memory.engine->kind() == bnorm_cpu, name,
+                " is on a GPU engine; it must be on a CPU engine");
+    } else {
+        require(
+            memory.engine.get() == parameter.engine || parameter.engine->can_access(*memory.engine),
+            name, " is on another engine; it must be on the primitive's");
     }
-    require(found != nullptr || parameter.access == Access::optional_output,
-            ArgumentName{parameter.id}, " is missing; the primitive needs ", *parameter.md);
-    return found;
-}
-
-// Whether the elements follow each other in logical order.
-bool is_contiguous(const MemoryDesc &md) {
-    dim_t stride = 1;
-    for (int i = md.ndims - 1; i >= 0; --i) {
-        if (md.dims[i] > 1 && md.strides[i] != stride) return md.elements() == 0;
-        stride *= md.dims[i];
-    }
-    return md.nblocks == 0;
 }
 
 void check_descriptor(const Parameter &parameter, const Memory &memory) {
@@ -42,14 +32,19 @@ void check_descriptor(const Parameter &parameter, const Memory &memory) {
                     wanted);
             break;
         case Match::vector:
-            require(given.type == wanted.type && given.elements() == wanted.dims[0] &&
-                        is_contiguous(given),
-                    name, " is ", given, "; it must be ", wanted.dims[0], " contiguous ",
-                    wanted.type, " values");
+            require(given.type == wanted.type && memory.vector_length == parameter.elements, name,
+                    " is ", given, "; it must be ", parameter.elements, " contiguous ", wanted.type,
+                    " values");
             break;
         case Match::bytes:
-            require(length(memory.bytes) >= wanted.dims[0] && is_contiguous(given), name, " is ",
-                    given, "; it must be at least ", wanted.dims[0], " contiguous bytes");
+            require(length(memory.bytes) >= parameter.elements && memory.vector_length >= 0, name,
+                    " is ", given, "; it must be at least ", parameter.elements,
+                    " contiguous bytes");
+            break;
+        case Match::scalar:
+            require(
+                (given.type == bnorm_f32 || given.type == bnorm_f64) && memory.vector_length == 1,
+                name, " is ", given, "; it must be one f32 or f64 value");
             break;
     }
 }
@@ -57,7 +52,8 @@ void check_descriptor(const Parameter &parameter, const Memory &memory) {
 void check_buffer(const Parameter &parameter, const Memory &memory) {
     const ArgumentName name{parameter.id};
     const Storage::Place &place = memory.storage->place();
-    const auto alignment = static_cast<uintptr_t>(size_of(parameter.md->type));
+    const auto alignment =
+        static_cast<uintptr_t>(parameter.match == Match::bytes ? 1 : size_of(memory.md.type));
     require((place.address & (alignment - 1)) == 0, name, " is ", place.address & (alignment - 1),
             " bytes past a multiple of ", alignment, "; it must be aligned to its elements");
     require(static_cast<uint64_t>(memory.bytes.end) <= place.capacity, name, " has a buffer of ",
@@ -70,62 +66,85 @@ dim_t distance(const Memory &a, const Memory &b) {
            b.bytes.begin - a.bytes.begin;
 }
 
-bool overlap(const Memory &a, const Memory &b) {
-    const dim_t apart = distance(a, b);
-    return apart < length(a.bytes) && apart > -length(b.bytes) &&
-           a.storage->place().space == b.storage->place().space && share_bytes(a.md, b.md, apart);
+bool is_in_place(const Parameter &output, const Memory &written, const Parameter &input,
+                 const Memory &read) {
+    if (input.access != Access::input || distance(written, read) != 0) return false;
+    return output.in_place_of == input.id ||
+           (output.match == Match::tensor && input.match == Match::tensor &&
+            size_of(written.md.type) == size_of(read.md.type) && same_layout(written.md, read.md));
 }
 
-bool exactly_in_place(const Memory &a, const Memory &b) {
-    return distance(a, b) == 0 && size_of(a.md.type) == size_of(b.md.type) &&
-           same_layout(a.md, b.md);
+// For two memories whose addresses interleave.
+void check_overlap(const Parameter &output, const Memory &written, const Parameter &other,
+                   const Memory &memory) {
+    const dim_t apart = distance(written, memory);
+    require(written.storage->place().space != memory.storage->place().space ||
+                is_in_place(output, written, other, memory) ||
+                !share_bytes(written.md, memory.md, apart),
+            ArgumentName{output.id}, " overlaps ", ArgumentName{other.id}, ", which starts ", apart,
+            " bytes from it; only an input and an output tensor of one layout may share memory, "
+            "exactly in place");
 }
 
 }  // namespace
 
 Arguments::Arguments(const std::vector<Parameter> &parameters, const bnorm_exec_arg_t *given,
-                     int count, bool allow_no_data)
-    : parameters_(parameters) {
+                     int count, bool allow_no_data) {
     require(count >= 0, "nargs is ", count, "; it may not be negative");
     require(count == 0 || given != nullptr, "args is null; nargs is ", count);
-    for (size_t i = 0; i < parameters.size(); ++i) {
-        const Parameter &parameter = parameters[i];
-        const Memory *memory = find(parameter, given, count);
+    std::array<const Memory *, argument_slots> by_slot{};
+    std::bitset<argument_slots> repeated;
+    for (int i = 0; i < count; ++i) {
+        if (given[i].memory == nullptr) continue;
+        const int slot = slot_of(given[i].arg);
+        if (by_slot[slot]) repeated[slot] = true;
+        by_slot[slot] = given[i].memory;
+    }
+
+    for (const Parameter &parameter : parameters) {
+        const ArgumentName name{parameter.id};
+        const Memory *memory = by_slot[parameter.slot];
+        require(!repeated[parameter.slot], name, " is given twice");
+        require(memory || parameter.optional, name, " is missing; the primitive needs ",
+                *parameter.md);
         if (memory == nullptr) continue;
-        require(memory->engine.get() == parameter.engine ||
-                    parameter.engine->can_access(*memory->engine),
-                ArgumentName{parameter.id}, " is on another engine; it must be on the primitive's");
+        check_engine(parameter, *memory);
         check_descriptor(parameter, *memory);
-        if (memory->storage->handle() == nullptr || length(memory->bytes) == 0) {
-            require(allow_no_data, ArgumentName{parameter.id},
-                    " has a null data handle; it needs a buffer");
+        if (length(memory->bytes) == 0) continue;
+        if (memory->storage->handle() == nullptr) {
+            require(allow_no_data, name, " has a null data handle; it needs a buffer");
             continue;
         }
         check_buffer(parameter, *memory);
-        memories_[i] = memory;
+        memories_[parameter.slot] = memory;
     }
-    check_overlaps();
+    check_overlaps(parameters);
 }
 
-void Arguments::check_overlaps() const {
-    for (size_t i = 0; i < parameters_.size(); ++i) {
-        const Parameter &output = parameters_[i];
-        if (output.access == Access::input || memories_[i] == nullptr) continue;
-        for (size_t j = 0; j < parameters_.size(); ++j) {
-            const Parameter &other = parameters_[j];
-            if (j == i || memories_[j] == nullptr) continue;
-            if (other.access == Access::input && output.match == Match::tensor &&
-                other.match == Match::tensor && exactly_in_place(*memories_[i], *memories_[j])) {
-                continue;
-            }
-            if (overlap(*memories_[i], *memories_[j])) {
-                fail(bnorm_invalid_arguments, ArgumentName{output.id}, " overlaps ",
-                     ArgumentName{other.id}, ", which starts ",
-                     distance(*memories_[i], *memories_[j]),
-                     " bytes from it; only an input and an output tensor of one layout may share "
-                     "memory, exactly in place");
+// Comparing addresses settles nearly every pair.
+void Arguments::check_overlaps(const std::vector<Parameter> &parameters) const {
+    struct Span {
+        uintptr_t begin;
+        uintptr_t end;
+        const Parameter *parameter;
+    };
+    std::array<Span, argument_slots> spans;
+    size_t count = 0;
+    for (const Parameter &parameter : parameters) {
+        const Memory *memory = memories_[parameter.slot];
+        if (memory == nullptr) continue;
+        const uintptr_t address = memory->storage->place().address;
+        const Span span{address + memory->bytes.begin, address + memory->bytes.end, &parameter};
+        for (size_t i = 0; i < count; ++i) {
+            if (std::max(span.begin, spans[i].begin) >= std::min(span.end, spans[i].end)) continue;
+            const Parameter &earlier = *spans[i].parameter;
+            if (earlier.access == Access::output) {
+                check_overlap(earlier, *memories_[earlier.slot], parameter, *memory);
+            } else if (parameter.access == Access::output) {
+                check_overlap(parameter, *memory, earlier, *memories_[earlier.slot]);
             }
         }
+        spans[count++] = span;
     }
 }
 

@@ -4,37 +4,31 @@
 #include <array>
 #include <vector>
 
+#include "common/argument_ids.hpp"
 #include "common/memory.hpp"
-#include "common/operation.hpp"
+#include "common/parameter.hpp"
 
 namespace bnorm::impl {
 
 class Arguments {
 public:
-    static constexpr size_t capacity = 16;
-
     // Fails unless every parameter is given once, matches, and overlaps nothing that it may not.
-    // `allow_no_data` admits memories without a buffer, for an operation with no elements.
+    // `allow_no_data` admits memories without a buffer even if they have elements.
     Arguments(const std::vector<Parameter> &parameters, const bnorm_exec_arg_t *given, int count,
               bool allow_no_data);
 
     // Adds the scratchpad that the primitive owns.
-    void set_scratchpad(const Memory *scratchpad) { scratchpad_ = scratchpad; }
-
-    // Null if the argument is not used, or has no buffer.
-    const Memory *operator[](int id) const {
-        for (size_t i = 0; i < parameters_.size(); ++i) {
-            if (parameters_[i].id == id) return memories_[i];
-        }
-        return id == BNORM_ARG_SCRATCHPAD ? scratchpad_ : nullptr;
+    void set_scratchpad(const Memory &scratchpad) {
+        memories_[slot_of(BNORM_ARG_SCRATCHPAD)] = &scratchpad;
     }
 
-private:
-    void check_overlaps() const;
+    // Null if the argument is not used, or has no buffer.
+    [[gnu::always_inline]] const Memory *operator[](int id) const { return memories_[slot_of(id)]; }
 
-    const std::vector<Parameter> &parameters_;
-    std::array<const Memory *, capacity> memories_{};
-    const Memory *scratchpad_ = nullptr;
+private:
+    void check_overlaps(const std::vector<Parameter> &parameters) const;
+
+    std::array<const Memory *, argument_slots> memories_{};
 };
 
 }  // namespace bnorm::impl

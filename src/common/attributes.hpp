@@ -1,6 +1,8 @@
 // Primitive attributes, as the caller set them. Each operation decides which it can serve.
 #pragma once
 
+#include <array>
+#include <optional>
 #include <vector>
 
 #include "bnorm_types.h"
@@ -12,6 +14,18 @@ struct PostOp {
     bnorm_alg_kind_t algorithm = bnorm_alg_kind_undef;
     float alpha = 0;
     float beta = 0;
+};
+
+struct AxisList {
+    int count = 0;
+    std::array<int, BNORM_MAX_NDIMS> axes{};
+};
+
+// Each is undef for the default.
+struct ParameterTypes {
+    bnorm_data_type_t scale_shift = bnorm_data_type_undef;
+    bnorm_data_type_t stats = bnorm_data_type_undef;
+    bnorm_data_type_t running_stats = bnorm_data_type_undef;
 };
 
 }  // namespace bnorm::impl
@@ -26,6 +40,11 @@ struct bnorm_primitive_attr {
     bool deterministic = false;
     bool quantized = false;  // Scales or zero points were asked for.
     bnorm_post_ops post_ops;
+    std::optional<bnorm::impl::AxisList> reduced_axes;
+    bnorm::impl::ParameterTypes parameter_types;
+    std::optional<double> epsilon;
+    bnorm_phase_t phase = bnorm_phase_all;
+    bnorm_variance_mode_t variance_mode = bnorm_variance_two_step;
 };
 
 namespace bnorm::impl {

@@ -96,6 +96,33 @@ void visit_type(bnorm_data_type_t type, const Visitor &visit) {
     }
 }
 
+inline bool is_float(bnorm_data_type_t type) {
+    return type == bnorm_f16 || type == bnorm_bf16 || type == bnorm_f32 || type == bnorm_f64;
+}
+
+// Element `index` of an array.
+inline double read_value(const void *array, bnorm_data_type_t type, bnorm_dim_t index) {
+    double value = 0;
+    visit_type(type, [&](auto element) {
+        value = static_cast<double>(static_cast<const decltype(element) *>(array)[index]);
+    });
+    return value;
+}
+
+inline void write_value(double value, void *array, bnorm_data_type_t type, bnorm_dim_t index) {
+    visit_type(type, [&](auto element) {
+        static_cast<decltype(element) *>(array)[index] = narrow_to<decltype(element)>(value);
+    });
+}
+
+// The largest finite value of a float type.
+inline double largest_of(bnorm_data_type_t type) {
+    if (type == bnorm_f16) return 65504;
+    if (type == bnorm_bf16) return 0x1.fep127;
+    return type == bnorm_f32 ? std::numeric_limits<float>::max()
+                             : std::numeric_limits<double>::max();
+}
+
 // Bytes of one element, or 0 for an unknown type.
 inline bnorm_dim_t size_of(bnorm_data_type_t type) {
     bnorm_dim_t size = 0;

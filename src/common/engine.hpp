@@ -14,8 +14,21 @@ namespace bnorm::impl {
 
 using Engine = bnorm_engine;
 using Stream = bnorm_stream;
-class BatchNorm;
+class Folding;
+class MomentsMerge;
 class Reorder;
+struct Problem;
+
+template <class Request>
+using ImplList = std::vector<Candidate<Request>>;
+
+// The implementations of each operation, best first.
+struct ImplLists {
+    ImplList<Problem> normalization;
+    ImplList<MomentsMerge> moments_merge;
+    ImplList<Folding> folding;
+    ImplList<Reorder> reorder;
+};
 
 // A buffer on an engine: the library's or the caller's.
 class Storage {
@@ -50,10 +63,7 @@ private:
 }  // namespace bnorm::impl
 
 struct bnorm_engine : std::enable_shared_from_this<bnorm_engine> {
-    template <class Problem>
-    using ImplList = std::vector<bnorm::impl::Candidate<Problem>>;
-
-    // Where ReLU's mask keeps the bit of each element.
+    // Where an activation's mask keeps the bit of each element.
     struct Mask {
         bnorm_memory_desc layout;  // With strides in bits.
         bnorm_dim_t bytes;
@@ -70,12 +80,10 @@ struct bnorm_engine : std::enable_shared_from_this<bnorm_engine> {
     // Whether this engine's primitives can use memory that was created on `other`.
     virtual bool can_access(const bnorm_engine &other) const = 0;
 
-    // The implementations of each operation, best first.
-    virtual const ImplList<bnorm::impl::BatchNorm> &batch_norm_impls() const = 0;
-    virtual const ImplList<bnorm::impl::Reorder> &reorder_impls() const = 0;
+    virtual const bnorm::impl::ImplLists &impls() const = 0;
 
     // All of an engine's implementations share it, so any backward pass can follow any forward one.
-    virtual Mask mask_for(const bnorm_memory_desc &src) const = 0;
+    virtual Mask mask_for(const bnorm_memory_desc &src, bnorm::impl::AxisSet kept) const = 0;
 
     // The reference that the C handle stands for. Everything made on the engine has its own.
     std::shared_ptr<bnorm_engine> callers_reference;

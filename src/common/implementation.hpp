@@ -39,10 +39,10 @@ Verdict accept(Args &&...args) {
     return {std::make_shared<const Chosen>(std::forward<Args>(args)...)};
 }
 
-template <class Problem>
+template <class Request>
 struct Candidate {
     const char *name;
-    Verdict (*consider)(const Problem &);
+    Verdict (*consider)(const Request &);
 };
 
 }  // namespace bnorm::impl

@@ -22,6 +22,14 @@ static constexpr dim_t divide_up(dim_t a, dim_t b) { return (a + b - 1) / b; }
 static constexpr dim_t round_up(dim_t a, dim_t b) { return divide_up(a, b) * b; }
 static constexpr dim_t round_down(dim_t a, dim_t b) { return a / b * b; }
 
+// Calls `visit` with each piece of a range. Only the last may be shorter than `size`.
+template <class Visit>
+static void for_each_piece(Range range, dim_t size, const Visit &visit) {
+    for (dim_t begin = range.begin; begin < range.end; begin += size) {
+        visit(Range{begin, smaller(begin + size, range.end)});
+    }
+}
+
 // At least 1.
 static constexpr dim_t floor_power_of_two(dim_t value) {
     dim_t power = 1;

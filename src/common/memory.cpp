@@ -19,5 +19,6 @@ Range bytes_touched(const MemoryDesc &md) {
 bnorm_memory::bnorm_memory(const MemoryDesc &desc, Engine &owner, void *handle)
     : md(desc),
       bytes(bytes_touched(desc)),
+      vector_length(desc.is_contiguous() ? desc.elements() : -1),
       engine(owner.shared_from_this()),
       storage(owner.create_storage(static_cast<size_t>(bytes.begin) + desc.size_bytes(), handle)) {}

@@ -13,6 +13,8 @@ struct bnorm_memory {
     const bnorm_memory_desc md;
     // The bytes from the start of the buffer to the first element, and to the end of the last.
     const bnorm::impl::Range bytes;
+    // The number of elements if they are contiguous, and else -1. Every execution asks.
+    const bnorm_dim_t vector_length;
     const std::shared_ptr<bnorm_engine> engine;
     const std::unique_ptr<bnorm::impl::Storage> storage;
 };

@@ -158,13 +158,18 @@ bool same_sizes(const MemoryDesc &a, const MemoryDesc &b) {
     return true;
 }
 
-bool same_layout(const MemoryDesc &a, const MemoryDesc &b) {
-    if (!same_sizes(a, b) || a.kind != b.kind || a.nblocks != b.nblocks) return false;
+bool same_blocks(const MemoryDesc &a, const MemoryDesc &b) {
+    if (a.nblocks != b.nblocks) return false;
     for (int i = 0; i < a.nblocks; ++i) {
         if (a.block_sizes[i] != b.block_sizes[i] || a.block_axes[i] != b.block_axes[i]) {
             return false;
         }
     }
+    return true;
+}
+
+bool same_layout(const MemoryDesc &a, const MemoryDesc &b) {
+    if (!same_sizes(a, b) || a.kind != b.kind || !same_blocks(a, b)) return false;
     for (int i = 0; i < a.ndims; ++i) {
         if (a.padded_dims[i] != 1 && a.strides[i] != b.strides[i]) return false;
     }
@@ -206,6 +211,15 @@ AxisOrder bnorm_memory_desc::order() const {
 
 dim_t bnorm_memory_desc::elements() const {
     return ndims == 0 ? 0 : std::accumulate(dims, dims + ndims, dim_t{1}, std::multiplies<>());
+}
+
+bool bnorm_memory_desc::is_contiguous() const {
+    dim_t stride = 1;
+    for (int i = ndims - 1; i >= 0; --i) {
+        if (dims[i] > 1 && strides[i] != stride) return elements() == 0;
+        stride *= dims[i];
+    }
+    return nblocks == 0;
 }
 
 bool bnorm_memory_desc::has_runtime_values() const {

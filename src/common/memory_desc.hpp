@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <bitset>
 
 #include "bnorm_types.h"
 #include "common/math.hpp"
@@ -26,6 +27,7 @@ struct AxisLayout {
 
 // Logical axes, from outermost to innermost in memory.
 using AxisOrder = std::array<int, max_rank>;
+using AxisSet = std::bitset<max_rank>;
 
 }  // namespace bnorm::impl
 
@@ -46,6 +48,7 @@ struct bnorm_memory_desc {
     bnorm::impl::AxisOrder order() const;
 
     bnorm_dim_t elements() const;
+    bool is_contiguous() const;  // The elements follow each other in logical order.
     bool has_runtime_values() const;
     bool repeats_elements() const;  // Through a stride of 0.
     bool is_padded() const;
@@ -74,6 +77,7 @@ MemoryDesc dense_like(const MemoryDesc &md, bnorm_data_type_t type);
 MemoryDesc bit_mask_like(const MemoryDesc &md, dim_t row);
 
 bool same_sizes(const MemoryDesc &a, const MemoryDesc &b);
+bool same_blocks(const MemoryDesc &a, const MemoryDesc &b);
 // Equal in sizes, strides and blocks, whatever their type and offset.
 bool same_layout(const MemoryDesc &a, const MemoryDesc &b);
 // Whether one block copy turns `a` into `b`.

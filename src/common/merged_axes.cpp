@@ -16,18 +16,16 @@ struct Axis {
 class AxisStack {
 public:
     explicit AxisStack(const DataLayouts &layouts) {
-        const MemoryDesc &src = layouts.src;
-        const dim_t block = src.axis(channel_axis).block;
-        push({block, true, contiguous(1)});
+        const MemoryDesc &src = *layouts.src;
+        if (src.nblocks > 0) push({src.block_sizes[0], true, contiguous(1)});
         const AxisOrder order = src.order();
         for (int i = src.ndims - 1; i >= 0; --i) {
             const int axis = order[i];
             const auto stride = [&](const MemoryDesc *md) {
                 return (md ? *md : src).strides[axis];
             };
-            const bool is_channel = axis == channel_axis;
-            push({src.padded_dims[axis] / (is_channel ? block : 1),
-                  is_channel,
+            push({src.padded_dims[axis] / src.axis(axis).block,
+                  layouts.kept[axis],
                   {stride(&src), stride(layouts.diff_dst), stride(layouts.result),
                    stride(layouts.mask)}});
         }
@@ -58,18 +56,26 @@ private:
     int next_ = 0;
 };
 
+// A block must continue the numbering of the channels, with any padding after the last of them.
+bool block_holds_channels(const MemoryDesc &src, AxisSet kept) {
+    if (src.nblocks == 0) return true;
+    const auto blocked = static_cast<int>(src.block_axes[0]);
+    for (int axis = 0; axis < src.ndims; ++axis) {
+        if (axis == blocked || !kept[axis] || src.dims[axis] == 1) continue;
+        if (src.is_padded() || src.strides[axis] < src.strides[blocked]) return false;
+    }
+    return src.nblocks == 1 && kept[blocked];
+}
+
 bool blocks_agree(const DataLayouts &layouts) {
-    const dim_t block = layouts.src.axis(channel_axis).block;
-    const auto agrees = [&](const MemoryDesc *md) {
-        return !md || (md->axis(channel_axis).block == block && md->nblocks == (block > 1 ? 1 : 0));
-    };
-    return agrees(&layouts.src) && agrees(layouts.diff_dst) && agrees(layouts.result) &&
-           agrees(layouts.mask);
+    const auto agrees = [&](const MemoryDesc *md) { return !md || same_blocks(*md, *layouts.src); };
+    return block_holds_channels(*layouts.src, layouts.kept) && agrees(layouts.diff_dst) &&
+           agrees(layouts.result) && agrees(layouts.mask);
 }
 
 }  // namespace
 
-std::optional<Tile> merge_axes(const DataLayouts &layouts, dim_t lanes) {
+std::optional<Slabs> merge_axes(const DataLayouts &layouts, dim_t lanes) {
     if (!blocks_agree(layouts)) return std::nullopt;
     AxisStack axes(layouts);
     const Axis width = axes.take_if([&](const Axis &a) {
@@ -79,10 +85,13 @@ std::optional<Tile> merge_axes(const DataLayouts &layouts, dim_t lanes) {
         [&](const Axis &a) { return !a.is_channel && a.stride == contiguous(width.size); });
     const Axis groups = axes.take_if([](const Axis &a) { return a.is_channel; });
     const Axis outer = axes.take_if([](const Axis &a) { return !a.is_channel; });
+    const Axis slabs = axes.take_if([](const Axis &a) { return a.is_channel; });
     if (!axes.empty()) return std::nullopt;
 
-    return Tile{outer.size,    groups.size,  positions.size, width.size,
-                contiguous(0), outer.stride, groups.stride};
+    return Slabs{{outer.size, groups.size, positions.size, width.size, contiguous(0), outer.stride,
+                  groups.stride, 0},
+                 slabs.size,
+                 slabs.stride};
 }
 
 }  // namespace bnorm::impl

@@ -75,6 +75,9 @@ const char *bnorm_prim_kind2str(bnorm_primitive_kind_t v) {
             BNORM_NAME(eltwise);
             BNORM_NAME(batch_normalization);
             BNORM_NAME(binary);
+            BNORM_NAME(layer_normalization);
+            BNORM_NAME(moments_merge);
+            BNORM_NAME(folding);
         default: return "unknown prim_kind";
     }
 }

@@ -1,13 +1,14 @@
 #include "common/operation.hpp"
 
-#include "common/arguments.hpp"
+#include <algorithm>
+
 #include "common/error.hpp"
 
 namespace bnorm::impl {
 
 Operation::Operation(Engine &engine, const Attributes *attributes)
     : engine_(engine.shared_from_this()), attributes_(attributes ? *attributes : Attributes{}) {
-    parameters_.reserve(Arguments::capacity);
+    parameters_.reserve(16);
 }
 
 const MemoryDesc *Operation::argument(int id) const {
@@ -17,9 +18,40 @@ const MemoryDesc *Operation::argument(int id) const {
     return nullptr;
 }
 
-void Operation::take(int id, Parameter::Access access, Parameter::Match match, const MemoryDesc &md,
-                     const Engine *owner) {
-    parameters_.push_back({id, access, match, &md, owner ? owner : engine_.get()});
+const MemoryDesc *Operation::descriptor(bnorm_query_t what, int index) const {
+    return what == bnorm_query_exec_arg_md ? argument(index) : nullptr;
+}
+
+void Operation::accept_attributes(const char *operation, std::initializer_list<Extra> known) const {
+    const Attributes &attr = attributes_;
+    const auto unknown = [&](Extra extra) {
+        return std::count(known.begin(), known.end(), extra) == 0;
+    };
+    const auto refuse = [&](Extra extra, bool is_set, const char *name) {
+        require(!is_set || !unknown(extra), "attr has ", name, "; ", operation, " takes none");
+    };
+    const ParameterTypes &types = attr.parameter_types;
+    refuse(Extra::reduced_axes, attr.reduced_axes.has_value(), "reduced axes");
+    refuse(Extra::parameter_types, (types.scale_shift | types.stats | types.running_stats) != 0,
+           "parameter types");
+    refuse(Extra::epsilon, attr.epsilon.has_value(), "an epsilon");
+    refuse(Extra::phase, attr.phase != bnorm_phase_all, "a phase");
+    refuse(Extra::variance_mode, attr.variance_mode != bnorm_variance_two_step, "a variance mode");
+    require_support(!attr.quantized, "attr has scales or zero points; ", operation, " takes none");
+    require_support(attr.post_ops.entries.empty() || !unknown(Extra::post_ops),
+                    "attr has post-ops; ", operation, " takes none");
+}
+
+double Operation::settle_epsilon(float epsilon) const {
+    require(epsilon >= 0, "epsilon is ", epsilon, "; it must be zero or positive");
+    const double exact = attributes_.epsilon.value_or(epsilon);
+    require(static_cast<float>(exact) == epsilon, "epsilon is ", epsilon, "; it must be attr's, ",
+            exact, ", as a float");
+    return exact;
+}
+
+Parameter &Operation::take(int id, Access access, Match match, const MemoryDesc &md) {
+    return parameters_.emplace_back(Parameter{id, access, match, &md, engine_.get()});
 }
 
 void require_layout(const MemoryDesc &md, const char *name) {
@@ -38,6 +70,22 @@ void require_fixed_sizes(const MemoryDesc &md, const char *name) {
 
 void require_writable(const MemoryDesc &md, const char *name) {
     require(!md.repeats_elements(), name, " is ", md, "; an output may not have a stride of 0");
+}
+
+void require_flags(unsigned flags, unsigned known, const char *operation) {
+    require((flags & ~known) == 0, "flags is ", flags, "; ", operation, " has no flag ",
+            flags & ~known);
+}
+
+int settle_axis(int axis, const char *name, const MemoryDesc &md) {
+    require(axis >= -md.ndims && axis < md.ndims, name, " is ", axis, "; for dims ", md.sizes(),
+            " it must be from ", -md.ndims, " to ", md.ndims - 1);
+    return axis < 0 ? axis + md.ndims : axis;
+}
+
+bnorm_data_type_t parameter_type(bnorm_data_type_t type, const MemoryDesc &data) {
+    if (type != bnorm_data_type_undef) return type;
+    return data.type == bnorm_f64 ? bnorm_f64 : bnorm_f32;
 }
 
 }  // namespace bnorm::impl

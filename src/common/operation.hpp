@@ -1,33 +1,16 @@
 // A validated request, independent of how it will be run.
 #pragma once
 
+#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "common/attributes.hpp"
-#include "common/engine.hpp"
+#include "common/parameter.hpp"
 
 namespace bnorm::impl {
-
-// One argument that an operation takes at execution.
-struct Parameter {
-    enum class Access { input, output, optional_output };
-
-    // How closely the caller's memory must match `md`.
-    enum class Match {
-        tensor,  // Exactly. Only these may be used in place.
-        vector,  // Dense, and of that type and length, in any shape.
-        bytes,   // Dense, and at least that large.
-    };
-
-    int id;
-    Access access;
-    Match match;
-    const MemoryDesc *md;
-    const Engine *engine;
-};
 
 class Operation {
 public:
@@ -45,16 +28,21 @@ public:
     const std::vector<Parameter> &parameters() const { return parameters_; }
 
     virtual bnorm_primitive_kind_t kind() const = 0;
-    virtual bool is_empty() const = 0;
+
+    // Whether there is so little to do that even a tensor with elements needs no buffer.
+    virtual bool allows_no_data() const { return false; }
+
+    // The checks of an execution that go beyond each argument's descriptor.
+    virtual void check(const Arguments & /*args*/) const {}
 
     // One line for verbose output.
     virtual std::string describe() const = 0;
 
     // Answers a query that only this kind of operation has, or returns false.
-    virtual bool answer(bnorm_query_t what, void *result) const = 0;
+    virtual bool answer(bnorm_query_t /*what*/, void * /*result*/) const { return false; }
 
     // The descriptor that a bnorm_query_*_md question means, or null.
-    virtual const MemoryDesc *descriptor(bnorm_query_t what, int index) const = 0;
+    virtual const MemoryDesc *descriptor(bnorm_query_t what, int index) const;
 
     // Asks entry `index` of the engine's impl list, if the list is that long.
     virtual std::optional<Attempt> attempt(size_t index) const = 0;
@@ -63,17 +51,25 @@ protected:
     // `attributes` may be null.
     Operation(Engine &engine, const Attributes *attributes);
 
-    void take(int id, Parameter::Access access, Parameter::Match match, const MemoryDesc &md,
-              const Engine *owner = nullptr);
+    // The attributes that not every operation has a use for.
+    enum class Extra { post_ops, reduced_axes, parameter_types, epsilon, phase, variance_mode };
+
+    // Fails if any was set that is not among `known`.
+    void accept_attributes(const char *operation, std::initializer_list<Extra> known) const;
+
+    // The caller's epsilon, with any digits that the attributes add.
+    double settle_epsilon(float epsilon) const;
+
+    Parameter &take(int id, Access access, Match match, const MemoryDesc &md);
 
     // The descriptor of a parameter, or null if it was not taken.
     const MemoryDesc *argument(int id) const;
 
-    template <class Problem>
-    static std::optional<Attempt> attempt_in(const Engine::ImplList<Problem> &list, size_t index,
-                                             const Problem &problem) {
+    template <class Request>
+    static std::optional<Attempt> attempt_in(const ImplList<Request> &list, size_t index,
+                                             const Request &request) {
         if (index >= list.size()) return std::nullopt;
-        return Attempt{list[index].name, list[index].consider(problem)};
+        return Attempt{list[index].name, list[index].consider(request)};
     }
 
 private:
@@ -87,5 +83,12 @@ void require_layout(const MemoryDesc &md, const char *name);
 void require_same_sizes(const MemoryDesc &md, const char *name, const MemoryDesc &src);
 void require_fixed_sizes(const MemoryDesc &md, const char *name);
 void require_writable(const MemoryDesc &md, const char *name);
+void require_flags(unsigned flags, unsigned known, const char *operation);
+
+// An axis of `md`, which counts from the end if it is negative.
+int settle_axis(int axis, const char *name, const MemoryDesc &md);
+
+// The type of a parameter for which the caller asked for `type`, perhaps undef.
+bnorm_data_type_t parameter_type(bnorm_data_type_t type, const MemoryDesc &data);
 
 }  // namespace bnorm::impl

@@ -13,8 +13,8 @@ bnorm_primitive::bnorm_primitive(const PrimitiveDesc &desc)
     desc_.implementation().prepare();
     Engine &engine = desc_.operation().engine();
     if (desc_.user_scratchpad().ndims > 0) {
-        parameters_.push_back({BNORM_ARG_SCRATCHPAD, Parameter::Access::output,
-                               Parameter::Match::bytes, &desc_.user_scratchpad(), &engine});
+        parameters_.push_back({BNORM_ARG_SCRATCHPAD, Access::output, Match::bytes,
+                               &desc_.user_scratchpad(), &engine});
     }
     if (desc_.library_scratchpad().ndims > 0) {
         scratchpad_ =
@@ -26,8 +26,9 @@ void bnorm_primitive::execute(Stream &stream, const bnorm_exec_arg_t *given, int
     const Operation &operation = desc_.operation();
     require(stream.engine.get() == &operation.engine(),
             "stream is on another engine; it must be on the primitive's");
-    Arguments args(parameters_, given, count, operation.is_empty());
-    args.set_scratchpad(scratchpad_.get());
+    Arguments args(parameters_, given, count, operation.allows_no_data());
+    operation.check(args);
+    if (scratchpad_) args.set_scratchpad(*scratchpad_);
     if (!verbose(Verbosity::executions)) return desc_.implementation().execute(stream, args);
 
     using Clock = std::chrono::steady_clock;

@@ -18,7 +18,7 @@ constexpr MemoryDesc zero_descriptor{};
 int count_inputs(const std::vector<Parameter> &parameters) {
     return static_cast<int>(
         std::count_if(parameters.begin(), parameters.end(),
-                      [](const Parameter &p) { return p.access == Parameter::Access::input; }));
+                      [](const Parameter &p) { return p.access == Access::input; }));
 }
 
 }  // namespace

@@ -19,10 +19,9 @@ Reorder::Reorder(const MemoryDesc &src, Engine &src_engine, const MemoryDesc &ds
     require_fixed_sizes(src, "src_desc");
     require_fixed_sizes(dst, "dst_desc");
     require_writable(dst, "dst_desc");
-    require_support(!this->attributes().quantized && this->attributes().post_ops.entries.empty(),
-                    "attr has post-ops, scales or zero points; a reorder takes none");
-    take(BNORM_ARG_FROM, Parameter::Access::input, Parameter::Match::tensor, src_, &src_engine);
-    take(BNORM_ARG_TO, Parameter::Access::output, Parameter::Match::tensor, dst_, &dst_engine);
+    accept_attributes("a reorder", {});
+    take(BNORM_ARG_FROM, Access::input, Match::tensor, src_).engine = &src_engine;
+    take(BNORM_ARG_TO, Access::output, Match::tensor, dst_).engine = &dst_engine;
 }
 
 bool Reorder::answer(bnorm_query_t what, void *result) const {
@@ -34,10 +33,9 @@ bool Reorder::answer(bnorm_query_t what, void *result) const {
 }
 
 const MemoryDesc *Reorder::descriptor(bnorm_query_t what, int index) const {
-    if (what == bnorm_query_exec_arg_md) return argument(index);
     if (index == 0 && what == bnorm_query_src_md) return &src_;
     if (index == 0 && what == bnorm_query_dst_md) return &dst_;
-    return nullptr;
+    return Operation::descriptor(what, index);
 }
 
 }  // namespace bnorm::impl

@@ -19,12 +19,12 @@ public:
     const Engine &dst_engine() const { return *dst_engine_; }
 
     bnorm_primitive_kind_t kind() const override { return bnorm_reorder; }
-    bool is_empty() const override { return src_.elements() == 0; }
+    bool is_empty() const { return src_.elements() == 0; }
     std::string describe() const override { return concat("src ", src_, "; dst ", dst_); }
     bool answer(bnorm_query_t what, void *result) const override;
     const MemoryDesc *descriptor(bnorm_query_t what, int index) const override;
     std::optional<Attempt> attempt(size_t index) const override {
-        return attempt_in(engine().reorder_impls(), index, *this);
+        return attempt_in(engine().impls().reorder, index, *this);
     }
 
 private:

@@ -2,32 +2,14 @@
 
 #include <array>
 #include <charconv>
+#include <string_view>
 
 #include "bnorm.h"
+#include "common/argument_ids.hpp"
 #include "common/memory_desc.hpp"
 
 namespace bnorm::impl {
 namespace {
-
-const char *name_of_argument(int id) {
-    switch (id) {
-        case BNORM_ARG_SRC: return "SRC";
-        case BNORM_ARG_SRC_1: return "SRC_1";
-        case BNORM_ARG_DST: return "DST";
-        case BNORM_ARG_MEAN: return "MEAN";
-        case BNORM_ARG_VARIANCE: return "VARIANCE";
-        case BNORM_ARG_SCALE: return "SCALE";
-        case BNORM_ARG_SHIFT: return "SHIFT";
-        case BNORM_ARG_WORKSPACE: return "WORKSPACE";
-        case BNORM_ARG_SCRATCHPAD: return "SCRATCHPAD";
-        case BNORM_ARG_DIFF_SRC: return "DIFF_SRC";
-        case BNORM_ARG_DIFF_SRC_1: return "DIFF_SRC_1";
-        case BNORM_ARG_DIFF_DST: return "DIFF_DST";
-        case BNORM_ARG_DIFF_SCALE: return "DIFF_SCALE";
-        case BNORM_ARG_DIFF_SHIFT: return "DIFF_SHIFT";
-        default: return "UNDEF";
-    }
-}
 
 // The names of values that the API does not define all start with "unknown".
 void append_enumerator(std::string &text, const std::string &name, int value) {
@@ -52,7 +34,16 @@ void append(std::string &text, Sizes sizes) {
 }
 
 void append(std::string &text, ArgumentName name) {
-    text += concat("BNORM_ARG_", name_of_argument(name.id));
+    text += concat("BNORM_ARG_", argument_ids[slot_of(name.id)].name);
+}
+
+void append(std::string &text, FlagLetters letters) {
+    // By bit. The first six are benchdnn's.
+    constexpr std::string_view by_bit = "GCHRAM..........PIUBF";
+    for (size_t bit = 0; bit < by_bit.size(); ++bit) {
+        if ((letters.flags >> bit & 1U) != 0) text += by_bit[bit];
+    }
+    if (letters.flags == 0) text += "none";
 }
 
 void append(std::string &text, bnorm_data_type_t type) {

@@ -19,11 +19,17 @@ struct ArgumentName {
     int id;
 };
 
+// Prints as a letter for each normalization flag.
+struct FlagLetters {
+    unsigned flags;
+};
+
 inline void append(std::string &text, const char *piece) { text += piece; }
 inline void append(std::string &text, const std::string &piece) { text += piece; }
 void append(std::string &text, double value);
 void append(std::string &text, Sizes sizes);
 void append(std::string &text, ArgumentName name);
+void append(std::string &text, FlagLetters letters);
 void append(std::string &text, bnorm_data_type_t type);
 void append(std::string &text, bnorm_prop_kind_t pass);
 void append(std::string &text, const bnorm_memory_desc &md);

@@ -29,11 +29,10 @@ public:
 
     bool can_access(const Engine &other) const override { return other.kind() == bnorm_cpu; }
 
-    const ImplList<BatchNorm> &batch_norm_impls() const override { return batch_norm_impl_list(); }
-    const ImplList<Reorder> &reorder_impls() const override { return reorder_impl_list(); }
+    const ImplLists &impls() const override { return impl_lists(); }
 
-    Mask mask_for(const MemoryDesc &src) const override {
-        const MemoryDesc layout = mask_layout_for(src);
+    Mask mask_for(const MemoryDesc &src, AxisSet kept) const override {
+        const MemoryDesc layout = mask_layout_for(src, kept);
         return {layout, divide_up(layout.extent(), 8)};
     }
 };

@@ -1,8 +1,8 @@
 // The scratch through which threads that share channels pass each other sums and coefficients.
 #pragma once
 
-#include <cstdint>
 #include <cstring>
+#include <initializer_list>
 
 #include "cpu/kernels/interface.hpp"
 #include "cpu/plan.hpp"
@@ -13,52 +13,45 @@ namespace bnorm::impl::cpu {
 // in and out, so the scratch needs no alignment.
 class Exchange {
 public:
-    static dim_t bytes_for(const Plan &plan) {
-        return plan.geometry().channels * (plan.chunks() * sum_bytes + coefficient_bytes);
-    }
+    enum Direction { put, get };
 
-    Exchange(const Plan &plan, void *scratch)
+    // With null `scratch` it can only tell its size.
+    Exchange(const Plan &plan, bnorm_data_type_t real, void *scratch)
         : scratch_(static_cast<char *>(scratch)),
           channels_(plan.geometry().channels),
-          chunks_(plan.chunks()) {}
+          chunks_(plan.chunks()),
+          real_bytes_(bytes_of(real)) {}
 
-    void put(dim_t chunk, Range block, const Sums &s) const {
-        copy(chunk, block, s.center, s.first, s.second);
+    dim_t bytes() const { return start_of(chunks_) + 4 * channels_ * real_bytes_; }
+
+    void move(Direction direction, dim_t chunk, Range block, const Sums &s) const {
+        copy(direction, chunk, block, {s.center, {s.first, bnorm_f64}, {s.second, bnorm_f64}});
     }
-    void get(dim_t chunk, Range block, Sums &s) const {
-        copy(chunk, block, s.center, s.first, s.second);
-    }
-    void put(Range block, const Coefficients &c) const {
-        copy(chunks_, block, c.origin, c.gain, c.offset, c.slope);
-    }
-    void get(Range block, Coefficients &c) const {
-        copy(chunks_, block, c.origin, c.gain, c.offset, c.slope);
+    void move(Direction direction, Range block, const Coefficients &c) const {
+        copy(direction, chunks_, block, {c.origin, c.gain, c.offset, c.slope});
     }
 
 private:
-    static constexpr dim_t sum_bytes = sizeof(Sums) / block_capacity;
-    static constexpr dim_t coefficient_bytes = sizeof(Coefficients) / block_capacity;
+    dim_t start_of(dim_t slot) const {
+        return slot * channels_ * (real_bytes_ + 2 * bytes_of(bnorm_f64));
+    }
 
-    // Constant arrays go into the scratch, and the others come out of it.
-    template <class... Element>
-    void copy(dim_t slot, Range block, Element *...arrays) const {
-        char *array_start = scratch_ + slot * channels_ * sum_bytes;
-        const auto copy_one = [&](auto *array) {
-            char *stored = array_start + block.begin * sizeof *array;
-            const size_t bytes = length(block) * sizeof *array;
-            if constexpr (std::is_const_v<std::remove_pointer_t<decltype(array)>>) {
-                std::memcpy(stored, array, bytes);
-            } else {
-                std::memcpy(array, stored, bytes);
-            }
-            array_start += channels_ * sizeof *array;
-        };
-        (copy_one(arrays), ...);
+    void copy(Direction direction, dim_t slot, Range block,
+              std::initializer_list<Array> arrays) const {
+        char *start = scratch_ + start_of(slot);
+        for (const Array array : arrays) {
+            const dim_t size = bytes_of(array.type);
+            void *stored = start + block.begin * size;
+            std::memcpy(direction == put ? stored : array.data,
+                        direction == put ? array.data : stored, length(block) * size);
+            start += channels_ * size;
+        }
     }
 
     char *scratch_;
     dim_t channels_;
     dim_t chunks_;
+    dim_t real_bytes_;
 };
 
 }  // namespace bnorm::impl::cpu

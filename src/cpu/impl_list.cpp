@@ -1,29 +1,32 @@
 #include "cpu/impl_list.hpp"
 
-#include <algorithm>
-
-#include "common/arguments.hpp"
-#include "common/batch_norm.hpp"
 #include "common/reorder.hpp"
 #include "cpu/driver.hpp"
+#include "cpu/folding.hpp"
 #include "cpu/host_storage.hpp"
 #include "cpu/isa.hpp"
+#include "cpu/moments_merge.hpp"
 #include "cpu/reference_sweep.hpp"
 #include "cpu/reorder.hpp"
+#include "cpu/strided.hpp"
 #include "cpu/targets.hpp"
 #include "cpu/vector_sweep.hpp"
 
 namespace bnorm::impl::cpu {
 namespace {
 
-// With no elements, the only results are gradients that are sums of nothing.
-class EmptyBatchNorm final : public Implementation {
+class EmptyNormalization final : public Implementation {
 public:
+    explicit EmptyNormalization(const Problem &problem) : problem_(problem) {}
+
     void execute(Stream & /*stream*/, const Arguments &args) const override {
-        for (const Memory *gradient : {args[BNORM_ARG_DIFF_SCALE], args[BNORM_ARG_DIFF_SHIFT]}) {
-            if (gradient) std::fill_n(host_data<float>(gradient), gradient->md.elements(), 0.0F);
+        for (const Memory *output : problem_.sums_of_nothing(args)) {
+            if (output) zero_elements(output->md, host_data(output));
         }
     }
+
+private:
+    const Problem &problem_;
 };
 
 class StridedReorder final : public Implementation {
@@ -39,46 +42,74 @@ private:
     const Reorder &problem_;
 };
 
-template <const KernelSet &set>
-Verdict vectorized(const BatchNorm &problem) {
-    if (problem.is_empty()) return decline("the tensor has no elements");
-    const bnorm_data_type_t type = problem.src().type;
-    if (!problem.has_one_data_type()) return decline("the data tensors differ in type");
-    const TypeKernels &kernels = type == bnorm_f32    ? set.f32
-                                 : type == bnorm_bf16 ? set.bf16
-                                                      : set.f16;
-    if (kernels.runs.forward == nullptr) {
-        return decline("this instruction set adds nothing for the type");
-    }
+// `type` is undef for mixed types.
+const TypeKernels &kernels_for(const KernelSet &set, const Problem &problem,
+                               bnorm_data_type_t type) {
+    if (problem.wide) return set.wide;
+    return type == bnorm_f32    ? set.f32
+           : type == bnorm_bf16 ? set.bf16
+           : type == bnorm_f16  ? set.f16
+                                : set.mixed;
+}
 
-    const std::optional<View> view = view_of(problem.data_layouts());
-    if (!view) return decline("the layouts differ, or do not merge into [outer][channels][inner]");
-    return accept<Driver>(problem, std::make_unique<VectorSweep>(problem, *view, kernels),
-                          set.channels);
+// Null if the problem has no view.
+std::unique_ptr<Sweep> vector_sweep(const KernelSet &set, const Problem &problem) {
+    const std::optional<View> view = view_of(problem.data, problem.kind != Problem::Kind::batch);
+    if (!view) return nullptr;
+    return std::make_unique<VectorSweep>(problem, *view,
+                                         kernels_for(set, problem, problem.common_type()),
+                                         kernels_for(set, problem, problem.data.src->type));
+}
+
+// Without a `sweep` it uses the reference.
+std::shared_ptr<const Driver> drive(const KernelSet &set, const Problem &problem,
+                                    std::unique_ptr<Sweep> sweep) {
+    const auto make = [&](const Problem &pass, std::unique_ptr<Sweep> chosen,
+                          std::shared_ptr<const Driver> before) {
+        if (!chosen) chosen = std::make_unique<ReferenceSweep>(pass);
+        return std::make_shared<const Driver>(pass, std::move(chosen),
+                                              pass.wide ? set.wide_channels : set.channels,
+                                              std::move(before));
+    };
+    std::shared_ptr<const Driver> before;
+    if (const Problem *pass = problem.parameter_pass) {
+        before = make(*pass, sweep ? vector_sweep(set, *pass) : nullptr, nullptr);
+    }
+    return make(problem, std::move(sweep), std::move(before));
+}
+
+template <const KernelSet &set>
+Verdict vectorized(const Problem &problem) {
+    if (problem.is_empty()) return decline("the tensor has no elements");
+    if (kernels_for(set, problem, problem.common_type()).runs.forward == nullptr) {
+        return decline("this instruction set adds nothing for the types");
+    }
+    std::unique_ptr<Sweep> sweep = vector_sweep(set, problem);
+    if (!sweep) return decline("the layouts differ, or do not merge into [outer][channels][inner]");
+    return {drive(set, problem, std::move(sweep))};
 }
 
 template <const KernelSet &set, bnorm_cpu_isa_t isa>
-Verdict on_x86(const BatchNorm &problem) {
+Verdict on_x86(const Problem &problem) {
     if (!isa_is_allowed(isa)) return decline("the instruction set is above the limit that was set");
     return cpu_has(isa) ? vectorized<set>(problem) : decline("the CPU lacks the instruction set");
 }
 
 template <const KernelSet &set, int bits>
-Verdict on_sve(const BatchNorm &problem) {
+Verdict on_sve(const Problem &problem) {
     return sve_bits() == bits ? vectorized<set>(problem)
                               : decline("the CPU has no SVE of this length");
 }
 
-Verdict reference(const BatchNorm &problem) {
-    if (problem.is_empty()) return accept<EmptyBatchNorm>();
-    return accept<Driver>(problem, std::make_unique<ReferenceSweep>(problem),
-                          baseline::kernels.channels);
+// An empty shard still has the whole batch's statistics to write.
+Verdict reference(const Problem &problem) {
+    if (problem.is_empty() && problem.phase != bnorm_phase_apply)
+        return accept<EmptyNormalization>(problem);
+    return {drive(baseline::kernels, problem, nullptr)};
 }
 
-}  // namespace
-
-const Engine::ImplList<BatchNorm> &batch_norm_impl_list() {
-    static const Engine::ImplList<BatchNorm> list = {
+ImplList<Problem> normalizations() {
+    return {
 #ifdef BNORM_WITH_X86
         {"simd:avx512_bf16", on_x86<avx512_bf16::kernels, bnorm_cpu_isa_avx512_core_bf16>},
         {"simd:avx512", on_x86<avx512::kernels, bnorm_cpu_isa_avx512_core>},
@@ -95,14 +126,18 @@ const Engine::ImplList<BatchNorm> &batch_norm_impl_list() {
         {"simd:baseline", vectorized<baseline::kernels>},
         {"ref:any", reference},
     };
-    return list;
 }
 
-const Engine::ImplList<Reorder> &reorder_impl_list() {
-    static const Engine::ImplList<Reorder> list = {
-        {"ref:any", [](const Reorder &problem) { return accept<StridedReorder>(problem); }},
+}  // namespace
+
+const ImplLists &impl_lists() {
+    static const ImplLists lists = {
+        normalizations(),
+        {{"ref:any", merge_moments}},
+        {{"ref:any", fold}},
+        {{"ref:any", [](const Reorder &problem) { return accept<StridedReorder>(problem); }}},
     };
-    return list;
+    return lists;
 }
 
 }  // namespace bnorm::impl::cpu

@@ -5,7 +5,6 @@
 
 namespace bnorm::impl::cpu {
 
-const Engine::ImplList<BatchNorm> &batch_norm_impl_list();
-const Engine::ImplList<Reorder> &reorder_impl_list();
+const ImplLists &impl_lists();
 
 }  // namespace bnorm::impl::cpu

@@ -1,80 +1,142 @@
 #include "cpu/phases.hpp"
 
 #include <algorithm>
+#include <cstring>
 
-#include "cpu/host_storage.hpp"
+#include "cpu/block_buffers.hpp"
 #include "cpu/reference_sweep.hpp"
 
 namespace bnorm::impl::cpu {
 namespace {
 
 // Each stage of a forward reduction ends this many times as far in as the one before.
-constexpr dim_t stage_growth = 4;
+constexpr dim_t stage_growth = 2;
 
 // Below this a variance is made of squares that f32 holds only as denormals, or not at all.
 constexpr double smallest_safe_variance = 1e-30;
 
-Job job_of(const BatchNorm &problem, const Arguments &args, bool streaming) {
-    return {host_data(args[BNORM_ARG_SRC]),
-            host_data(args[BNORM_ARG_DIFF_DST]),
-            host_data(args[problem.result_argument()]),
-            host_data(args[problem.residual_argument()]),
-            host_data<uint8_t>(args[BNORM_ARG_WORKSPACE]),
-            problem.activation(),
-            problem.stats_are_given(),
-            streaming};
-}
-
-Parameters parameters_of(const BatchNorm &problem, const Arguments &args) {
-    const auto vector = [&](int id) { return host_data<float>(args[id]); };
-    return {vector(BNORM_ARG_MEAN),
-            vector(BNORM_ARG_VARIANCE),
-            vector(BNORM_ARG_SCALE),
-            vector(BNORM_ARG_SHIFT),
-            vector(BNORM_ARG_DIFF_SCALE),
-            vector(BNORM_ARG_DIFF_SHIFT),
-            problem.epsilon(),
-            static_cast<double>(problem.elements_per_channel())};
-}
-
-void zero_totals(Sums &sums, dim_t channels) {
+void zero_totals(const Sums &sums, dim_t channels) {
     std::fill_n(sums.first, channels, 0.0);
     std::fill_n(sums.second, channels, 0.0);
 }
 
+void zero(Array array, Range elements) {
+    std::memset((array + elements.begin).data, 0, length(elements) * bytes_of(array.type));
+}
+
+// Calls `visit(indices, done)` for each batch of a range of channels or positions, which vectors
+// keep as `placement` says.
+template <class Visit>
+void for_each_batch_of(const Numbering &numbering, const MemoryDesc *placement, Range range,
+                       const Visit &visit) {
+    dim_t offsets[channel_batch];
+    for_each_piece(range, channel_batch, [&](Range batch) {
+        if (placement) numbering.offsets(*placement, batch, offsets);
+        visit(Indices{batch.begin, length(batch), placement ? offsets : nullptr},
+              batch.begin - range.begin);
+    });
+}
+
 }  // namespace
 
-Phases::Phases(const BatchNorm &problem, const Plan &plan, const Sweep &sweep,
+Phases::Phases(const Problem &problem, const Plan &plan, const Sweep &sweep,
                const ChannelKernels &math, const Arguments &args, bool streaming)
     : problem_(problem),
       plan_(plan),
       sweep_(sweep),
       math_(math),
+      work_(problem.work_for(args)),
       job_(job_of(problem, args, streaming)),
       parameters_(parameters_of(problem, args)) {
-    sweep_.prepare(job_);
+    if (problem.kind == Problem::Kind::layer) {
+        position_scale_ = array_of(args[BNORM_ARG_SCALE]);
+        position_shift_ = array_of(args[BNORM_ARG_SHIFT]);
+    }
+    if (work_.applies) sweep_.prepare(job_);
+}
+
+// The job with the values of a block of positions. Those that it cannot use as they lie go in
+// `room`.
+Job Phases::job_for(Range positions, const Coefficients &room) const {
+    const auto for_each_batch = [&](const auto &visit) {
+        for_each_batch_of(problem_.positions, problem_.by_position, positions, visit);
+    };
+    const auto in_real = [&](Array values, double otherwise, Array copy) {
+        if (values.data && values.type == real() && !problem_.by_position)
+            return values + positions.begin;
+        for_each_batch(
+            [&](const Indices &at, dim_t done) { math_.read(values, at, otherwise, copy + done); });
+        return copy;
+    };
+    Job job = job_;
+    if (problem_.kind == Problem::Kind::layer) {
+        job.factor = in_real(position_scale_, 1, room.gain);
+        if (!problem_.backward) job.term = in_real(position_shift_, 0, room.offset);
+    } else {
+        for_each_batch([&](const Indices &at, dim_t done) {
+            math_.from_given_statistics(parameters_, at, {}, room + done);
+        });
+        job.factor = room.gain;
+        job.term = room.origin;
+    }
+    return job;
+}
+
+// Calls `visit(job, positions)` until the positions are covered.
+template <class Visit>
+void Phases::with_position_values(Range positions, const Visit &visit) const {
+    const bool needed = position_scale_.data || position_shift_.data ||
+                        problem_.kind == Problem::Kind::layer_parameters;
+    if (!needed) return visit(job_, positions);
+    // Not inlined, so that no other problem has the room on its stack.
+    [&]() __attribute__((noinline)) {
+        CoefficientsBuffer room;
+        for_each_piece(positions, max_block_of(problem_),
+                       [&](Range piece) { visit(job_for(piece, room.as(real())), piece); });
+    }
+    ();
 }
 
 // Backward sums are about the mean that was given. Forward ones start about zero.
-void Phases::clear(Range block, Sums &sums) const {
-    const dim_t given = problem_.is_backward() ? length(without_padding(block)) : 0;
-    if (given > 0) std::copy_n(parameters_.mean + block.begin, given, sums.center);
-    std::fill(sums.center + given, sums.center + length(block), 0.0F);
+void Phases::clear(Range block, const Sums &sums) const {
+    const bool has_mean = problem_.backward && problem_.kind != Problem::Kind::layer_parameters;
+    const Range given = has_mean ? without_padding(block) : Range{};
+    for_each_batch_of(problem_.channels, problem_.by_channel, given,
+                      [&](const Indices &at, dim_t done) {
+                          math_.read(parameters_.mean, at, 0, sums.center + done);
+                      });
+    zero(sums.center, {length(given), length(block)});
     zero_totals(sums, round_up(length(block), max_lanes));
 }
 
-void Phases::reduce(Range block, dim_t chunk, Sums &sums) const {
+void Phases::reduce(Range block, dim_t chunk, const Sums &sums) const {
     reduce_with(sweep_, block, plan_.positions_of({chunk, chunk + 1}), sums);
 }
 
-// Squares about a center lose digits as the center strays from the mean. So each stage is summed
-// about the mean of the first quarter of the data up to its end: a short probe for the first
-// stage, and the stages before for the others. That center is within 1.8 standard deviations of
-// the mean, in whatever order the data comes, and only the probe is read twice.
-void Phases::reduce_with(const Sweep &sweep, Range block, Range positions, Sums &sums) const {
-    clear(block, sums);
-    if (problem_.is_backward()) return sweep.sum(job_, Terms::gradients, block, positions, sums);
+Terms Phases::gradient_terms() const {
+    if (problem_.kind == Problem::Kind::layer_parameters) return Terms::parameter_gradients;
+    if (position_scale_.data) return Terms::scaled_gradients;
+    return job_.mask ? Terms::masked_gradients : Terms::gradients;
+}
 
+void Phases::reduce_with(const Sweep &sweep, Range block, Range positions, const Sums &sums) const {
+    clear(block, sums);
+    if (problem_.backward) {
+        with_position_values(positions, [&](const Job &job, Range piece) {
+            sweep.sum(job, gradient_terms(), block, piece, sums);
+        });
+    } else if (problem_.one_step || parameters_.about_zero) {
+        sweep.sum(job_, Terms::deviations, block, positions, sums);
+    } else {
+        sum_moments(sweep, block, positions, sums);
+    }
+}
+
+// Squares about a center lose digits as the center strays from the mean. So each stage is summed
+// about the mean of the first half of the data up to its end: a short probe for the first
+// stage, and the stages before for the others. That center is within one standard deviation of
+// the mean, in whatever order the data comes, and only the probe is read twice.
+void Phases::sum_moments(const Sweep &sweep, Range block, Range positions, const Sums &sums) const {
     const dim_t begin = positions.begin;
     const auto end_after = [&](dim_t count) {
         return smaller(plan_.cut_at(begin + count), positions.end);
@@ -90,49 +152,63 @@ void Phases::reduce_with(const Sweep &sweep, Range block, Range positions, Sums 
     }
 }
 
-void Phases::merge(Range block, dim_t chunk, const Sums &part, Sums &total) const {
+void Phases::merge(Range block, dim_t chunk, const Sums &part, const Sums &total) const {
     math_.merge(total, part, length(block),
                 static_cast<double>(length(plan_.positions_of({chunk, chunk + 1}))));
 }
 
-void Phases::redo_spoiled_channels(Range channels, Sums &total) const {
-    const bool tiny_matters =
-        !problem_.is_backward() && parameters_.epsilon < smallest_safe_variance;
+void Phases::redo_spoiled_channels(Range channels, const Sums &total) const {
+    const bool tiny_matters = !problem_.backward && parameters_.epsilon < smallest_safe_variance;
     const double floor = tiny_matters ? smallest_safe_variance * parameters_.count : 0;
-    if (!math_.any_out_of_range(total, {0, length(channels)}, floor)) return;
+    if (problem_.wide || !math_.any_out_of_range(total, length(channels), floor)) return;
 
     const ReferenceSweep wide(problem_);
-    Sums redone;
+    float center[max_lanes];
+    double first[max_lanes];
+    double second[max_lanes];
     for (dim_t c = 0; c < length(channels); ++c) {
-        if (!math_.any_out_of_range(total, {c, c + 1}, floor)) continue;
+        if (!math_.any_out_of_range(total + c, 1, floor)) continue;
         reduce_with(wide, {channels.begin + c, channels.begin + c + 1},
-                    {0, plan_.geometry().positions}, redone);
-        total.center[c] = redone.center[0];
-        total.first[c] = redone.first[0];
-        total.second[c] = redone.second[0];
+                    {0, plan_.geometry().positions}, {{center, bnorm_f32}, first, second});
+        static_cast<float *>(total.center.data)[c] = center[0];
+        total.first[c] = first[0];
+        total.second[c] = second[0];
     }
 }
 
-void Phases::find_coefficients(Range block, Sums &total, Coefficients &coefficients) const {
+CoefficientKernel Phases::coefficient_kernel() const {
+    if (problem_.kind == Problem::Kind::layer_parameters) return math_.from_parameter_gradients;
+    if (problem_.backward) return math_.from_gradients;
+    return problem_.stats_are_given() ? math_.from_given_statistics : math_.from_moments;
+}
+
+void Phases::find_coefficients(Range block, const Sums &total, const Coefficients &coefficients,
+                               bool writes) const {
     const Range channels = without_padding(block);
-    if (plan_.geometry().reduces) redo_spoiled_channels(channels, total);
-    if (problem_.is_backward()) {
-        if (!plan_.geometry().reduces) clear(block, total);
-        math_.from_gradients(parameters_, channels, total, job_.frozen, coefficients);
-    } else if (problem_.stats_are_given()) {
-        math_.from_given_statistics(parameters_, channels, coefficients);
-    } else {
-        math_.from_moments(parameters_, channels, total, coefficients);
+    if (work_.reduces) {
+        redo_spoiled_channels(channels, total);
+    } else if (problem_.backward) {
+        clear(block, total);
     }
+    const auto find = [&](const Parameters &parameters) {
+        for_each_batch_of(
+            problem_.channels, problem_.by_channel, channels, [&](const Indices &at, dim_t done) {
+                coefficient_kernel()(parameters, at, total + done, coefficients + done);
+            });
+    };
+    find(writes ? parameters_ : without_outputs(problem_, parameters_));
+    if (length(channels) == length(block)) return;
     // These turn the zeros of padding into zeros.
-    for (dim_t c = length(channels); c < length(block); ++c) {
-        coefficients.origin[c] = coefficients.gain[c] = coefficients.offset[c] =
-            coefficients.slope[c] = 0;
+    for (const Array array :
+         {coefficients.origin, coefficients.gain, coefficients.offset, coefficients.slope}) {
+        zero(array, {length(channels), length(block)});
     }
 }
 
 void Phases::apply(Range block, Range chunks, const Coefficients &coefficients) const {
-    sweep_.apply(job_, block, plan_.positions_of(chunks), coefficients);
+    with_position_values(plan_.positions_of(chunks), [&](const Job &job, Range piece) {
+        sweep_.apply(job, block, piece, coefficients);
+    });
 }
 
 }  // namespace bnorm::impl::cpu

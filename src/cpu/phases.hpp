@@ -1,8 +1,7 @@
-// The three phases of a batch normalization, on one block of channels: reduce, coefficients, apply.
+// The three phases of a normalization, on one block of channels: reduce, coefficients, apply.
 #pragma once
 
-#include "common/arguments.hpp"
-#include "common/batch_norm.hpp"
+#include "cpu/binding.hpp"
 #include "cpu/sweep.hpp"
 
 namespace bnorm::impl::cpu {
@@ -10,32 +9,48 @@ namespace bnorm::impl::cpu {
 // Made for each execution, and shared by its threads.
 class Phases {
 public:
-    Phases(const BatchNorm &problem, const Plan &plan, const Sweep &sweep,
-           const ChannelKernels &math, const Arguments &args, bool streaming);
+    Phases(const Problem &problem, const Plan &plan, const Sweep &sweep, const ChannelKernels &math,
+           const Arguments &args, bool streaming);
+
+    const Work &work() const { return work_; }
+    bnorm_data_type_t real() const { return real_of(problem_); }
 
     // The sums of one chunk, and their merging in the order of the chunks.
-    void reduce(Range block, dim_t chunk, Sums &sums) const;
-    void merge(Range block, dim_t chunk, const Sums &part, Sums &total) const;
+    void reduce(Range block, dim_t chunk, const Sums &sums) const;
+    void merge(Range block, dim_t chunk, const Sums &part, const Sums &total) const;
 
-    // `total` has every chunk, if the plan reduces at all. Also writes the per-channel outputs.
-    void find_coefficients(Range block, Sums &total, Coefficients &coefficients) const;
+    // `total` has every chunk, if the work reduces at all. Of the threads that share a block, one
+    // `writes` the per-channel outputs.
+    void find_coefficients(Range block, const Sums &total, const Coefficients &coefficients,
+                           bool writes) const;
 
     void apply(Range block, Range chunks, const Coefficients &coefficients) const;
 
 private:
-    void clear(Range block, Sums &sums) const;
-    void reduce_with(const Sweep &sweep, Range block, Range positions, Sums &sums) const;
-    void redo_spoiled_channels(Range channels, Sums &total) const;
+    void clear(Range block, const Sums &sums) const;
+    void reduce_with(const Sweep &sweep, Range block, Range positions, const Sums &sums) const;
+    void sum_moments(const Sweep &sweep, Range block, Range positions, const Sums &sums) const;
+    void redo_spoiled_channels(Range channels, const Sums &total) const;
+    Terms gradient_terms() const;
+    CoefficientKernel coefficient_kernel() const;
+
+    template <class Visit>
+    void with_position_values(Range positions, const Visit &visit) const;
+    Job job_for(Range positions, const Coefficients &room) const;
+
     Range without_padding(Range block) const {
-        return {block.begin, smaller(block.end, problem_.channels())};
+        return {block.begin, smaller(block.end, problem_.channels.count())};
     }
 
-    const BatchNorm &problem_;
+    const Problem &problem_;
     const Plan &plan_;
     const Sweep &sweep_;
     const ChannelKernels &math_;
+    Work work_;
     Job job_;
     Parameters parameters_;
+    Array position_scale_{};
+    Array position_shift_{};
 };
 
 }  // namespace bnorm::impl::cpu

@@ -19,7 +19,7 @@ constexpr double barrier_cost = 30000;
 constexpr double coefficient_cost = 64;
 
 dim_t count_chunks(const Geometry &g) {
-    if (!g.reduces) return smaller(divide_up(g.positions, g.position_unit), max_tasks);
+    if (!g.reduces) return std::clamp<dim_t>(divide_up(g.positions, g.position_unit), 1, max_tasks);
     const dim_t shortest = larger(min_chunk_positions, min_task_elements / g.channel_unit);
     dim_t chunks =
         smaller(g.positions / shortest, max_tasks / divide_up(g.channels, g.channel_unit));

@@ -3,96 +3,141 @@
 #include <cmath>
 #include <cstring>
 
+#include "common/data_type.hpp"
 #include "cpu/kernels/formulas.hpp"
+#include "cpu/strided.hpp"
 
 namespace bnorm::impl::cpu {
 namespace {
 
-// The same batch of positions in each tensor of a job.
-class Batches {
-public:
-    Batches(const BatchNorm &problem, const Job &job, const Positions &positions, Range range)
-        : job_(job),
-          count_(length(range)),
-          src_(problem.src(), positions, range),
-          diff_dst_(problem.diff_dst(), positions, range),
-          result_(problem.result(), positions, range),
-          mask_(problem.mask(), positions, range) {}
+double value_at(Array array, dim_t index) { return read_value(array.data, array.type, index); }
 
-    void sum(Terms terms, dim_t channel, double center, double &first, double &second) const {
-        Values src;
-        Values g;
-        src_.read(job_.src, channel, src);
-        if (terms == Terms::gradients) read_gradient(channel, g);
-        double batch_first = 0;
-        double batch_second = 0;
-        for (dim_t i = 0; i < count_; ++i) {
-            const double deviation = src[i] - center;
-            const double weight = terms == Terms::gradients ? g[i] : deviation;
-            batch_first += weight;
-            batch_second += weight * deviation;
-        }
-        first += batch_first;
-        second += batch_second;
+// The same batch of channels or of positions in each tensor of a job.
+struct Batches {
+    Batches(const DataLayouts &data, const Numbering &numbering, Range range)
+        : src(data.src, numbering, range),
+          diff_dst(data.diff_dst, numbering, range),
+          result(data.result, numbering, range),
+          mask(data.mask, numbering, range) {}
+
+    Batch src;
+    Batch diff_dst;
+    Batch result;
+    Batch mask;
+};
+
+// A block of channels by a batch of positions. `first` is where those start in the job's arrays.
+class Patch {
+public:
+    Patch(const Problem &problem, const Job &job, const Batches &channels, Range positions,
+          dim_t first)
+        : job_(job),
+          epilogue_{job.activation.kind, job.activation.slope, job.activation.low,
+                    job.activation.high, job.activation.limit},
+          count_(length(positions)),
+          channels_(channels),
+          positions_(problem.data, problem.positions, positions) {
+        for (dim_t i = 0; job.factor.data && i < count_; ++i)
+            factors_[i] = value_at(job.factor, first + i);
+        for (dim_t i = 0; job.term.data && i < count_; ++i)
+            terms_[i] = value_at(job.term, first + i);
     }
 
-    void forward(dim_t channel, const Factors<double> &factors) const {
+    void sum(Terms terms, dim_t c, const Sums &sums) const {
+        const bool has_gradient = terms != Terms::values && terms != Terms::deviations;
+        const bool normalizes = terms == Terms::parameter_gradients;
+        const double center = value_at(sums.center, c);
+        Values src;
+        Values g;
+        read_src(c, src);
+        if (has_gradient) read_gradient(c, terms == Terms::scaled_gradients, g);
+        double first = 0;
+        double second = 0;
+        for (dim_t i = 0; i < count_; ++i) {
+            const double deviation =
+                normalizes ? half_deviation(src[i], terms_[i]) * factors_[i] : src[i] - center;
+            const double weight = has_gradient ? g[i] : deviation;
+            first += weight;
+            second += weight * deviation;
+        }
+        sums.first[c] += first;
+        sums.second[c] += second;
+    }
+
+    void forward(dim_t c, const Factors<double> &factors) const {
         Values y;
         Values residual;
-        src_.read(job_.src, channel, y);
-        if (job_.residual) result_.read(job_.residual, channel, residual);
+        read_src(c, y);
+        if (job_.residual.data)
+            positions_.result.read(job_.residual.data, channels_.result.offset(c), residual);
         for (dim_t i = 0; i < count_; ++i) {
             y[i] = normalize(y[i], factors);
-            if (job_.residual) y[i] += residual[i];
-            if (job_.mask && !(y[i] <= 0)) set_bit(mask_.offset(channel, i));
-            y[i] = activate(y[i], job_.activation);
+            if (job_.factor.data) y[i] = multiply_add(y[i], factors_[i], terms_[i]);
+            if (job_.residual.data) y[i] += residual[i];
+            if (job_.mask && !(y[i] <= epilogue_.low || y[i] > epilogue_.limit))
+                set_bit(bit_of(c, i));
+            y[i] = activate(y[i], epilogue_);
         }
-        result_.write(job_.result, channel, y);
+        write_result(c, y);
     }
 
-    void backward(dim_t channel, const Factors<double> &factors) const {
+    void backward(dim_t c, const Factors<double> &factors) const {
         Values src;
         Values g;
-        src_.read(job_.src, channel, src);
-        read_gradient(channel, g);
-        if (job_.residual) diff_dst_.write(job_.residual, channel, g);
+        read_src(c, src);
+        read_gradient(c, job_.factor.data != nullptr, g);
+        if (job_.residual.data)
+            positions_.diff_dst.write(job_.residual.data, channels_.diff_dst.offset(c), g);
+        if (job_.result.data == nullptr) return;
         for (dim_t i = 0; i < count_; ++i) {
             g[i] = job_.frozen ? frozen_src_gradient(g[i], factors)
                                : src_gradient(g[i], src[i], factors);
         }
-        result_.write(job_.result, channel, g);
+        write_result(c, g);
     }
 
 private:
+    void read_src(dim_t c, Values &src) const {
+        positions_.src.read(job_.src.data, channels_.src.offset(c), src);
+    }
+
+    void write_result(dim_t c, const Values &result) const {
+        positions_.result.write(job_.result.data, channels_.result.offset(c), result);
+    }
+
+    dim_t bit_of(dim_t c, dim_t i) const {
+        return channels_.mask.offset(c) + positions_.mask.offset(i);
+    }
+
     // Another thread may have the other bits of the byte.
     void set_bit(dim_t bit) const {
         __atomic_fetch_or(job_.mask + bit / 8, 1U << bit % 8, __ATOMIC_RELAXED);
     }
 
-    void read_gradient(dim_t channel, Values &g) const {
-        diff_dst_.read(job_.diff_dst, channel, g);
+    void read_gradient(dim_t c, bool scaled, Values &g) const {
+        positions_.diff_dst.read(job_.diff_dst.data, channels_.diff_dst.offset(c), g);
+        for (dim_t i = 0; scaled && i < count_; ++i) g[i] *= factors_[i];
         for (dim_t i = 0; job_.mask && i < count_; ++i) {
-            const dim_t bit = mask_.offset(channel, i);
-            if ((job_.mask[bit / 8] >> bit % 8 & 1) == 0) g[i] = 0;
+            const dim_t bit = bit_of(c, i);
+            if ((job_.mask[bit / 8] >> bit % 8 & 1) != 0) continue;
+            g[i] = epilogue_.kind == Activation::Kind::leaky_relu ? g[i] * epilogue_.slope : 0;
         }
     }
 
     const Job &job_;
+    Epilogue<double> epilogue_;
     dim_t count_;
-    Batch src_;
-    Batch diff_dst_;
-    Batch result_;
-    Batch mask_;
+    const Batches &channels_;
+    Batches positions_;
+    Values factors_;
+    Values terms_;
 };
 
 }  // namespace
 
-ReferenceSweep::ReferenceSweep(const BatchNorm &problem)
-    : problem_(problem), positions_(problem.src(), channel_axis) {}
-
 Geometry ReferenceSweep::geometry() const {
     Geometry g{};
-    g.channels = problem_.channels();
+    g.channels = problem_.channels.count();
     g.channel_unit = 1;
     // Enough to use whole cache lines of a channels-last tensor, few enough to keep them cached.
     g.block_limit = 32;
@@ -103,38 +148,40 @@ Geometry ReferenceSweep::geometry() const {
 }
 
 void ReferenceSweep::prepare(const Job &job) const {
-    zero_padding(problem_.result(), job.result);
-    if (problem_.is_backward()) {
-        if (job.residual) zero_padding(problem_.diff_dst(), job.residual);
+    if (job.result.data) zero_padding(*problem_.data.result, job.result.data);
+    if (problem_.backward) {
+        if (job.residual.data) zero_padding(*problem_.data.diff_dst, job.residual.data);
     } else if (job.mask) {
-        std::memset(job.mask, 0, divide_up(problem_.mask().extent(), 8));
+        std::memset(job.mask, 0, divide_up(problem_.data.mask->extent(), 8));
     }
 }
 
 void ReferenceSweep::sum(const Job &job, Terms terms, Range channels, Range positions,
-                         Sums &sums) const {
-    for_each_batch(positions, [&](Range range) {
+                         const Sums &sums) const {
+    const Batches block(problem_.data, problem_.channels, channels);
+    for_each_piece(positions, batch_size, [&](Range range) {
         // No more terms can mend a NaN, and a model that has diverged is full of them.
-        if (length(channels) == 1 && std::isnan(sums.first[0])) return;
-        const Batches batches(problem_, job, positions_, range);
-        for (dim_t c = 0; c < length(channels); ++c) {
-            batches.sum(terms, channels.begin + c, sums.center[c], sums.first[c], sums.second[c]);
-        }
+        if (length(channels) == 1 && std::isnan(sums.first[0]) && std::isnan(sums.second[0]))
+            return;
+        const Patch patch(problem_, job, block, range, range.begin - positions.begin);
+        for (dim_t c = 0; c < length(channels); ++c) patch.sum(terms, c, sums);
     });
 }
 
 void ReferenceSweep::apply(const Job &job, Range channels, Range positions,
                            const Coefficients &coefficients) const {
-    for_each_batch(positions, [&](Range range) {
-        const Batches batches(problem_, job, positions_, range);
+    const Batches block(problem_.data, problem_.channels, channels);
+    for_each_piece(positions, batch_size, [&](Range range) {
+        const Patch patch(problem_, job, block, range, range.begin - positions.begin);
         for (dim_t c = 0; c < length(channels); ++c) {
-            Factors<double> factors{coefficients.origin[c], coefficients.gain[c],
-                                    coefficients.offset[c], 0};
-            if (problem_.is_backward()) {
-                factors.slope = coefficients.slope[c];
-                batches.backward(channels.begin + c, factors);
+            Factors<double> factors{value_at(coefficients.origin, c),
+                                    value_at(coefficients.gain, c),
+                                    value_at(coefficients.offset, c), 0};
+            if (problem_.backward) {
+                factors.slope = value_at(coefficients.slope, c);
+                patch.backward(c, factors);
             } else {
-                batches.forward(channels.begin + c, factors);
+                patch.forward(c, factors);
             }
         }
     });

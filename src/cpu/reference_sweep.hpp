@@ -2,26 +2,25 @@
 // in the list, and it redoes for the others any channel whose sums do not fit f32.
 #pragma once
 
-#include "common/batch_norm.hpp"
-#include "cpu/strided.hpp"
+#include "common/problem.hpp"
+
 #include "cpu/sweep.hpp"
 
 namespace bnorm::impl::cpu {
 
 class ReferenceSweep final : public Sweep {
 public:
-    explicit ReferenceSweep(const BatchNorm &problem);
+    explicit ReferenceSweep(const Problem &problem) : problem_(problem) {}
 
     Geometry geometry() const override;
     void prepare(const Job &job) const override;
     void sum(const Job &job, Terms terms, Range channels, Range positions,
-             Sums &sums) const override;
+             const Sums &sums) const override;
     void apply(const Job &job, Range channels, Range positions,
                const Coefficients &coefficients) const override;
 
 private:
-    const BatchNorm &problem_;
-    Positions positions_;
+    const Problem &problem_;
 };
 
 }  // namespace bnorm::impl::cpu

@@ -1,6 +1,5 @@
 #include "cpu/reorder.hpp"
 
-#include <algorithm>
 #include <cstring>
 
 #include "common/data_type.hpp"
@@ -12,15 +11,6 @@ namespace {
 
 // A tile is this many indices along one axis, by a batch of positions.
 constexpr dim_t tile_height = 32;
-
-// Calls `work` with each thread's part of [0, tasks), where a task has `task_elements`.
-template <class Work>
-void share_out(dim_t tasks, dim_t task_elements, const Work &work) {
-    constexpr dim_t min_elements_per_thread = 16384;
-    const auto parts = static_cast<int>(std::clamp<dim_t>(
-        tasks * task_elements / min_elements_per_thread, 1, smaller(available_threads(), tasks)));
-    run_in_phases(1, parts, [&](int /*phase*/, int part) { work(even_part(tasks, parts, part)); });
-}
 
 // The axis along which neighbours are adjacent in memory.
 int innermost_axis(const MemoryDesc &md) {
@@ -36,7 +26,9 @@ void copy_tiles(const MemoryDesc &from_md, const void *from, const MemoryDesc &t
     // is one axis, the positions run along it and no axis is fixed.
     const int transposed = innermost_axis(from_md);
     const bool transposes = transposed != innermost_axis(to_md);
-    const Positions positions(to_md, transposes ? transposed : Positions::no_axis);
+    const Numbering positions(to_md, ~AxisSet().set(transposed, transposes));
+    const AxisLayout from_axis = from_md.axis(transposed);
+    const AxisLayout to_axis = to_md.axis(transposed);
     const dim_t height = transposes ? to_md.dims[transposed] : 1;
     const dim_t count = positions.count();
     const dim_t tiles_down = divide_up(height, tile_height);
@@ -46,11 +38,12 @@ void copy_tiles(const MemoryDesc &from_md, const void *from, const MemoryDesc &t
                   for (dim_t tile = tiles.begin; tile < tiles.end; ++tile) {
                       const dim_t first = tile / tiles_down * batch_size;
                       const Range range{first, smaller(first + batch_size, count)};
-                      const Batch source(from_md, positions, range);
-                      const Batch target(to_md, positions, range);
+                      const Batch source(&from_md, positions, range);
+                      const Batch target(&to_md, positions, range);
                       const dim_t top = tile % tiles_down * tile_height;
                       for (dim_t index = top; index < smaller(top + tile_height, height); ++index) {
-                          target.copy_from(source, from, to, index);
+                          target.copy(source, from, from_axis.offset(index), to,
+                                      to_axis.offset(index));
                       }
                   }
               });

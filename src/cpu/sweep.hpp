@@ -6,18 +6,19 @@
 
 namespace bnorm::impl::cpu {
 
-// The first of `channels` has index 0 in the sums and coefficients.
+// The first of `channels` has index 0 in the sums and coefficients, and the first of `positions` in
+// the job's factors and terms.
 class Sweep {
 public:
     virtual ~Sweep() = default;
 
     virtual Geometry geometry() const = 0;
 
-    // Called once in each execution, before any thread starts.
+    // Called once in each execution that applies, before any thread starts.
     virtual void prepare(const Job & /*job*/) const {}
 
     virtual void sum(const Job &job, Terms terms, Range channels, Range positions,
-                     Sums &sums) const = 0;
+                     const Sums &sums) const = 0;
     virtual void apply(const Job &job, Range channels, Range positions,
                        const Coefficients &coefficients) const = 0;
 };

@@ -5,6 +5,10 @@
 #include <omp.h>
 #endif
 
+#include <algorithm>
+
+#include "common/math.hpp"
+
 namespace bnorm::impl::cpu {
 
 // Inside the caller's parallel region the cores are taken already.
@@ -38,6 +42,15 @@ void run_in_phases(int phases, int parts, const Work &work) {
     for (int phase = 0; phase < phases; ++phase) {
         for (int part = 0; part < parts; ++part) work(phase, part);
     }
+}
+
+// Calls `work` with each thread's part of [0, tasks), where a task has `task_elements`.
+template <class Work>
+void share_out(dim_t tasks, dim_t task_elements, const Work &work) {
+    constexpr dim_t min_elements_per_thread = 16384;
+    const auto parts = static_cast<int>(std::clamp<dim_t>(
+        tasks * task_elements / min_elements_per_thread, 1, smaller(available_threads(), tasks)));
+    run_in_phases(1, parts, [&](int /*phase*/, int part) { work(even_part(tasks, parts, part)); });
 }
 
 }  // namespace bnorm::impl::cpu

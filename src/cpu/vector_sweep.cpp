@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "cpu/binding.hpp"
+
 namespace bnorm::impl::cpu {
 
 namespace {
@@ -9,23 +11,30 @@ namespace {
 // From this many elements on, what a run kernel pays for starting a run no longer shows.
 constexpr dim_t long_run = 1024;
 
+const DataKernels &kernels_for(Family family, const TypeKernels &kernels) {
+    return family == Family::runs ? kernels.runs : kernels.columns;
+}
+
 }  // namespace
 
-VectorSweep::VectorSweep(const BatchNorm &problem, const View &view, const TypeKernels &kernels)
+VectorSweep::VectorSweep(const Problem &problem, const View &view, const TypeKernels &kernels,
+                         const TypeKernels &src_kernels)
     : problem_(problem),
       view_(view),
-      kernels_(view.family == Family::runs ? kernels.runs : kernels.columns) {}
+      sum_kernels_(kernels_for(view.family, problem.backward ? kernels : src_kernels)),
+      apply_kernel_(problem.backward ? kernels_for(view.family, kernels).backward
+                                     : kernels_for(view.family, kernels).forward) {}
 
 // Every cut falls on a byte of the mask, and on a pack where that is possible.
 Geometry VectorSweep::geometry() const {
-    const Tile &tile = view_.tile;
+    const Tile &tile = view_.slabs.tile;
     const dim_t run = tile.positions * tile.width;
     Geometry g{};
-    g.channels = tile.groups * tile.width;
+    g.channels = view_.slabs.count * tile.groups * tile.width;
     g.row = tile.positions;
     if (view_.family == Family::runs) {
         g.channel_unit = tile.width;
-        g.block_limit = max_block;
+        g.block_limit = max_block_of(problem_);
         g.position_unit =
             run <= long_run && tile.outer >= 4 ? tile.positions : max_lanes / tile.width;
         g.probe = long_run / 2 / tile.width;
@@ -33,7 +42,7 @@ Geometry VectorSweep::geometry() const {
     } else {
         constexpr dim_t probe_rows = 16;
         const dim_t whole_packs = std::lcm(run, max_lanes);
-        const dim_t max_columns = tile.positions == 1 ? max_block : max_shared_columns;
+        const dim_t max_columns = tile.positions == 1 ? max_block_of(problem_) : max_shared_columns;
         g.channel_unit =
             (whole_packs <= max_columns ? whole_packs : std::lcm(run, dim_t{8})) / tile.positions;
         g.block_limit = max_columns / tile.positions;
@@ -46,44 +55,53 @@ Geometry VectorSweep::geometry() const {
     return g;
 }
 
-// A range of positions is whole rows, with perhaps part of one before them and after them.
+// Calls `visit(tile, channels_before)`. A range of positions is whole rows, with perhaps part of
+// one before them and after them.
 template <class Visit>
-void VectorSweep::for_each_tile(Range channels, Range positions, dim_t most_rows,
+void VectorSweep::for_each_tile(const Job &job, Range channels, Range positions, dim_t most_rows,
                                 const Visit &visit) const {
-    const Tile &all = view_.tile;
-    const dim_t first_group = channels.begin / all.width;
+    const Tile &all = view_.slabs.tile;
+    const dim_t slab_channels = all.groups * all.width;
+    if (job.factor.data && view_.family == Family::runs) most_rows = 1;
     Tile tile = all;
-    tile.groups = length(channels) / all.width;
-    for (dim_t next = positions.begin; next < positions.end; next += tile.outer * tile.positions) {
-        const dim_t within = next % all.positions;
-        const dim_t left = positions.end - next;
-        tile.positions = smaller(all.positions - within, left);
-        tile.outer = tile.positions == all.positions ? smaller(left / all.positions, most_rows) : 1;
-        tile.start = all.outer_stride * (next / all.positions) + all.group_stride * first_group +
-                     contiguous(within * all.width);
-        visit(tile);
+    for (dim_t channel = channels.begin; channel < channels.end;
+         channel += tile.groups * all.width) {
+        const dim_t in_slab = channel % slab_channels;
+        const Offsets corner = view_.slabs.stride * (channel / slab_channels) +
+                               all.group_stride * (in_slab / all.width);
+        tile.groups = smaller(channels.end - channel, slab_channels - in_slab) / all.width;
+        for (dim_t next = positions.begin; next < positions.end;
+             next += tile.outer * tile.positions) {
+            const dim_t within = next % all.positions;
+            const dim_t left = positions.end - next;
+            tile.positions = smaller(all.positions - within, left);
+            tile.outer =
+                tile.positions == all.positions ? smaller(left / all.positions, most_rows) : 1;
+            tile.start =
+                corner + all.outer_stride * (next / all.positions) + contiguous(within * all.width);
+            tile.first_position = next - positions.begin;
+            visit(tile, channel - channels.begin);
+        }
     }
 }
 
 void VectorSweep::sum(const Job &job, Terms terms, Range channels, Range positions,
-                      Sums &sums) const {
-    const SumKernel kernel = terms == Terms::values       ? kernels_.values
-                             : terms == Terms::deviations ? kernels_.deviations
-                                                          : kernels_.gradients;
+                      const Sums &sums) const {
+    const SumKernel kernel = sum_kernels_.sums[static_cast<int>(terms)];
     // A run kernel finishes one group before the next. Giving it only a few rows at a time keeps
     // its reads close to the order of memory.
-    const dim_t most_rows = view_.family == Family::runs
-                                ? divide_up(long_run, view_.tile.positions * view_.tile.width)
-                                : view_.tile.outer;
-    for_each_tile(channels, positions, most_rows,
-                  [&](const Tile &tile) { kernel(job, tile, sums); });
+    const Tile &all = view_.slabs.tile;
+    const dim_t most_rows =
+        view_.family == Family::runs ? divide_up(long_run, all.positions * all.width) : all.outer;
+    for_each_tile(job, channels, positions, most_rows,
+                  [&](const Tile &tile, dim_t before) { kernel(job, tile, sums + before); });
 }
 
 void VectorSweep::apply(const Job &job, Range channels, Range positions,
                         const Coefficients &coefficients) const {
-    const ApplyKernel kernel = problem_.is_backward() ? kernels_.backward : kernels_.forward;
-    for_each_tile(channels, positions, view_.tile.outer,
-                  [&](const Tile &tile) { kernel(job, tile, coefficients); });
+    for_each_tile(
+        job, channels, positions, view_.slabs.tile.outer,
+        [&](const Tile &tile, dim_t before) { apply_kernel_(job, tile, coefficients + before); });
 }
 
 }  // namespace bnorm::impl::cpu

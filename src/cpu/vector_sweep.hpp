@@ -1,7 +1,7 @@
 // Walks a view with the vector kernels.
 #pragma once
 
-#include "common/batch_norm.hpp"
+#include "common/problem.hpp"
 #include "cpu/sweep.hpp"
 #include "cpu/view.hpp"
 
@@ -9,21 +9,25 @@ namespace bnorm::impl::cpu {
 
 class VectorSweep final : public Sweep {
 public:
-    VectorSweep(const BatchNorm &problem, const View &view, const TypeKernels &kernels);
+    // The kernels of `src_kernels` need only suit src.
+    VectorSweep(const Problem &problem, const View &view, const TypeKernels &kernels,
+                const TypeKernels &src_kernels);
 
     Geometry geometry() const override;
     void sum(const Job &job, Terms terms, Range channels, Range positions,
-             Sums &sums) const override;
+             const Sums &sums) const override;
     void apply(const Job &job, Range channels, Range positions,
                const Coefficients &coefficients) const override;
 
 private:
     template <class Visit>
-    void for_each_tile(Range channels, Range positions, dim_t most_rows, const Visit &visit) const;
+    void for_each_tile(const Job &job, Range channels, Range positions, dim_t most_rows,
+                       const Visit &visit) const;
 
-    const BatchNorm &problem_;
+    const Problem &problem_;
     View view_;
-    const DataKernels &kernels_;
+    const DataKernels &sum_kernels_;
+    ApplyKernel apply_kernel_;
 };
 
 }  // namespace bnorm::impl::cpu

@@ -26,38 +26,50 @@ void join_pixels(Tile &tile) {
             channels,
             contiguous(0),
             contiguous(pixels * channels),
-            contiguous(0)};
+            contiguous(0),
+            0};
 }
 
 // A run kernel pays for each run, and a column kernel for each column.
-bool prefers_columns(const Tile &tile) {
+bool prefers_columns(const Tile &tile, bool values_by_position) {
     const dim_t run = tile.positions * tile.width;
     if (tile.groups > 1 && !(tile.group_stride == contiguous(run))) return false;
+    if (values_by_position) return tile.positions == 1;
     if (tile.positions == 1 || run < min_lanes) return true;
     constexpr dim_t enough_rows = 8;
     return run % min_lanes != 0 && run * 8 <= max_shared_columns && tile.outer >= enough_rows;
 }
 
-}  // namespace
-
-std::optional<View> view_of(const DataLayouts &layouts) {
-    std::optional<Tile> merged = merge_axes(layouts, min_lanes);
-    if (!merged) return std::nullopt;
-    Tile &tile = *merged;
-    const Family family = prefers_columns(tile) ? Family::columns : Family::runs;
-    if (family == Family::columns) join_pixels(tile);
-
-    const dim_t mask_steps =
-        tile.outer_stride.mask | (family == Family::runs ? tile.group_stride.mask : 0);
-    if (layouts.mask && mask_steps % 8 != 0) return std::nullopt;
-    return View{family, tile};
+// Threads cut the channels at multiples of 8, which must be so within each slab too.
+bool mask_is_in_bytes(const View &view) {
+    const Tile &tile = view.slabs.tile;
+    const bool has_runs = view.family == Family::runs;
+    const bool cuts_slabs = view.slabs.count > 1 && !has_runs && tile.groups > 1;
+    return (tile.outer_stride.mask | view.slabs.stride.mask |
+            (has_runs ? tile.group_stride.mask : 0) | (cuts_slabs ? tile.groups : 0)) %
+               8 ==
+           0;
 }
 
-MemoryDesc mask_layout_for(const MemoryDesc &src) {
+}  // namespace
+
+std::optional<View> view_of(const DataLayouts &layouts, bool values_by_position) {
+    const std::optional<Slabs> slabs = merge_axes(layouts, values_by_position ? 1 : min_lanes);
+    if (!slabs) return std::nullopt;
+    View view{prefers_columns(slabs->tile, values_by_position) ? Family::columns : Family::runs,
+              *slabs};
+    Tile &tile = view.slabs.tile;
+    if (slabs->count > 1 && tile.groups * tile.positions * tile.width == 1) return std::nullopt;
+    if (view.family == Family::columns && !values_by_position) join_pixels(tile);
+    if (layouts.mask && !mask_is_in_bytes(view)) return std::nullopt;
+    return view;
+}
+
+MemoryDesc mask_layout_for(const MemoryDesc &src, AxisSet kept) {
     const std::optional<View> view =
-        src.elements() > 0 ? view_of({src, nullptr, nullptr, nullptr}) : std::nullopt;
+        src.elements() > 0 ? view_of({kept, &src, nullptr, nullptr, nullptr}, false) : std::nullopt;
     if (!view) return bit_mask_like(src, 0);
-    const Tile &tile = view->tile;
+    const Tile &tile = view->slabs.tile;
     return bit_mask_like(
         src, tile.positions * tile.width * (view->family == Family::columns ? tile.groups : 1));
 }

@@ -3,9 +3,10 @@
 #include <algorithm>
 
 #include "common/error.hpp"
-#include "gpu/batch_norm.hpp"
 #include "gpu/buffer.hpp"
 #include "gpu/device.hpp"
+#include "gpu/moments_merge.hpp"
+#include "gpu/normalization.hpp"
 #include "gpu/reorder.hpp"
 #include "gpu/stream.hpp"
 
@@ -39,6 +40,8 @@ GpuEngine::GpuEngine(cl_device_id device, cl_context context)
     : device_(device),
       context_(context_for(device, context)),
       limits_(limits_of(device)),
+      has_f64_(property<cl_device_fp_config>(cl().GetDeviceInfo, device,
+                                             CL_DEVICE_DOUBLE_FP_CONFIG) != 0),
       service_queue_(create_queue(0)),
       programs_(context_.get(), device) {}
 
@@ -65,13 +68,13 @@ bool GpuEngine::can_access(const Engine &other) const {
            static_cast<const GpuEngine &>(other).context() == context();
 }
 
-const Engine::ImplList<BatchNorm> &GpuEngine::batch_norm_impls() const {
-    return batch_norm_impl_list();
+const ImplLists &GpuEngine::impls() const {
+    static const ImplLists lists = {normalizations(), moments_merges(), {}, reorders()};
+    return lists;
 }
-const Engine::ImplList<Reorder> &GpuEngine::reorder_impls() const { return reorder_impl_list(); }
 
 // Dense, in whole 32-bit words, because work-items that share a byte update its word.
-Engine::Mask GpuEngine::mask_for(const MemoryDesc &src) const {
+Engine::Mask GpuEngine::mask_for(const MemoryDesc &src, AxisSet /*kept*/) const {
     const MemoryDesc layout = bit_mask_like(src, 0);
     return {layout, divide_up(layout.extent(), 32) * 4};
 }

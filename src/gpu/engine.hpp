@@ -18,6 +18,7 @@ public:
     cl_device_id device() const { return device_; }
     cl_context context() const { return context_.get(); }
     const DeviceLimits &limits() const { return limits_; }
+    bool has_f64() const { return has_f64_; }
     ProgramCache &programs() { return programs_; }
 
     // For mapping memory, which belongs to no stream.
@@ -27,9 +28,8 @@ public:
     std::unique_ptr<Stream> create_stream(unsigned flags) override;
     std::unique_ptr<Storage> create_storage(size_t bytes, void *handle) override;
     bool can_access(const Engine &other) const override;
-    const ImplList<BatchNorm> &batch_norm_impls() const override;
-    const ImplList<Reorder> &reorder_impls() const override;
-    Mask mask_for(const MemoryDesc &src) const override;
+    const ImplLists &impls() const override;
+    Mask mask_for(const MemoryDesc &src, AxisSet kept) const override;
 
 private:
     OwnedQueue create_queue(cl_command_queue_properties properties) const;
@@ -37,9 +37,13 @@ private:
     cl_device_id device_;
     OwnedContext context_;
     DeviceLimits limits_;
+    bool has_f64_;
     OwnedQueue service_queue_;
     ProgramCache programs_;
 };
+
+// Why an implementation declines.
+constexpr const char *no_f64 = "the device has no f64";
 
 // Fails if it is another kind of engine.
 GpuEngine &as_gpu(Engine &engine);

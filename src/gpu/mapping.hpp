@@ -2,8 +2,9 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
-#include "common/batch_norm.hpp"
+#include "common/problem.hpp"
 #include "gpu/kernels/launch.h"
 #include "gpu/plan.hpp"
 
@@ -11,14 +12,23 @@ namespace bnorm::impl::gpu {
 
 struct Mapping {
     const char *kernel;
+    bool strided;
     Workload work;
-    Launch launch;                   // Without the grid, the phase and the buffers' starts.
-    std::optional<Layouts> layouts;  // For the strided kernel.
+    Launch launch;  // Without the grid, the phase and what the arguments tell.
 };
 
-// Empty unless the tensors have one type and merge into one tile.
-std::optional<Mapping> dense_mapping(const BatchNorm &problem);
+// Empty unless the tensors merge into one tile.
+std::optional<Mapping> dense_mapping(const Problem &problem);
 
-Mapping strided_mapping(const BatchNorm &problem);
+Mapping strided_mapping(const Problem &problem);
+
+// What the mapping's program is built with.
+std::string defines_for(const Problem &problem, const Mapping &mapping);
+
+// For a strided mapping, or channels that are scattered in the vectors.
+Layouts layouts_of(const Problem &problem);
+
+// A `real`, as a launch carries it.
+Long bits_of(double value, bool wide);
 
 }  // namespace bnorm::impl::gpu

@@ -6,7 +6,9 @@
 
 namespace bnorm::impl::gpu {
 
-Kernel &ProgramCache::kernel(Source source, const std::string &options, const char *name) {
+Kernel &ProgramCache::kernel(Source source, bool wide, const std::string &defines,
+                             const char *name) {
+    const std::string options = (wide ? "-DWIDE=1 " : "-DWIDE=0 ") + defines;
     const std::lock_guard lock(mutex_);
     Program &program = programs_[{source, options}];
     if (!program.handle.get()) program.handle = build(source, options);
@@ -24,8 +26,10 @@ Kernel &ProgramCache::kernel(Source source, const std::string &options, const ch
 OwnedProgram ProgramCache::build(Source source, const std::string &options) const {
     using namespace embedded;
     std::vector<const char *> files = {launch_h, storage_cl, reorder_cl};
-    if (source == Source::batch_norm) {
-        files = {launch_h, storage_cl, sums_cl, walk_cl, batch_norm_cl};
+    if (source == Source::normalize) {
+        files = {launch_h, storage_cl, sums_cl, summary_cl, factors_cl, walk_cl, normalize_cl};
+    } else if (source == Source::moments_merge) {
+        files = {launch_h, storage_cl, sums_cl, summary_cl, moments_merge_cl};
     }
     auto program =
         create<OwnedProgram>(cl().CreateProgramWithSource, "clCreateProgramWithSource", context_,

@@ -16,14 +16,14 @@ struct Kernel {
     std::mutex mutex;     // To be held from setting the first argument until the enqueue.
 };
 
-enum class Source { batch_norm, reorder };
+enum class Source { normalize, moments_merge, reorder };
 
 class ProgramCache {
 public:
     ProgramCache(cl_context context, cl_device_id device) : context_(context), device_(device) {}
 
     // Compiles the source if these options are new. The kernel lives as long as the cache.
-    Kernel &kernel(Source source, const std::string &options, const char *name);
+    Kernel &kernel(Source source, bool wide, const std::string &defines, const char *name);
 
 private:
     struct Program {

@@ -22,19 +22,16 @@ Located on_device(const Memory &memory) {
 }
 
 void launch_copy(Submission &submission, Kernel &kernel, const Located &from, const Located &to) {
-    const AxisOrder axes = innermost_first(to.md);
-    Copy copy{{{}, to.md.ndims},
-              {},
-              1,
-              from.start,
-              to.start,
-              size_of(to.md.type),
-              layout_of(from.md, axes),
-              layout_of(to.md, axes)};
-    for (int i = 0; i < to.md.ndims; ++i) {
-        copy.sizes[i] = to.md.dims[axes[i]];
-        copy.padded.sizes[i] = to.md.padded_dims[axes[i]];
-        copy.elements *= copy.padded.sizes[i];
+    const AxisOrder order = to.md.order();
+    Copy copy{{},          1,
+              from.start,  to.start,
+              to.md.ndims, from.md.type,
+              to.md.type,  static_cast<int>(size_of(to.md.type))};
+    for (int i = 0; i < copy.rank; ++i) {
+        const int axis = order[copy.rank - 1 - i];
+        copy.axes[i] = {to.md.dims[axis], to.md.padded_dims[axis], axis_of(&from.md, axis),
+                        axis_of(&to.md, axis)};
+        copy.elements *= to.md.padded_dims[axis];
     }
     constexpr dim_t max_work_items = dim_t{1} << 24;
     const dim_t group = smaller(kernel.max_group, 64);
@@ -79,6 +76,10 @@ public:
     }
 };
 
+bool converts_f64(const Reorder &problem) {
+    return (problem.src().type == bnorm_f64) != (problem.dst().type == bnorm_f64);
+}
+
 // The kernel does the work. A tensor on the host passes through the scratchpad.
 class Rearrange final : public Implementation {
 public:
@@ -93,7 +94,9 @@ public:
         return problem_.dst_engine().kind() == bnorm_cpu ? staged(problem_.dst()) : 0;
     }
 
-    void prepare() const override { kernel_ = &reorder_kernel(as_gpu(problem_.engine())); }
+    void prepare() const override {
+        kernel_ = &reorder_kernel(as_gpu(problem_.engine()), converts_f64(problem_));
+    }
 
     void execute(Stream &stream, const Arguments &args) const override {
         const Memory &from = *args[BNORM_ARG_FROM];
@@ -140,28 +143,29 @@ Verdict transfer(const Reorder &problem) {
 Verdict rearrange(const Reorder &problem) {
     if (spans_contexts(problem)) return decline(other_context);
     if (problem.is_empty()) return decline("the tensor has no elements");
-    if ((problem.src().type == bnorm_f64) != (problem.dst().type == bnorm_f64)) {
-        return decline("f64 is converted only on the CPU");
-    }
+    if (converts_f64(problem) && !as_gpu(problem.engine()).has_f64()) return decline(no_f64);
     return accept<Rearrange>(problem);
 }
 
 }  // namespace
 
-const Engine::ImplList<Reorder> &reorder_impl_list() {
-    static const Engine::ImplList<Reorder> list = {{"ocl:transfer", transfer},
-                                                   {"ocl:strided", rearrange}};
-    return list;
+ImplList<Reorder> reorders() { return {{"ocl:transfer", transfer}, {"ocl:strided", rearrange}}; }
+
+Kernel &reorder_kernel(GpuEngine &engine, bool wide) {
+    return engine.programs().kernel(Source::reorder, wide, "", "reorder");
 }
 
-Kernel &reorder_kernel(GpuEngine &engine) {
-    return engine.programs().kernel(Source::reorder, "", "reorder");
+void zero_padding(Submission &submission, Kernel &kernel, const Memory *tensor) {
+    if (tensor && tensor->md.is_padded())
+        launch_copy(submission, kernel, {tensor->md, nullptr, 0}, on_device(*tensor));
 }
 
-void zero_padding(Submission &submission, Kernel &kernel, const Memory &tensor) {
-    if (tensor.md.is_padded()) {
-        launch_copy(submission, kernel, {tensor.md, nullptr, 0}, on_device(tensor));
-    }
+void zero_elements(Submission &submission, Kernel &kernel, const Memory *tensor) {
+    if (tensor == nullptr) return;
+    MemoryDesc all_padding = tensor->md;
+    all_padding.dims[0] = 0;
+    launch_copy(submission, kernel, {all_padding, nullptr, 0},
+                {all_padding, buffer_of(tensor), all_padding.offset});
 }
 
 }  // namespace bnorm::impl::gpu

@@ -6,11 +6,13 @@
 
 namespace bnorm::impl::gpu {
 
-const Engine::ImplList<Reorder> &reorder_impl_list();
+ImplList<Reorder> reorders();
 
-Kernel &reorder_kernel(GpuEngine &engine);
+Kernel &reorder_kernel(GpuEngine &engine, bool wide);
 
-// Sets the padding of a blocked tensor to zero, with that kernel.
-void zero_padding(Submission &submission, Kernel &kernel, const Memory &tensor);
+// With that kernel, set the padding of a blocked tensor to zero, or all of a tensor. It may be
+// null.
+void zero_padding(Submission &submission, Kernel &kernel, const Memory *tensor);
+void zero_elements(Submission &submission, Kernel &kernel, const Memory *tensor);
 
 }  // namespace bnorm::impl::gpu

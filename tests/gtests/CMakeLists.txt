@@ -4,11 +4,16 @@ add_executable(bnorm_tests
   test_cpu_plan.cpp
   test_descriptors.cpp
   test_execution.cpp
+  test_folding.cpp
   test_gradients.cpp
   test_known_cases.cpp
+  test_layer_norm.cpp
   test_memory.cpp
+  test_options.cpp
   test_oracle.cpp
+  test_phases.cpp
   test_reorder.cpp
+  test_running_stats.cpp
   test_service.cpp
   test_threads.cpp
   ${PROJECT_SOURCE_DIR}/src/cpu/plan.cpp)

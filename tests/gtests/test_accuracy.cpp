@@ -32,10 +32,11 @@ double awkward_value(int64_t pattern, int64_t position, double t, double noise, 
     }
 }
 
-void check_awkward_data(const Desc &data) {
+void check_awkward_data(const Desc &data, bool layer = false) {
     Problem problem(data);
+    problem.layer = layer;
     problem.epsilon = 0;
-    const auto length = static_cast<double>(Channels(data.get_dims()).length);
+    const auto length = static_cast<double>(problem.channels().length);
     std::minstd_rand random(1);
     std::uniform_real_distribution<double> uniform(-1, 1);
     problem.fill(BNORM_ARG_SRC, [&](int64_t c, int64_t position) {
@@ -53,6 +54,11 @@ TEST_CASE("The bounds hold on awkward data", "[kernels]") {
     const Dims dims =
         GENERATE(Dims{1, 240, 8}, Dims{1, 240, 64}, Dims{16, 48, 49}, Dims{1, 24, 2048});
     check_awkward_data(describe(dims, Type::f32, layout));
+}
+
+TEST_CASE("The bounds hold on awkward rows", "[kernels]") {
+    const Dims dims = GENERATE(Dims{240, 24}, Dims{240, 200}, Dims{48, 512}, Dims{24, 3000});
+    check_awkward_data({dims, GENERATE(Type::f32, Type::f64), GENERATE(Tag::ab, Tag::ba)}, true);
 }
 
 TEST_CASE("The bounds hold on long channels of awkward data", "[large]") {
@@ -129,7 +135,7 @@ TEST_CASE("NaN passes through every activation and keeps its gradient", "[kernel
         problem.flags |= activation == 0 ? Flags::fuse_norm_relu : Flags::fuse_norm_add_relu;
     } else {
         problem.pass = Pass::forward_inference;
-        problem.relu_post_op = activation == 2 ? 0 : 0.25F;
+        problem.post_op = leaky_relu(activation == 2 ? 0 : 0.25F);
     }
     const Values special = {NAN, INFINITY, -INFINITY, -8, 8};
     problem.inputs = {{BNORM_ARG_MEAN, {0, 1}}, {BNORM_ARG_VARIANCE, {1, 1}}};

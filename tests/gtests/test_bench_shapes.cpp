@@ -13,6 +13,7 @@ TEST_CASE("Shapes are read as benchdnn reads them") {
     CHECK(parse_shapes("ic3id4").front().text() == "2x3x4x4x4");
     CHECK(parse_shapes("ic3ih4iw5_n\"conv1*3\"").front().text() == "2x3x4x5");
     CHECK(parse_shapes("ic3eps0.5n1").front().epsilon == 0.5F);
+    CHECK(parse_shapes("ic3of1").front().text() == "2x3+1");
     CHECK(parse_shapes("standard").size() == 11);
 }
 

@@ -90,13 +90,11 @@ TEST_CASE("What batch normalization does not offer is unimplemented") {
                             p.dst = {dims, Type::f32, Dims{BNORM_RUNTIME_DIM_VAL, 9, 3, 1}};
                         }),
                         {"dst_desc", "runtime"});
-    check_unimplemented(after([](Problem &p) { p.relu_post_op = 0.5F; }),
-                        {"alpha 0.5", "training"});
 
     const auto relu = [](auto & /*attr*/, auto &ops) {
         ops.append_eltwise(algorithm::eltwise_relu, 0, 0);
     };
-    check_unimplemented(with_attributes(Pass::backward, relu), {"post-op", "backward"});
+    check_unimplemented(with_attributes(Pass::backward, relu), {"hint_fwd_pd is null", "post-op"});
     check_unimplemented(with_attributes(Pass::forward_inference,
                                         [&](auto &attr, auto &ops) {
                                             relu(attr, ops);
@@ -120,7 +118,7 @@ TEST_CASE("What batch normalization does not offer is unimplemented") {
 TEST_CASE("A fused ReLU's backward pass needs the right hint") {
     Problem problem(training().src);
     CHECK(problem.backward_desc(ForwardDesc()));
-    const ForwardDesc without_mask = problem.forward_desc();
+    const ForwardDesc without_mask = problem.forward_desc().get();
     problem.flags = Flags::fuse_norm_relu;
     Problem other({{2, 8, 9}, Type::f32, Tag::ncw});
     other.flags = Flags::fuse_norm_relu;
@@ -152,7 +150,7 @@ TEST_CASE("Format any follows src, without its gaps") {
     const Tag tag = GENERATE(Tag::nchw, Tag::nhwc, Tag::nChw8c);
     Problem problem({dims, Type::bf16, Tag::any});
     problem.src = Desc({4, 16, 5, 3}, Type::f32, tag).submemory_desc(dims, {1, 8, 1, 0});
-    const ForwardDesc forward = problem.forward_desc();
+    const bnorm::primitive_desc forward = problem.forward_desc();
     const Desc expected(dims, Type::bf16, tag);
     CHECK(forward.dst_desc() == expected);
     CHECK(problem.backward_desc(forward).diff_src_desc() == expected);
@@ -163,8 +161,8 @@ TEST_CASE("A descriptor answers with what it was given") {
     Problem problem(training().src);
     problem.flags = Flags::use_shift | Flags::fuse_norm_add_relu;
     problem.epsilon = 0.25F;
-    const ForwardDesc forward = problem.forward_desc();
-    const BackwardDesc backward = problem.backward_desc(forward);
+    const ForwardDesc forward = problem.forward_desc().get();
+    const BackwardDesc backward = problem.backward_desc(forward).get();
     const Desc per_channel({8}, Type::f32, Tag::x);
 
     CHECK(forward.get_kind() == bnorm::primitive::kind::batch_normalization);
@@ -195,9 +193,9 @@ TEST_CASE("A descriptor answers with what it was given") {
 
 TEST_CASE("Scratch is the library's or the user's, never both") {
     Problem problem = training({{64, 8, 56, 56}, Type::f32, Tag::nhwc});
-    const ForwardDesc by_library = problem.forward_desc();
+    const ForwardDesc by_library = problem.forward_desc().get();
     problem.user_scratchpad = true;
-    const ForwardDesc by_user = problem.forward_desc();
+    const ForwardDesc by_user = problem.forward_desc().get();
 
     const int64_t bytes = by_library.query_s64(bnorm::query::memory_consumption_s64);
     CHECK(bytes > 0);
@@ -208,7 +206,7 @@ TEST_CASE("Scratch is the library's or the user's, never both") {
 }
 
 TEST_CASE("next_impl ends on the last implementation, and a clone does not move") {
-    ForwardDesc desc = training().forward_desc();
+    bnorm::primitive_desc desc = training().forward_desc();
     const std::string best = desc.impl_info_str();
     ForwardDesc clone(desc.get());
     while (desc.next_impl()) CHECK(desc.impl_info_str() != best);

@@ -18,21 +18,16 @@ double loss(Problem problem, const std::string &implementation) {
                               0.0);
 }
 
-}  // namespace
-
-TEST_CASE("Gradients match central differences", "[kernels]") {
-    Problem problem(describe({2, 3, 5}, Type::f32,
-                             GENERATE(Layout::plain, Layout::channels_last, Layout::blocked8)));
-    problem.flags = Flags::use_scale | Flags::use_shift |
-                    GENERATE(Flags::none, Flags::use_global_stats, Flags::fuse_norm_relu,
-                             Flags::fuse_norm_add_relu);
+void check_differences(Problem problem) {
+    problem.flags |= Flags::use_scale | Flags::use_shift;
     problem.fill_the_rest(7);
 
-    // The step cannot move an output by 0.1, so none with a gradient crosses ReLU's kink.
+    // The step cannot move an output by 0.1, so none with a gradient crosses a kink.
     constexpr double step = 1.0 / 128;
-    const Values before_relu = forward_oracle(problem).before_activation;
-    for (size_t i = 0; i < before_relu.size(); ++i) {
-        if (std::fabs(before_relu[i]) < 0.1) problem.inputs[BNORM_ARG_DIFF_DST][i] = 0;
+    const Values before = forward_oracle(problem).before_activation;
+    for (size_t i = 0; i < before.size(); ++i) {
+        if (problem.activation_slope(before[i] - 0.1) != problem.activation_slope(before[i] + 0.1))
+            problem.inputs[BNORM_ARG_DIFF_DST][i] = 0;
     }
     // Some 30 outputs, each rounded by up to 5e-7, over twice the step; and the step squared.
     constexpr double tolerance = 1e-3;
@@ -59,4 +54,32 @@ TEST_CASE("Gradients match central differences", "[kernels]") {
                          {differences, Values(differences.size(), tolerance)});
         }
     }
+}
+
+Problem small_problem() {
+    return Problem(describe({2, 3, 5}, Type::f32,
+                            GENERATE(Layout::plain, Layout::channels_last, Layout::blocked8)));
+}
+
+}  // namespace
+
+TEST_CASE("Gradients match central differences", "[kernels]") {
+    Problem problem = small_problem();
+    problem.flags = GENERATE(Flags::none, Flags::use_global_stats, Flags::fuse_norm_relu,
+                             Flags::fuse_norm_add_relu);
+    check_differences(problem);
+}
+
+TEST_CASE("So do those of the post-ops", "[kernels]") {
+    Problem problem = small_problem();
+    problem.flags = Flags::fuse_norm_add;
+    problem.post_op = GENERATE(leaky_relu(0.2F), clip(-1, 0.5F));
+    check_differences(problem);
+}
+
+TEST_CASE("So do those of layer normalization", "[kernels]") {
+    Problem problem = small_problem();
+    problem.layer = true;
+    problem.flags = GENERATE(Flags::none, Flags::use_global_stats, Flags::rms_norm);
+    check_differences(problem);
 }

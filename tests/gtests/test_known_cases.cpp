@@ -8,31 +8,7 @@ using namespace test;
 
 namespace {
 
-// dst for four consecutive integers, and their diff_src for a diff_dst of 1, 0, 0, 0.
-const Values y4 = {-1.3416354, -0.4472118, 0.4472118, 1.3416354};
-const Values dx4 = {0.2683303, -0.3577684, -0.0894434, 0.1788815};
-
-// `pattern` repeats for as long as `actual` is. The constants have seven or eight digits.
-void check_repeats(const Values &actual, const Values &pattern, Type type = Type::f32) {
-    REQUIRE(!actual.empty());
-    Expected expected;
-    for (size_t i = 0; i < actual.size(); ++i) {
-        const double value = pattern[i % pattern.size()];
-        expected.values.push_back(value);
-        expected.bounds.push_back(2e-7 * (1 + std::fabs(value)) + rounding_error(type, value));
-    }
-    check_values(actual, expected);
-}
-
 Layout any_layout() { return GENERATE(Layout::plain, Layout::channels_last, Layout::blocked16); }
-
-Problem column_of(const Values &values, Type type = Type::f32) {
-    Problem problem({{static_cast<int64_t>(values.size()), 1}, type, Tag::nc});
-    problem.pass = Pass::forward_training;
-    problem.fill(BNORM_ARG_SRC,
-                 [&](int64_t /*channel*/, int64_t position) { return values[position]; });
-    return problem;
-}
 
 // Asks for both parameter gradients, with a scale of 1.
 void ask_for_gradients(Problem &problem, double shift = 0) {
@@ -78,7 +54,10 @@ TEST_CASE("Folded coefficients", "[kernels]") {
 }
 
 TEST_CASE("Squares overflow", "[kernels]") {
-    for_each_implementation(column_of({1e30, -1e30, 1e30, -1e30}), [](const ValuesByArgument &out) {
+    Problem problem = column_of({1e30, -1e30, 1e30, -1e30});
+    problem.flags = Flags::use_inv_std;
+    for_each_implementation(problem, [](const ValuesByArgument &out) {
+        check_values(out.at(BNORM_ARG_INV_STD), {{1e-30}, {5e-36}});
         check_repeats(out.at(BNORM_ARG_DST), {1, -1});
         CHECK(out.at(BNORM_ARG_VARIANCE) == Values{INFINITY});
     });

@@ -21,6 +21,8 @@ struct Spy {
     int builds = 0;
     int buffers = 0;
     int waits = 0;
+    int launches = 0;
+    bool hide_f64 = false;
     bool spoil_builds = false;
     bool lose_device = false;
     bool keep_buffers = false;
@@ -77,12 +79,20 @@ cl_int clFinish(cl_command_queue queue) {
 cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint rank,
                               const size_t *offset, const size_t *global, const size_t *local,
                               cl_uint count, const cl_event *waits, cl_event *event) {
+    ++spy.launches;
     if (spy.lose_device) return CL_DEVICE_NOT_AVAILABLE;
     if (spy.kernel_group_limit > 0 && *local > spy.kernel_group_limit) {
         return CL_INVALID_WORK_GROUP_SIZE;
     }
     return REAL(clEnqueueNDRangeKernel)(queue, kernel, rank, offset, global, local, count, waits,
                                         event);
+}
+
+cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t size, void *value,
+                       size_t *size_out) {
+    const cl_int code = REAL(clGetDeviceInfo)(device, what, size, value, size_out);
+    if (spy.hide_f64 && what == CL_DEVICE_DOUBLE_FP_CONFIG) std::memset(value, 0, size);
+    return code;
 }
 
 cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device,
@@ -233,6 +243,36 @@ TEST_CASE("A new shape compiles nothing") {
     CHECK(spy.builds == at_start + 1);
 }
 
+TEST_CASE("A device without f64 declines such tensors, and still merges moments") {
+    spy.hide_f64 = true;
+    const bnorm::engine gpu = fresh_engine();
+    spy.hide_f64 = false;
+    check_unimplemented([&] { normalizer(gpu, {{4, 1}, Type::f64, Tag::nc}); }, {"no f64"});
+    CHECK(std::string(bnorm::moments_merge::primitive_desc(gpu, 2, 3).impl_info_str()) ==
+          "ocl:two_floats");
+}
+
+TEST_CASE("Rows take one launch, and gradients that are left out take none") {
+    Problem problem({{64, 768}, Type::f32, Tag::ab});
+    problem.layer = true;
+    problem.flags = Flags::use_scale | Flags::use_shift;
+    problem.fill_the_rest(0);
+    const Call forward(problem.forward_desc(), problem.inputs);
+    Call backward(problem.backward_desc(problem.forward_desc()), problem.inputs);
+    backward.take_saved_state(forward);
+    const auto launches_of = [](const Call &call) {
+        const int before = spy.launches;
+        call.run();
+        return spy.launches - before;
+    };
+    CHECK(launches_of(forward) == 1);
+    CHECK(launches_of(backward) == 2);
+    backward.tensors.erase(BNORM_ARG_DIFF_SCALE);
+    backward.tensors.erase(BNORM_ARG_DIFF_SHIFT);
+    CHECK(launches_of(backward) == 1);
+    stream().wait();
+}
+
 TEST_CASE("A failed build gives the compiler's message, and can be tried again") {
     const bnorm::engine gpu = fresh_engine();
     spy.spoil_builds = true;
@@ -311,4 +351,27 @@ TEST_CASE("Every kernel, in every phase", "[.every_kernel]") {
     const Tensor to(describe({2, 3, 2}, Type::s8, Layout::blocked8));
     bnorm::reorder(from.memory(), to.memory()).execute(stream(), from.memory(), to.memory());
     CHECK(to.values() == Values(12, 3));
+}
+
+TEST_CASE("Layer normalization, and the other types and options", "[.every_kernel]") {
+    spy.keep_buffers = true;
+    const Type type = GENERATE(Type::f32, Type::bf16, Type::f64);
+    for (const Dims &dims : {Dims{3, 2, 5}, Dims{2, 3, 8}, Dims{1, 2, 200}}) {
+        for (const std::vector<int> &axes : {std::vector{1}, std::vector{2}}) {
+            Problem problem(describe(dims, type, Layout::plain));
+            problem.axes = axes;
+            problem.layer = true;
+            problem.flags = Flags::use_scale | Flags::use_shift;
+            problem.fill_the_rest(0);
+            check_every_implementation(problem);
+        }
+    }
+    Problem problem(describe({3, 4, 2}, type, Layout::channels_last));
+    problem.dst = describe({3, 4, 2}, Type::f16, Layout::channels_last);
+    problem.axes = {0};
+    problem.flags = Flags::use_scale | Flags::use_inv_std | Flags::update_running_stats;
+    problem.post_op = relu6();
+    problem.scale_shift_type = Type::f16;
+    problem.fill_the_rest(0);
+    check_every_implementation(problem);
 }

@@ -1,100 +1,13 @@
 // Every implementation against the f64 oracle, over shapes, layouts, types and flags.
-#include <algorithm>
 #include <cstdlib>
-#include <numeric>
 
 #include "support/catch.hpp"
+#include "support/dice.hpp"
 #include "support/oracle.hpp"
 
 using namespace test;
 
 namespace {
-
-class Dice {
-public:
-    explicit Dice(unsigned seed) : random_(seed) {}
-
-    int64_t roll(int64_t low, int64_t high) {
-        return low + static_cast<int64_t>(random_() % (high - low + 1));
-    }
-    bool one_in(int n) { return roll(1, n) == 1; }
-
-    template <class T>
-    T pick(std::initializer_list<T> choices) {
-        return choices.begin()[roll(0, static_cast<int64_t>(choices.size()) - 1)];
-    }
-
-    Type type() { return pick({Type::f32, Type::bf16, Type::f16}); }
-    Layout layout() {
-        return pick({Layout::plain, Layout::channels_last, Layout::blocked8, Layout::blocked16});
-    }
-
-    Dims dims(int64_t rank, int64_t max_elements) {
-        Dims dims{pick<int64_t>({1, 2, 3, roll(4, 40), roll(40, 300)}),
-                  pick<int64_t>({1, 2, 3, 8, 16, roll(4, 70), roll(70, 600)})};
-        while (static_cast<int64_t>(dims.size()) < rank) {
-            dims.push_back(pick<int64_t>({1, 2, 7, roll(3, 16), roll(16, 70)}));
-        }
-        while (count_of(dims) > max_elements) {
-            int64_t &size = dims[roll(0, rank - 1)];
-            size = (size + 1) / 2;
-        }
-        return dims;
-    }
-
-    // Any order of axes, with gaps and an offset.
-    Desc strided(const Dims &dims, Type type) {
-        std::vector<size_t> order(dims.size());
-        std::iota(order.begin(), order.end(), 0);
-        std::shuffle(order.begin(), order.end(), random_);
-        Dims parent(dims.size());
-        Dims offsets(dims.size());
-        Dims strides(dims.size());
-        int64_t stride = one_in(4) ? 2 : 1;
-        for (const size_t axis : order) {
-            offsets[axis] = one_in(4) ? 1 : 0;
-            parent[axis] = dims[axis] + offsets[axis];
-            strides[axis] = stride;
-            stride *= parent[axis];
-        }
-        return Desc(parent, type, strides).submemory_desc(dims, offsets);
-    }
-
-    void choose_options(Problem &problem) {
-        problem.pass = pick({Pass::forward_inference, Pass::forward_training, Pass::backward,
-                             Pass::backward, Pass::backward_data});
-        for (const Flags flag : {Flags::use_scale, Flags::use_shift}) {
-            problem.flags |= one_in(2) ? flag : Flags::none;
-        }
-        for (const Flags flag :
-             {Flags::use_global_stats, Flags::fuse_norm_relu, Flags::fuse_norm_add_relu}) {
-            problem.flags |= one_in(4) ? flag : Flags::none;
-        }
-        if (!problem.is_backward() && one_in(3)) {
-            problem.relu_post_op =
-                problem.pass == Pass::forward_inference ? pick({0.0F, 0.1F, -0.5F}) : 0;
-        }
-        problem.epsilon = pick({1e-5F, 1e-3F, 0.0625F});
-        problem.user_scratchpad = one_in(3);
-        problem.in_place =
-            problem.src == problem.dst && problem.diff_src == problem.diff_dst && one_in(3);
-    }
-
-private:
-    std::mt19937 random_;
-};
-
-bool is_vectorized(const std::string &implementation) {
-    return implementation != "ref:any" && implementation != "ocl:strided";
-}
-
-void check_on_vector_kernels(Problem problem, unsigned seed) {
-    problem.fill_the_rest(seed);
-    INFO(problem.text());
-    REQUIRE(is_vectorized(problem.forward_desc().impl_info_str()));
-    REQUIRE(is_vectorized(problem.implementations().front()));
-    check_every_implementation(problem);
-}
 
 Flags every_fusion() { return Flags::use_scale | Flags::use_shift | Flags::fuse_norm_add_relu; }
 
@@ -115,10 +28,19 @@ TEST_CASE("Random dense problems run on vector kernels and match the oracle", "[
     const unsigned seed = GENERATE(range(0U, 500U));
     CAPTURE(seed);
     Dice dice(seed);
-    const Dims dims = dice.dims(dice.roll(2, 5), 6000);
-    const Type type = dice.type();
-    Problem problem(describe(dims, type, dice.layout()));
+    check_on_vector_kernels(dice.problem(dice.dims(dice.roll(2, 5), 6000)), seed);
+}
+
+TEST_CASE("So do random problems with the options and types beyond oneDNN's", "[kernels]") {
+    const unsigned seed = GENERATE(range(3000U, 3400U));
+    CAPTURE(seed);
+    Dice dice(seed);
+    const Dims dims = dice.dims(dice.roll(2, 5), 3000);
+    const Layout layout = dice.layout();
+    Problem problem(describe(dims, dice.type(), layout));
     dice.choose_options(problem);
+    dice.choose_extras(problem);
+    dice.choose_types(problem, layout);
     check_on_vector_kernels(problem, seed);
 }
 
@@ -128,9 +50,8 @@ TEST_CASE("Random problems with many chunks and blocks match the oracle", "[kern
     Dice dice(seed);
     Dims dims = dice.dims(dice.roll(2, 5), 20000);
     dims[dice.roll(0, static_cast<int64_t>(dims.size()) - 1)] *= 300000 / count_of(dims);
-    const Type type = dice.type();
-    Problem problem(describe(dims, type, dice.layout()));
-    dice.choose_options(problem);
+    Problem problem = dice.problem(dims);
+    if (seed % 2 == 0) dice.choose_extras(problem);
     check_on_vector_kernels(problem, seed);
 }
 
@@ -150,6 +71,7 @@ TEST_CASE("Random strides, ranks, and mixed layouts and types match the oracle",
         if (seed % 2 == 0 && dice.one_in(2)) *md = any_desc();
     }
     dice.choose_options(problem);
+    if (seed % 3 == 0) dice.choose_extras(problem);
     problem.fill_the_rest(seed);
     check_every_implementation(problem);
 }

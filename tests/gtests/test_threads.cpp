@@ -63,7 +63,7 @@ TEST_CASE("Execution allocates nothing", "[host]") {
         busy_problem({8, 20, 28, 28}, Type::f32, GENERATE(Layout::plain, Layout::channels_last));
     problem.dst = GENERATE(true, false) ? problem.src
                                         : describe({8, 20, 28, 28}, Type::f16, Layout::blocked8);
-    const ForwardDesc forward = problem.forward_desc();
+    const bnorm::primitive_desc forward = problem.forward_desc();
     const long at_start = allocations;
     for (const Call &call :
          {Call(forward, problem.inputs), Call(problem.backward_desc(forward), problem.inputs)}) {
@@ -95,10 +95,9 @@ TEST_CASE("Eight callers can share one primitive") {
 
 #ifdef _OPENMP
 
-TEST_CASE("Results have the same bits on any thread count", "[large][host]") {
-    const Layout layout = GENERATE(Layout::plain, Layout::channels_last, Layout::blocked16);
-    const Dims dims = GENERATE(Dims{2, 192, 56, 56}, Dims{1, 3, 301, 299}, Dims{40, 131, 7, 7});
-    const Problem problem = busy_problem(dims, dims[1] == 131 ? Type::bf16 : Type::f32, layout);
+namespace {
+
+void check_thread_counts(const Problem &problem) {
     const int usual = omp_get_max_threads();
     for (const std::string &implementation : problem.implementations()) {
         omp_set_num_threads(1);
@@ -110,6 +109,29 @@ TEST_CASE("Results have the same bits on any thread count", "[large][host]") {
         }
     }
     omp_set_num_threads(usual);
+}
+
+}  // namespace
+
+TEST_CASE("Results have the same bits on any thread count", "[large][host]") {
+    const Layout layout = GENERATE(Layout::plain, Layout::channels_last, Layout::blocked16);
+    const Dims dims = GENERATE(Dims{2, 192, 56, 56}, Dims{1, 3, 301, 299}, Dims{40, 131, 7, 7},
+                               Dims{200, 72, 7, 7});
+    Problem problem = busy_problem(dims, dims[1] == 131 ? Type::bf16 : Type::f32, layout);
+    problem.flags |= Flags::update_running_stats;
+    problem.fill_the_rest(0);
+    check_thread_counts(problem);
+}
+
+TEST_CASE("So do those of layer normalization, with its parameters' gradients", "[large][host]") {
+    const Dims dims = GENERATE(Dims{9000, 33}, Dims{1100, 768}, Dims{300, 4100}, Dims{2, 150001},
+                               Dims{7, 96, 441});
+    Problem problem(describe(dims, dims[0] == 1100 ? Type::bf16 : Type::f32, Layout::plain));
+    problem.layer = true;
+    problem.axes = {1};
+    problem.flags = Flags::use_scale | Flags::use_shift;
+    problem.fill_the_rest(0);
+    check_thread_counts(problem);
 }
 
 TEST_CASE("The thread count may change after a primitive is created") {

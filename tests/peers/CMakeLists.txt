@@ -1,8 +1,10 @@
 set(types_header ${PROJECT_SOURCE_DIR}/include/bnorm_types.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${types_header})
 file(READ ${types_header} header)
+# Our own constants have 0x4000 or more, or are in our own enumerations.
+string(REGEX REPLACE "bnorm_[a-z0-9_]+ = 0x(400[0-9]|[1248]0000+U)|BNORM_ARG_[A-Z_]+ 0x4000" "" header "${header}")
 string(REGEX MATCHALL "bnorm_[A-Za-z0-9_]+ =|define BNORM_(ARG|RUNTIME|MAX)_[A-Z0-9_]+ " definitions "${header}")
-list(FILTER definitions EXCLUDE REGEX "bnorm_format_tag_max")
+list(FILTER definitions EXCLUDE REGEX "bnorm_(format_tag_max|phase_all|variance_two_step)")
 set(constants "")
 foreach(definition IN LISTS definitions)
   string(REGEX MATCH "(bnorm|BNORM)_[A-Za-z0-9_]+" ours "${definition}")

@@ -1,4 +1,4 @@
-// A batch normalization program that the build compiles twice: as it is, and renamed for oneDNN.
+// A normalization program that the build compiles twice: as it is, and renamed for oneDNN.
 #include <oneapi/bnorm/bnorm_debug.h>
 
 #include <cmath>
@@ -16,6 +16,8 @@ using type = memory::data_type;
 using flag = normalization_flags;
 using forward_desc = batch_normalization_forward::primitive_desc;
 using backward_desc = batch_normalization_backward::primitive_desc;
+using layer_forward_desc = layer_normalization_forward::primitive_desc;
+using layer_backward_desc = layer_normalization_backward::primitive_desc;
 using Args = std::unordered_map<int, memory>;
 using Numbers = std::vector<long long>;
 
@@ -127,8 +129,8 @@ void ask_about_creation(Answers &answers) {
     forward("other size", inference, data, {{2, 16, 3, 4}, type::f32, tag::nhwc}, flag::none);
     forward("leaky inference", inference, data, data, flag::none,
             with_post_op(algorithm::eltwise_relu, 0.1F));
-    forward("leaky training", prop_kind::forward, data, data, flag::none,
-            with_post_op(algorithm::eltwise_relu, 0.1F));
+    forward("s8", inference, {dims, type::s8, tag::nhwc}, {dims, type::s8, tag::nhwc},
+            flag::use_global_stats);
     forward("tanh", inference, data, data, flag::none, with_post_op(algorithm::eltwise_tanh, 0));
     forward("scales", inference, data, data, flag::none, scaled);
     forward("harmless attributes", inference, data, data, flag::none, harmless);
@@ -220,6 +222,35 @@ void ask_about_descriptors(Answers &answers) {
         ready.get(), stream(engine(engine::kind::cpu, 0)).get(), 2, twice + 1)};
 }
 
+void ask_about_layer_norm(Answers &answers) {
+    const memory::dims dims{5, 3, 16};
+    const memory::desc any(dims, type::f32, tag::any);
+    for (const tag layout : {tag::tnc, tag::ntc}) {
+        const memory::desc data(dims, type::f32, layout);
+        for (const unsigned bits : {0, 1, 2, 3, 4, 5, 6, 7, 0x22, 0x23}) {
+            const auto flags = static_cast<flag>(bits);
+            const std::string name = "layer " + std::to_string(static_cast<int>(layout)) +
+                                     ", flags " + std::to_string(bits);
+            const layer_forward_desc training(cpu(), prop_kind::forward_training, data, any, 0.125F,
+                                              flags);
+            ask_about(training, name + " training", answers);
+            ask_about(layer_forward_desc(cpu(), prop_kind::forward_inference, data, any, type::f32,
+                                         0.125F, flags),
+                      name + " inference", answers);
+            ask_about(layer_backward_desc(cpu(), prop_kind::backward, data, data, data,
+                                          training.variance_desc(), 0.125F, flags, training),
+                      name + " backward", answers);
+        }
+    }
+    const auto refuse = [&](const char *question, const memory::desc &md, flag flags) {
+        answers[question] = status_of(
+            [&] { layer_forward_desc(cpu(), prop_kind::forward, md, md, 0.125F, flags); });
+    };
+    refuse("layer with ReLU", {dims, type::f32, tag::tnc}, flag::fuse_norm_relu);
+    refuse("layer of rank 1", {{16}, type::f32, tag::x}, flag::none);
+    refuse("layer of any", any, flag::none);
+}
+
 // Moves values between a tensor and f32 in logical order.
 void copy(std::vector<float> &values, const memory &tensor, bool into_tensor) {
     const memory::desc plain_desc(tensor.get_desc().get_dims(), type::f32, memory::dims());
@@ -249,15 +280,41 @@ void execute(const primitive_desc &desc, Args &args) {
     queue.wait();
 }
 
+constexpr bool allow_empty = true;
+
+void record(const Args &args, const std::string &name, Results &results) {
+    for (const auto &[id, tensor] : args) {
+        if (id != BNORM_ARG_WORKSPACE)
+            copy(results[name + ", argument " + std::to_string(id)], tensor, false);
+    }
+}
+
+// oneDNN's RMS gradient is not the analytic one, so only the forward pass of that is compared.
+void compute_layer(const memory::desc &data, flag flags, const std::string &name,
+                   Results &results) {
+    const layer_forward_desc training(cpu(), prop_kind::forward_training, data, data, 0.1F, flags,
+                                      primitive_attr(), allow_empty);
+    if (!training) return;
+    Args args;
+    execute(training, args);
+    if ((flags & flag::rms_norm) == flag::none) {
+        execute(layer_backward_desc(cpu(), prop_kind::backward, data, data, data, 0.1F, flags,
+                                    training),
+                args);
+    }
+    record(args, name, results);
+}
+
+void compute_s8(tag layout, Results &results) {
+    const memory::desc data({2, 32, 5, 5}, type::s8, layout);
+    Args args;
+    execute(forward_desc(cpu(), prop_kind::forward_inference, data, data, 1e-3F,
+                         static_cast<flag>(0xf)),
+            args);
+    record(args, "s8 " + std::to_string(static_cast<int>(layout)), results);
+}
+
 void compute(const memory::desc &data, flag flags, const std::string &name, Results &results) {
-    const bool allow_empty = true;
-    const auto record = [&](const Args &args, const std::string &pass) {
-        for (const auto &[id, tensor] : args) {
-            if (id != BNORM_ARG_WORKSPACE) {
-                copy(results[name + pass + std::to_string(id)], tensor, false);
-            }
-        }
-    };
     const bool leaky = (flags & flag::fuse_norm_relu) == flag::none;
     const forward_desc inference(
         cpu(), prop_kind::forward_inference, data, data, 1e-3F, flags,
@@ -267,11 +324,11 @@ void compute(const memory::desc &data, flag flags, const std::string &name, Resu
     if (!inference || !training) return;
     Args args;
     execute(inference, args);
-    record(args, " inference, argument ");
+    record(args, name + " inference", results);
     execute(training, args);
     execute(backward_desc(cpu(), prop_kind::backward, data, data, data, 1e-3F, flags, training),
             args);
-    record(args, " training, argument ");
+    record(args, name + " training", results);
 }
 
 }  // namespace
@@ -281,6 +338,7 @@ Answers bnorm_answers() {
     ask_about_memory(answers);
     ask_about_creation(answers);
     ask_about_descriptors(answers);
+    ask_about_layer_norm(answers);
     answers["names"] = letters_of(
         std::string(bnorm_status2str(bnorm_last_impl_reached)) + bnorm_dt2str(bnorm_bf16) +
         bnorm_prop_kind2str(bnorm_forward) + bnorm_prim_kind2str(bnorm_batch_normalization) +
@@ -309,9 +367,13 @@ Results bnorm_results() {
                                          ", C " + std::to_string(dims[1]) + ", flags " +
                                          std::to_string(bits);
                 compute({dims, element, layout}, static_cast<flag>(bits), name, results);
+                const unsigned layer_bits = bits < 8 ? bits : bits - 8 + bnorm_rms_norm;
+                compute_layer({dims, element, layout}, static_cast<flag>(layer_bits),
+                              name + " layer", results);
             }
         }
     }
+    for (const tag layout : {tag::nchw, tag::nhwc}) compute_s8(layout, results);
     return results;
 }
 

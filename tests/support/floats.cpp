@@ -65,14 +65,17 @@ uint16_t encode_16_bits(Format format, double value) {
 
 double round_to(Type type, double value) {
     if (type == Type::f32) return static_cast<float>(value);
-    if (!std::isfinite(value)) return value;
+    if (type == Type::s8) return std::nearbyint(std::clamp(value, -128.0, 127.0));
+    if (type == Type::f64 || !std::isfinite(value)) return value;
     const Format format = format_of(type);
     const double spacing = format.spacing_at(value);
     const double rounded = std::nearbyint(value / spacing) * spacing;
     return std::ilogb(rounded) > format.max_exponent ? value * INFINITY : rounded;
 }
 
-double rounding_error(Type type, double value) { return format_of(type).spacing_at(value) / 2; }
+double rounding_error(Type type, double value) {
+    return type == Type::s8 ? 0.5 : format_of(type).spacing_at(value) / 2;
+}
 
 double decode(Type type, const void *element) {
     switch (type) {

@@ -9,7 +9,7 @@ namespace test {
 
 using Type = bnorm::memory::data_type;
 
-// The nearest value of a float type, ties to even.
+// The nearest value of a float type or s8, ties to even.
 double round_to(Type type, double value);
 
 // The most that round_to() can move a value of this size.

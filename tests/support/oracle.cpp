@@ -1,5 +1,6 @@
 #include "oracle.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <iomanip>
 
@@ -9,141 +10,254 @@ namespace test {
 namespace {
 
 // The bounds of doc/accuracy.md.
-constexpr double mean_bound = 2e-7;
-constexpr double variance_bound = 5e-6;
-constexpr double data_bound = 5e-6;
-constexpr double sum_bound = 1e-6;
+struct Bounds {
+    explicit Bounds(const Problem &problem) : unit(problem.is_wide() ? 2e-7 : 1) {}
 
-double value_or(const Problem &problem, int argument, size_t index, double otherwise) {
-    const auto found = problem.inputs.find(argument);
-    return found == problem.inputs.end() ? otherwise : found->second[index];
-}
+    double unit;
+    double mean = 2e-7 * unit;
+    double variance = 5e-6 * unit;
+    double data = 5e-6 * unit;
+    double sum = 1e-6 * unit;
+};
 
-Expected sized(size_t count) { return {Values(count), Values(count)}; }
+// An optional input.
+class ValuesOr {
+public:
+    ValuesOr(const ValuesByArgument &all, int argument, double otherwise)
+        : values_(all.count(argument) != 0 ? &all.at(argument) : nullptr), otherwise_(otherwise) {}
 
-// `bound` covers the arithmetic. A narrower type than f32 is allowed one rounding more.
-void expect(Expected &expected, size_t i, double value, double bound, Type type) {
-    expected.values[i] = value;
-    expected.bounds[i] =
-        bound + (type == Type::f32 ? 0x1p-149 : rounding_error(type, std::fabs(value) + bound));
-    // A value that is too large for its type must become infinite.
-    if (std::isinf(round_to(type, value))) expected.values[i] = round_to(type, value);
-}
+    double operator[](size_t i) const { return values_ ? (*values_)[i] : otherwise_; }
+
+private:
+    const Values *values_;
+    double otherwise_;
+};
+
+// One output. A bound covers the arithmetic, and a narrower type than that is allowed one rounding
+// more.
+class Output {
+public:
+    Output(const Problem &problem, Type type, size_t count)
+        : type_(type),
+          rounds_(type != (problem.is_wide() ? Type::f64 : Type::f32)),
+          expected_{Values(count), Values(count)} {}
+
+    void expect(size_t i, double value, double bound) {
+        if (type_ == Type::s8) value = std::isnan(value) ? 0 : std::clamp(value, -128.0, 127.0);
+        expected_.values[i] = value;
+        expected_.bounds[i] =
+            bound + (rounds_ ? rounding_error(type_, std::fabs(value) + bound) : 0x1p-149);
+        // A value that is too large for its type must become infinite.
+        if (std::isinf(round_to(type_, value))) expected_.values[i] = round_to(type_, value);
+    }
+
+    operator const Expected &() const { return expected_; }
+
+private:
+    Type type_;
+    bool rounds_;
+    Expected expected_;
+};
 
 double inverse_sd(const Problem &problem, double variance) {
     const double sum = variance + problem.epsilon;
     return sum == 0 && !problem.has(Flags::use_global_stats) ? 0 : 1 / std::sqrt(sum);
 }
 
+// From statistics that were given to a pass.
+double given_inverse_sd(const Problem &problem, const ValuesByArgument &given, int64_t c) {
+    if (problem.has(Flags::use_inv_std)) return given.at(BNORM_ARG_INV_STD)[c];
+    return inverse_sd(problem, given.at(BNORM_ARG_VARIANCE)[c]);
+}
+
 template <class Term>
-double average(const Channels &channels, int64_t c, const Term &term) {
+double average(const Channels &channels, const Term &term) {
     double sum = 0;
-    for (int64_t p = 0; p < channels.length; ++p) sum += term(channels.index(c, p));
+    for (int64_t p = 0; p < channels.length; ++p) sum += term(p);
     return sum / static_cast<double>(channels.length);
 }
 
-std::map<int, Expected> backward_oracle(const Problem &problem, const ForwardTruth &forward,
-                                        const Values &means, const Values &variances) {
-    const Channels channels(problem.src.get_dims());
-    const Values &x = problem.inputs.at(BNORM_ARG_SRC);
-    Values g = problem.inputs.at(BNORM_ARG_DIFF_DST);
-    for (size_t i = 0; problem.fuses_relu() && i < g.size(); ++i) {
-        if (forward.before_activation[i] <= 0) g[i] = 0;
+// The mean is kept in two parts, so that it has the digits to judge f64 by.
+struct Statistics {
+    double rough_mean = 0;
+    double correction = 0;
+    double variance = 0;
+    double r = 0;
+
+    double mean() const { return rough_mean + correction; }
+    double deviation(double x) const { return x - rough_mean - correction; }
+};
+
+Statistics statistics_of(const Problem &problem, const Channels &channels, int64_t c) {
+    Statistics s;
+    if (problem.has(Flags::use_global_stats)) {
+        s.rough_mean = ValuesOr(problem.inputs, BNORM_ARG_MEAN, 0)[c];
+        s.r = given_inverse_sd(problem, problem.inputs, c);
+        return s;
     }
-    const Type type = problem.diff_src.get_data_type();
-    const bool frozen = problem.has(Flags::use_global_stats);
-    const auto length = static_cast<double>(channels.length);
-    Expected diff_src = sized(x.size());
-    Expected diff_scale = sized(channels.count);
-    Expected diff_shift = sized(channels.count);
+    const Values &src = problem.inputs.at(BNORM_ARG_SRC);
+    const auto deviation = [&](int64_t p) { return s.deviation(src[channels.index(c, p)]); };
+    if (!problem.has(Flags::rms_norm)) {
+        s.rough_mean = average(channels, deviation);
+        s.correction = average(channels, deviation);
+    }
+    s.variance = average(channels, [&](int64_t p) { return deviation(p) * deviation(p); });
+    s.r = inverse_sd(problem, s.variance);
+    return s;
+}
+
+// The outputs of training that have a value for each channel.
+void expect_statistics(const Problem &problem, const std::vector<Statistics> &all, double count,
+                       std::map<int, Expected> &outputs) {
+    const Bounds bounds(problem);
+    const auto add = [&](int argument, const auto &value_and_bound) {
+        Output output(problem, problem.type_of(argument), all.size());
+        for (size_t c = 0; c < all.size(); ++c) {
+            const auto [value, bound] = value_and_bound(c, all[c]);
+            output.expect(c, value, bound);
+        }
+        outputs[argument] = output;
+    };
+    const auto mean = [&](size_t /*c*/, const Statistics &s) {
+        return std::pair(s.mean(), bounds.mean * (std::fabs(s.mean()) + std::sqrt(s.variance)));
+    };
+    const auto variance = [&](size_t /*c*/, const Statistics &s) {
+        return std::pair(s.variance, bounds.variance * (s.variance + problem.epsilon));
+    };
+    const auto add_running = [&](int argument, double factor, const auto &of_batch) {
+        add(argument, [&](size_t c, const Statistics &s) {
+            const auto [value, bound] = of_batch(c, s);
+            const double kept = (1 - problem.batch_weight) * problem.inputs.at(argument)[c];
+            const double taken = problem.batch_weight * factor * value;
+            return std::pair(kept + taken, problem.batch_weight * factor * bound +
+                                               bounds.mean * (std::fabs(kept) + std::fabs(taken)));
+        });
+    };
+    if (!problem.has(Flags::rms_norm)) add(BNORM_ARG_MEAN, mean);
+    add(BNORM_ARG_VARIANCE, variance);
+    if (problem.has(Flags::use_inv_std)) {
+        add(BNORM_ARG_INV_STD, [&](size_t /*c*/, const Statistics &s) {
+            return std::pair(s.r, bounds.variance * s.r);
+        });
+    }
+    if (!problem.has(Flags::update_running_stats)) return;
+    add_running(BNORM_ARG_RUNNING_MEAN, 1, mean);
+    add_running(
+        BNORM_ARG_RUNNING_VARIANCE,
+        problem.has(Flags::unbiased_running_variance) ? count / std::max(count - 1, 1.0) : 1,
+        variance);
+}
+
+// A sum for each scale or shift, with the sum of the sizes of its terms.
+struct ParameterSums {
+    explicit ParameterSums(size_t count) : sums(count), sizes(count) {}
+
+    void add(size_t i, double term) {
+        sums[i] += term;
+        sizes[i] += std::fabs(term);
+    }
+
+    Expected expected(const Problem &problem) const {
+        Output output(problem, problem.type_of(BNORM_ARG_DIFF_SCALE), sums.size());
+        for (size_t i = 0; i < sums.size(); ++i)
+            output.expect(i, sums[i], Bounds(problem).sum * sizes[i]);
+        return output;
+    }
+
+    Values sums;
+    Values sizes;
+};
+
+std::map<int, Expected> backward_oracle(const Problem &problem, const ForwardTruth &forward,
+                                        const ValuesByArgument &given) {
+    const Channels channels = problem.channels();
+    const Bounds bounds(problem);
+    const Values &x = problem.inputs.at(BNORM_ARG_SRC);
+    const ValuesOr scales(problem.inputs, BNORM_ARG_SCALE, 1);
+    Values dy = problem.inputs.at(BNORM_ARG_DIFF_DST);
+    Output diff_residual(problem, problem.diff_dst.get_data_type(), x.size());
+    for (size_t i = 0; i < dy.size(); ++i) {
+        const double slope = problem.activation_slope(forward.before_activation[i]);
+        dy[i] = slope == 0 ? 0 : dy[i] * slope;
+        diff_residual.expect(i, dy[i],
+                             slope == 0 || slope == 1 ? 0 : bounds.mean * std::fabs(dy[i]));
+    }
+
+    Output diff_src(problem, problem.diff_src.get_data_type(), x.size());
+    ParameterSums diff_scale(problem.layer ? channels.length : channels.count);
+    ParameterSums diff_shift = diff_scale;
     for (int64_t c = 0; c < channels.count; ++c) {
-        const double r = inverse_sd(problem, variances[c]);
-        const double gain = value_or(problem, BNORM_ARG_SCALE, c, 1) * r;
-        const auto normalized = [&](size_t i) { return (x[i] - means[c]) * r; };
-        const double mean_g = average(channels, c, [&](size_t i) { return g[i]; });
-        const double mean_gx = average(channels, c, [&](size_t i) { return g[i] * normalized(i); });
-        expect(diff_shift, c, length * mean_g,
-               sum_bound * length * average(channels, c, [&](size_t i) { return std::fabs(g[i]); }),
-               Type::f32);
-        expect(diff_scale, c, length * mean_gx,
-               sum_bound * length *
-                   average(channels, c, [&](size_t i) { return std::fabs(g[i] * normalized(i)); }),
-               Type::f32);
+        const double mean = problem.has(Flags::rms_norm) ? 0 : given.at(BNORM_ARG_MEAN)[c];
+        const double r = given_inverse_sd(problem, given, c);
+        const auto parameter = [&](int64_t p) { return problem.layer ? p : c; };
+        const auto normalized = [&](int64_t p) { return (x[channels.index(c, p)] - mean) * r; };
+        const auto g = [&](int64_t p) { return dy[channels.index(c, p)] * scales[parameter(p)]; };
+        const bool frozen = problem.has(Flags::use_global_stats);
+        const double mean_g = frozen || problem.has(Flags::rms_norm) ? 0 : average(channels, g);
+        const double mean_gx =
+            frozen ? 0 : average(channels, [&](int64_t p) { return g(p) * normalized(p); });
+        const double usual_scale =
+            average(channels, [&](int64_t p) { return std::fabs(scales[parameter(p)]); });
         for (int64_t p = 0; p < channels.length; ++p) {
             const size_t i = channels.index(c, p);
-            const double dx = gain * (frozen ? g[i] : g[i] - mean_g - normalized(i) * mean_gx);
-            expect(diff_src, i, dx, data_bound * (std::fabs(gain) + std::fabs(dx)), type);
+            const double dx = r * (frozen ? g(p) : g(p) - mean_g - normalized(p) * mean_gx);
+            diff_src.expect(i, dx, bounds.data * (r * usual_scale + std::fabs(dx)));
+            diff_scale.add(parameter(p), dy[i] * normalized(p));
+            diff_shift.add(parameter(p), dy[i]);
         }
     }
     std::map<int, Expected> outputs{{BNORM_ARG_DIFF_SRC, diff_src}};
-    if (problem.has(Flags::use_scale)) outputs[BNORM_ARG_DIFF_SCALE] = diff_scale;
-    if (problem.has(Flags::use_shift)) outputs[BNORM_ARG_DIFF_SHIFT] = diff_shift;
-    if (problem.has(Flags::fuse_norm_add_relu)) {
-        outputs[BNORM_ARG_DIFF_SRC_1] = {g, Values(g.size())};
-    }
+    if (problem.has(Flags::use_scale)) outputs[BNORM_ARG_DIFF_SCALE] = diff_scale.expected(problem);
+    if (problem.has(Flags::use_shift)) outputs[BNORM_ARG_DIFF_SHIFT] = diff_shift.expected(problem);
+    if (problem.adds_residual()) outputs[BNORM_ARG_DIFF_SRC_1] = diff_residual;
     return outputs;
 }
 
-void check_outputs(const std::map<int, Expected> &expected, const ValuesByArgument &outputs) {
+void check_outputs(const Problem &problem, const std::map<int, Expected> &expected,
+                   const ValuesByArgument &outputs) {
     for (const auto &[id, wanted] : expected) {
         INFO("argument " << id);
-        check_values(outputs.at(id), wanted);
+        if (problem.left_out.count(id) == 0) check_values(outputs.at(id), wanted);
     }
 }
 
 }  // namespace
 
 ForwardTruth forward_oracle(const Problem &problem) {
-    const Channels channels(problem.src.get_dims());
+    const Channels channels = problem.channels();
+    const Bounds bounds(problem);
     const Values &x = problem.inputs.at(BNORM_ARG_SRC);
-    const Type type = problem.dst.get_data_type();
-    const bool activates = problem.fuses_relu() || problem.relu_post_op;
-    const double slope = problem.fuses_relu() ? 0 : problem.relu_post_op.value_or(0);
-    Expected dst = sized(x.size());
-    Expected means = sized(channels.count);
-    Expected variances = sized(channels.count);
-    Values before_activation(x.size());
+    const ValuesOr scales(problem.inputs, BNORM_ARG_SCALE, 1);
+    const ValuesOr shifts(problem.inputs, BNORM_ARG_SHIFT, 0);
+    const ValuesOr residuals(problem.inputs, BNORM_ARG_SRC_1, 0);
+    Output dst(problem, problem.dst.get_data_type(), x.size());
+    ForwardTruth truth{{}, Values(x.size())};
+    std::vector<Statistics> statistics;
     for (int64_t c = 0; c < channels.count; ++c) {
-        // A second pass takes out the rounding of the first.
-        const double rough = average(channels, c, [&](size_t i) { return x[i]; });
-        const double mean =
-            value_or(problem, BNORM_ARG_MEAN, c,
-                     rough + average(channels, c, [&](size_t i) { return x[i] - rough; }));
-        const double variance =
-            value_or(problem, BNORM_ARG_VARIANCE, c,
-                     average(channels, c, [&](size_t i) { return (x[i] - mean) * (x[i] - mean); }));
-        expect(means, c, mean, mean_bound * (std::fabs(mean) + std::sqrt(variance)), Type::f32);
-        expect(variances, c, variance, variance_bound * (variance + problem.epsilon), Type::f32);
-
-        const double r = inverse_sd(problem, variance);
-        const double scale = value_or(problem, BNORM_ARG_SCALE, c, 1);
-        const double shift = value_or(problem, BNORM_ARG_SHIFT, c, 0);
+        const Statistics s = statistics.emplace_back(statistics_of(problem, channels, c));
         for (int64_t p = 0; p < channels.length; ++p) {
             const size_t i = channels.index(c, p);
-            const double normalized = (x[i] - mean) * r;
-            const double residual = value_or(problem, BNORM_ARG_SRC_1, i, 0);
-            const double y = before_activation[i] = scale * normalized + shift + residual;
+            const double scale = scales[problem.layer ? p : c];
+            const double shift = shifts[problem.layer ? p : c];
+            const double normalized = s.deviation(x[i]) * s.r;
+            const double y = truth.before_activation[i] = scale * normalized + shift + residuals[i];
             const double size = std::fabs(scale) * (1 + std::fabs(normalized)) + std::fabs(shift) +
-                                std::fabs(residual);
-            expect(dst, i, activates && y <= 0 ? (slope == 0 ? 0 : slope * y) : y,
-                   data_bound * size, type);
+                                std::fabs(residuals[i]);
+            dst.expect(i, problem.activate(y), bounds.data * size);
         }
     }
-    ForwardTruth truth{{{BNORM_ARG_DST, dst}}, before_activation};
-    if (problem.pass != Pass::forward_inference) {
-        truth.outputs[BNORM_ARG_MEAN] = means;
-        truth.outputs[BNORM_ARG_VARIANCE] = variances;
+    truth.outputs[BNORM_ARG_DST] = dst;
+    if (problem.pass != Pass::forward_inference && !problem.has(Flags::use_global_stats)) {
+        expect_statistics(problem, statistics, static_cast<double>(channels.length), truth.outputs);
     }
     return truth;
 }
 
 void check_against_oracle(const Problem &problem, const ForwardTruth &truth,
                           const ValuesByArgument &outputs) {
-    check_outputs(truth.outputs, outputs);
-    if (!problem.is_backward()) return;
-    check_outputs(
-        backward_oracle(problem, truth, outputs.at(BNORM_ARG_MEAN), outputs.at(BNORM_ARG_VARIANCE)),
-        outputs);
+    check_outputs(problem, truth.outputs, outputs);
+    if (problem.is_backward())
+        check_outputs(problem, backward_oracle(problem, truth, outputs), outputs);
 }
 
 void check_every_implementation(const Problem &problem) {
@@ -153,13 +267,32 @@ void check_every_implementation(const Problem &problem) {
     });
 }
 
+void check_on_vector_kernels(Problem problem, unsigned seed) {
+    problem.fill_the_rest(seed);
+    INFO(problem.text());
+    REQUIRE(is_vectorized(problem.forward_desc().impl_info_str()));
+    REQUIRE(is_vectorized(problem.implementations().front()));
+    check_every_implementation(problem);
+}
+
+void check_repeats(const Values &actual, const Values &pattern, Type type) {
+    REQUIRE(!actual.empty());
+    Expected expected;
+    for (size_t i = 0; i < actual.size(); ++i) {
+        const double value = pattern[i % pattern.size()];
+        expected.values.push_back(value);
+        expected.bounds.push_back(2e-7 * (1 + std::fabs(value)) + rounding_error(type, value));
+    }
+    check_values(actual, expected);
+}
+
 void check_values(const Values &actual, const Expected &expected) {
     REQUIRE(actual.size() == expected.values.size());
     for (size_t i = 0; i < actual.size(); ++i) {
         const double wanted = expected.values[i];
         if (same_value(actual[i], wanted)) continue;
         if (std::isfinite(wanted) && std::fabs(actual[i] - wanted) <= expected.bounds[i]) continue;
-        FAIL(std::setprecision(10) << "value " << i << " is " << actual[i] << ", not within "
+        FAIL(std::setprecision(16) << "value " << i << " is " << actual[i] << ", not within "
                                    << expected.bounds[i] << " of " << wanted);
     }
 }

@@ -1,4 +1,4 @@
-// Batch normalization straight from its definition, in f64, with the documented error bounds.
+// Normalizations straight from their definition, in f64, with the documented error bounds.
 #pragma once
 
 #include <map>
@@ -6,22 +6,6 @@
 #include "problem.hpp"
 
 namespace test {
-
-// Finds the elements of each channel among values in logical order.
-struct Channels {
-    explicit Channels(const Dims &dims)
-        : count(dims[1]),
-          plane(count_of({dims.begin() + 2, dims.end()})),
-          length(dims[0] * plane) {}
-
-    size_t index(int64_t channel, int64_t position) const {
-        return (position / plane * count + channel) * plane + position % plane;
-    }
-
-    int64_t count;
-    int64_t plane;
-    int64_t length;
-};
 
 struct Expected {
     Values values;
@@ -41,6 +25,17 @@ void check_against_oracle(const Problem &problem, const ForwardTruth &truth,
 
 // Does that on every implementation.
 void check_every_implementation(const Problem &problem);
+
+// The same, with seeded values for the missing inputs. The best implementation must be a vector
+// one.
+void check_on_vector_kernels(Problem problem, unsigned seed);
+
+// `pattern` repeats for as long as `actual` is, and has seven or eight digits.
+void check_repeats(const Values &actual, const Values &pattern, Type type = Type::f32);
+
+// dst for four consecutive integers, and their diff_src for a diff_dst of 1, 0, 0, 0.
+inline const Values y4 = {-1.3416354, -0.4472118, 0.4472118, 1.3416354};
+inline const Values dx4 = {0.2683303, -0.3577684, -0.0894434, 0.1788815};
 
 // Fails, showing the first value that is further than its bound from the expected one.
 void check_values(const Values &actual, const Expected &expected);

@@ -1,5 +1,6 @@
 #include "problem.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <sstream>
 
@@ -9,41 +10,59 @@
 namespace test {
 namespace {
 
-bnorm::primitive_attr attributes_of(const Problem &problem, bool forward) {
-    bnorm::primitive_attr attr;
-    if (problem.user_scratchpad) attr.set_scratchpad_mode(bnorm::scratchpad_mode::user);
-    if (forward && problem.relu_post_op) {
-        bnorm::post_ops ops;
-        ops.append_eltwise(bnorm::algorithm::eltwise_relu, *problem.relu_post_op, 0);
-        attr.set_post_ops(ops);
-    }
-    return attr;
-}
-
-template <class MakeDesc>
-auto desc_on(const std::string &implementation, const MakeDesc &make_desc) {
-    auto desc = make_desc();
-    while (desc.impl_info_str() != implementation) {
-        if (!desc.next_impl()) return make_desc();
-    }
-    return desc;
-}
-
-void collect(const Call &call, std::initializer_list<int> outputs, ValuesByArgument &results) {
-    for (const int id : outputs) {
-        if (call.tensors.count(id) == 0) continue;
-        INFO("argument " << id);
-        CHECK(call.tensors.at(id).is_tidy());
-        results[id] = call.tensors.at(id).values();
-    }
+Type or_default(Type type, const Desc &src) {
+    if (type != Type::undef) return type;
+    return src.get_data_type() == Type::f64 ? Type::f64 : Type::f32;
 }
 
 }  // namespace
 
+Type Problem::type_of(int vector_argument) const {
+    switch (vector_argument) {
+        case BNORM_ARG_MEAN:
+        case BNORM_ARG_VARIANCE:
+        case BNORM_ARG_INV_STD: return or_default(layer ? stats.get_data_type() : stats_type, src);
+        case BNORM_ARG_RUNNING_MEAN:
+        case BNORM_ARG_RUNNING_VARIANCE: return or_default(running_type, src);
+        default: return or_default(scale_shift_type, src);
+    }
+}
+
+// Tests give f64 to src whenever they give it to a gradient or to dst.
+bool Problem::is_wide() const {
+    const std::set<Type> types{src.get_data_type(), type_of(BNORM_ARG_MEAN),
+                               type_of(BNORM_ARG_SCALE), type_of(BNORM_ARG_RUNNING_MEAN)};
+    return types.count(Type::f64) != 0;
+}
+
+Channels Problem::channels() const {
+    const int rank = src.get_ndims();
+    std::vector<bool> reduced(rank, !axes && !layer);
+    if (!axes) reduced[layer ? rank - 1 : 1] = layer;
+    for (const int axis : axes.value_or(std::vector<int>())) reduced[(axis + rank) % rank] = true;
+    return {src.get_dims(), reduced};
+}
+
+double Problem::activate(double y) const {
+    if (fuses_relu() && y <= 0) y = 0;
+    if (!post_op) return y;
+    if (post_op->algorithm != bnorm::algorithm::eltwise_relu)
+        return std::clamp<double>(y, post_op->alpha, post_op->beta);
+    return y <= 0 ? (post_op->alpha == 0 ? 0 : y * post_op->alpha) : y;
+}
+
+double Problem::activation_slope(double y) const {
+    if (fuses_relu() && y <= 0) return 0;
+    if (!post_op) return 1;
+    if (post_op->algorithm == bnorm::algorithm::eltwise_relu) return y <= 0 ? post_op->alpha : 1;
+    const bool is_open = post_op->algorithm == bnorm::algorithm::eltwise_clip_v2;
+    return y <= post_op->alpha || y > post_op->beta || (is_open && y == post_op->beta) ? 0 : 1;
+}
+
 void Problem::fill(int argument, const std::function<double(int64_t, int64_t)> &value) {
     const Desc &md = argument == BNORM_ARG_SRC ? src : argument == BNORM_ARG_SRC_1 ? dst : diff_dst;
     const Type type = md.get_data_type();
-    const Channels channels(md.get_dims());
+    const Channels channels = this->channels();
     Values &values = inputs[argument] = Values(count_of(md.get_dims()));
     for (int64_t c = 0; c < channels.count; ++c) {
         for (int64_t p = 0; p < channels.length; ++p) {
@@ -65,40 +84,67 @@ void Problem::fill_the_rest(unsigned seed) {
     };
     const auto fill_vector = [&](int argument, double low, double high) {
         if (inputs.count(argument) != 0) return;
-        Values &values = inputs[argument] = Values(src.get_dims()[1]);
-        for (double &value : values) value = round_to(Type::f32, uniform(low, high));
+        const bool by_position =
+            layer && (argument == BNORM_ARG_SCALE || argument == BNORM_ARG_SHIFT);
+        Values &values = inputs[argument] =
+            Values(by_position ? channels().length : channels().count);
+        for (double &value : values) value = round_to(type_of(argument), uniform(low, high));
     };
     fill_data(BNORM_ARG_SRC, 5);
-    if (has(Flags::fuse_norm_add_relu)) fill_data(BNORM_ARG_SRC_1, 0);
+    if (adds_residual()) fill_data(BNORM_ARG_SRC_1, 0);
     if (has(Flags::use_scale)) fill_vector(BNORM_ARG_SCALE, -2, 2);
     if (has(Flags::use_shift)) fill_vector(BNORM_ARG_SHIFT, -1, 1);
     if (has(Flags::use_global_stats)) {
-        fill_vector(BNORM_ARG_MEAN, -3, 3);
-        fill_vector(BNORM_ARG_VARIANCE, 0.5, 4);
+        if (!has(Flags::rms_norm)) fill_vector(BNORM_ARG_MEAN, -3, 3);
+        fill_vector(has(Flags::use_inv_std) ? BNORM_ARG_INV_STD : BNORM_ARG_VARIANCE, 0.5, 4);
+    }
+    if (has(Flags::update_running_stats)) {
+        fill_vector(BNORM_ARG_RUNNING_MEAN, -3, 3);
+        fill_vector(BNORM_ARG_RUNNING_VARIANCE, 0.5, 4);
     }
     if (!is_backward()) return;
     fill_data(BNORM_ARG_DIFF_DST, 0.5);
-    if (!fuses_relu()) return;
-    // At ReLU's kink, rounding decides the mask. A zero gradient there makes either choice right.
-    const Values before_relu = forward_oracle(*this).before_activation;
-    for (size_t i = 0; i < before_relu.size(); ++i) {
-        if (std::fabs(before_relu[i]) < 1e-3) inputs[BNORM_ARG_DIFF_DST][i] = 0;
+    if (!fuses_relu() && !post_op) return;
+    // At a kink, rounding decides the mask. A zero gradient there makes either choice right.
+    const Values before = forward_oracle(*this).before_activation;
+    for (size_t i = 0; i < before.size(); ++i) {
+        if (activation_slope(before[i] - 1e-3) != activation_slope(before[i] + 1e-3))
+            inputs[BNORM_ARG_DIFF_DST][i] = 0;
     }
 }
 
-ForwardDesc Problem::forward_desc() const {
-    return {engine(),
-            is_backward() ? Pass::forward_training : pass,
-            src,
-            dst,
-            epsilon,
-            flags,
-            attributes_of(*this, true)};
+bnorm::primitive_attr Problem::attributes() const {
+    bnorm::primitive_attr attr;
+    if (user_scratchpad) attr.set_scratchpad_mode(bnorm::scratchpad_mode::user);
+    if (post_op) {
+        bnorm::post_ops ops;
+        ops.append_eltwise(post_op->algorithm, post_op->alpha, post_op->beta);
+        attr.set_post_ops(ops);
+    }
+    if (axes) attr.set_reduced_axes(*axes);
+    if (!layer) attr.set_parameter_types(scale_shift_type, stats_type, running_type);
+    if (epsilon > 0 && static_cast<float>(epsilon) != epsilon) attr.set_epsilon_f64(epsilon);
+    if (one_step) attr.set_variance_mode(bnorm::variance_mode::one_step);
+    attr.set_phase(phase);
+    return attr;
 }
 
-BackwardDesc Problem::backward_desc(const ForwardDesc &hint) const {
-    return {
-        engine(), pass, diff_src, diff_dst, src, epsilon, flags, hint, attributes_of(*this, false)};
+bnorm::primitive_desc Problem::forward_desc() const {
+    const Pass forward = is_backward() ? Pass::forward_training : pass;
+    const auto eps = static_cast<float>(epsilon);
+    if (!layer) return ForwardDesc(engine(), forward, src, dst, eps, flags, attributes());
+    return bnorm::layer_normalization_forward::primitive_desc(
+        engine(), forward, src, dst, stats, scale_shift_type, eps, flags, attributes());
+}
+
+bnorm::primitive_desc Problem::backward_desc(const bnorm::primitive_desc &hint) const {
+    const auto eps = static_cast<float>(epsilon);
+    if (!layer)
+        return BackwardDesc(engine(), pass, diff_src, diff_dst, src, eps, flags, hint.get(true),
+                            attributes());
+    return bnorm::layer_normalization_backward::primitive_desc(
+        engine(), pass, diff_src, diff_dst, src, hint.arg_desc(BNORM_ARG_MEAN), scale_shift_type,
+        scale_shift_type, eps, flags, hint.get(), attributes());
 }
 
 std::vector<std::string> Problem::implementations() const {
@@ -113,19 +159,48 @@ std::string Problem::text() const {
     std::ostringstream out;
     out << bnorm_prop_kind2str(bnorm::convert_to_c(pass)) << ", flags "
         << static_cast<unsigned>(flags) << ", epsilon " << epsilon << (in_place ? ", in place" : "")
-        << (relu_post_op ? ", post-op" : "") << "\nsrc " << text_of(src) << "\ndst "
-        << text_of(dst);
+        << (post_op ? ", post-op" : "") << (layer ? ", layer" : "") << "\nsrc " << text_of(src)
+        << "\ndst " << text_of(dst);
+    if (axes) out << "\naxes " << Catch::Detail::stringify(*axes);
     if (is_backward()) {
         out << "\ndiff_dst " << text_of(diff_dst) << "\ndiff_src " << text_of(diff_src);
     }
     return out.str();
 }
 
+Problem column_of(const Values &values, Type type) {
+    Problem problem({{static_cast<int64_t>(values.size()), 1}, type, Tag::nc});
+    problem.pass = Pass::forward_training;
+    problem.fill(BNORM_ARG_SRC,
+                 [&](int64_t /*channel*/, int64_t position) { return values[position]; });
+    return problem;
+}
+
 Call::Call(const bnorm::primitive_desc &desc, const ValuesByArgument &inputs) : primitive(desc) {
-    for (const int id : {BNORM_ARG_SRC, BNORM_ARG_SRC_1, BNORM_ARG_DST, BNORM_ARG_MEAN,
-                         BNORM_ARG_VARIANCE, BNORM_ARG_SCALE, BNORM_ARG_SHIFT, BNORM_ARG_WORKSPACE,
-                         BNORM_ARG_SCRATCHPAD, BNORM_ARG_DIFF_SRC, BNORM_ARG_DIFF_SRC_1,
-                         BNORM_ARG_DIFF_DST, BNORM_ARG_DIFF_SCALE, BNORM_ARG_DIFF_SHIFT}) {
+    for (const int id : {BNORM_ARG_SRC,
+                         BNORM_ARG_SRC_1,
+                         BNORM_ARG_DST,
+                         BNORM_ARG_MEAN,
+                         BNORM_ARG_VARIANCE,
+                         BNORM_ARG_SCALE,
+                         BNORM_ARG_SHIFT,
+                         BNORM_ARG_WORKSPACE,
+                         BNORM_ARG_SCRATCHPAD,
+                         BNORM_ARG_DIFF_SRC,
+                         BNORM_ARG_DIFF_SRC_1,
+                         BNORM_ARG_DIFF_DST,
+                         BNORM_ARG_DIFF_SCALE,
+                         BNORM_ARG_DIFF_SHIFT,
+                         BNORM_ARG_INV_STD,
+                         BNORM_ARG_RUNNING_MEAN,
+                         BNORM_ARG_RUNNING_VARIANCE,
+                         BNORM_ARG_MOMENTS,
+                         BNORM_ARG_SHARD_MOMENTS,
+                         BNORM_ARG_GRADIENT_SUMS,
+                         BNORM_ARG_WEIGHTS,
+                         BNORM_ARG_BIAS,
+                         BNORM_ARG_FOLDED_WEIGHTS,
+                         BNORM_ARG_FOLDED_BIAS}) {
         // The descriptor answers for both scale and shift if it has either.
         if ((id == BNORM_ARG_SCALE || id == BNORM_ARG_DIFF_SCALE) &&
             (desc.get_flags() & bnorm_use_scale) == 0)
@@ -133,44 +208,78 @@ Call::Call(const bnorm::primitive_desc &desc, const ValuesByArgument &inputs) : 
         if ((id == BNORM_ARG_SHIFT || id == BNORM_ARG_DIFF_SHIFT) &&
             (desc.get_flags() & bnorm_use_shift) == 0)
             continue;
-        const Desc md = desc.query_md(bnorm::query::exec_arg_md, id);
+        const Desc md = desc.arg_desc(id);
         if (!md.is_zero()) {
             tensors.emplace(id, inputs.count(id) != 0 ? Tensor(md, inputs.at(id)) : Tensor(md));
         }
     }
 }
 
+void Call::take_saved_state(const Call &forward) {
+    for (const int id :
+         {BNORM_ARG_MEAN, BNORM_ARG_VARIANCE, BNORM_ARG_INV_STD, BNORM_ARG_WORKSPACE}) {
+        if (tensors.count(id) != 0) tensors.at(id) = forward.tensors.at(id);
+    }
+}
+
+ValuesByArgument Call::values_of(std::initializer_list<int> outputs) const {
+    ValuesByArgument results;
+    for (const int id : outputs) {
+        if (tensors.count(id) == 0) continue;
+        INFO("argument " << id);
+        CHECK(tensors.at(id).is_tidy());
+        results[id] = tensors.at(id).values();
+    }
+    return results;
+}
+
 void Call::run_on(const bnorm::stream &target) const {
-    std::unordered_map<int, bnorm::memory> args;
+    static const bnorm::engine host(bnorm::engine::kind::cpu, 0);
+    double weight = batch_weight;
+    std::unordered_map<int, bnorm::memory> args{
+        {BNORM_ARG_BATCH_WEIGHT, bnorm::memory({{1}, Type::f64, Tag::x}, host, &weight)}};
     for (const auto &[id, tensor] : tensors) args[id] = tensor.memory();
     primitive.execute(target, args);
 }
 
+bnorm::primitive_desc on_implementation(const std::string &name,
+                                        const std::function<bnorm::primitive_desc()> &make_desc) {
+    bnorm::primitive_desc desc = make_desc();
+    while (desc.impl_info_str() != name) {
+        if (!desc.next_impl()) return make_desc();
+    }
+    return desc;
+}
+
+bool is_vectorized(const std::string &implementation) {
+    return implementation != "ref:any" && implementation != "ocl:strided";
+}
+
 ValuesByArgument run(const Problem &problem, const std::string &forward_implementation,
                      const std::string &backward_implementation) {
-    ValuesByArgument results;
-    const ForwardDesc forward_desc =
-        desc_on(forward_implementation, [&] { return problem.forward_desc(); });
+    const bnorm::primitive_desc forward_desc =
+        on_implementation(forward_implementation, [&] { return problem.forward_desc(); });
     Call forward(forward_desc, problem.inputs);
+    forward.batch_weight = problem.batch_weight;
     if (problem.in_place) forward.tensors.at(BNORM_ARG_DST) = forward.tensors.at(BNORM_ARG_SRC);
+    for (const int id : problem.left_out) forward.tensors.erase(id);
     forward.run();
-    collect(forward, {BNORM_ARG_DST, BNORM_ARG_MEAN, BNORM_ARG_VARIANCE, BNORM_ARG_WORKSPACE},
-            results);
+    ValuesByArgument results = forward.values_of({BNORM_ARG_DST, BNORM_ARG_MEAN, BNORM_ARG_VARIANCE,
+                                                  BNORM_ARG_INV_STD, BNORM_ARG_RUNNING_MEAN,
+                                                  BNORM_ARG_RUNNING_VARIANCE, BNORM_ARG_WORKSPACE});
     if (!problem.is_backward()) return results;
 
-    Call backward(
-        desc_on(backward_implementation, [&] { return problem.backward_desc(forward_desc); }),
-        problem.inputs);
-    for (const int id : {BNORM_ARG_MEAN, BNORM_ARG_VARIANCE, BNORM_ARG_WORKSPACE}) {
-        if (backward.tensors.count(id) != 0) backward.tensors.at(id) = forward.tensors.at(id);
-    }
+    Call backward(on_implementation(backward_implementation,
+                                    [&] { return problem.backward_desc(forward_desc); }),
+                  problem.inputs);
+    backward.take_saved_state(forward);
     if (problem.in_place) {
         backward.tensors.at(BNORM_ARG_DIFF_SRC) = backward.tensors.at(BNORM_ARG_DIFF_DST);
     }
+    for (const int id : problem.left_out) backward.tensors.erase(id);
     backward.run();
-    collect(backward,
-            {BNORM_ARG_DIFF_SRC, BNORM_ARG_DIFF_SRC_1, BNORM_ARG_DIFF_SCALE, BNORM_ARG_DIFF_SHIFT},
-            results);
+    results.merge(backward.values_of(
+        {BNORM_ARG_DIFF_SRC, BNORM_ARG_DIFF_SRC_1, BNORM_ARG_DIFF_SCALE, BNORM_ARG_DIFF_SHIFT}));
     return results;
 }
 

@@ -1,14 +1,15 @@
-// A batch normalization with its data, and how tests run it.
+// A normalization with its data, and how tests run it.
 #pragma once
 
 #include <functional>
 #include <map>
 #include <optional>
 #include <random>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "tensor.hpp"
+#include "channels.hpp"
 
 namespace test {
 
@@ -20,6 +21,16 @@ using BackwardDesc = bnorm::batch_normalization_backward::primitive_desc;
 // Values in logical order, by BNORM_ARG_* number.
 using ValuesByArgument = std::map<int, Values>;
 
+struct PostOp {
+    bnorm::algorithm algorithm;
+    float alpha;
+    float beta;
+};
+
+inline PostOp leaky_relu(float slope) { return {bnorm::algorithm::eltwise_relu, slope, 0}; }
+inline PostOp relu6() { return {bnorm::algorithm::eltwise_clip_v2, 0, 6}; }
+inline PostOp clip(float low, float high) { return {bnorm::algorithm::eltwise_clip, low, high}; }
+
 // A backward problem is a training pass followed by the backward one.
 struct Problem {
     // All four tensors alike.
@@ -29,17 +40,35 @@ struct Problem {
     Desc dst;
     Desc diff_dst;
     Desc diff_src;
+    bool layer = false;
     Pass pass = Pass::backward;
     Flags flags = Flags::none;
-    float epsilon = 1e-5F;
-    std::optional<float> relu_post_op;  // Its slope.
+    double epsilon = 1e-5F;  // Goes in as an attribute, unless a float holds it.
+    std::optional<PostOp> post_op;
+    std::optional<std::vector<int>> axes;
+    Type scale_shift_type = Type::undef;
+    Type stats_type = Type::undef;
+    Type running_type = Type::undef;
+    Desc stats;  // For layer normalization, in place of `stats_type`.
+    bool one_step = false;
+    bnorm::phase phase = bnorm::phase::all;
+    double batch_weight = 0.125;
     bool in_place = false;
     bool user_scratchpad = false;
+    std::set<int> left_out;  // Optional outputs.
     ValuesByArgument inputs;
 
     bool has(Flags flag) const { return (flags & flag) != Flags::none; }
     bool fuses_relu() const { return has(Flags::fuse_norm_relu | Flags::fuse_norm_add_relu); }
+    bool adds_residual() const { return has(Flags::fuse_norm_add | Flags::fuse_norm_add_relu); }
     bool is_backward() const { return pass == Pass::backward || pass == Pass::backward_data; }
+    bool is_wide() const;
+    Type type_of(int vector_argument) const;
+    Channels channels() const;
+
+    // The flag's ReLU, then the post-op.
+    double activate(double y) const;
+    double activation_slope(double y) const;
 
     // Sets a data input to `value(channel, position)`, rounded to the tensor's type.
     void fill(int argument, const std::function<double(int64_t, int64_t)> &value);
@@ -47,8 +76,9 @@ struct Problem {
     // Gives seeded random values to each input that the flags need and that has none yet.
     void fill_the_rest(unsigned seed);
 
-    ForwardDesc forward_desc() const;
-    BackwardDesc backward_desc(const ForwardDesc &hint) const;
+    bnorm::primitive_attr attributes() const;
+    bnorm::primitive_desc forward_desc() const;
+    bnorm::primitive_desc backward_desc(const bnorm::primitive_desc &hint) const;
 
     // The names of all implementations that take the last pass, best first.
     std::vector<std::string> implementations() const;
@@ -56,17 +86,32 @@ struct Problem {
     std::string text() const;
 };
 
+// Training on one channel with these values.
+Problem column_of(const Values &values, Type type = Type::f32);
+
 // A primitive with all of its arguments.
 struct Call {
     // Inputs take their contents from `inputs`. All other arguments start untouched.
     Call(const bnorm::primitive_desc &desc, const ValuesByArgument &inputs);
+
+    void take_saved_state(const Call &forward);
+
+    // The values of those of these outputs that it has, after checking their padding and gaps.
+    ValuesByArgument values_of(std::initializer_list<int> outputs) const;
 
     void run() const { run_on(stream()); }
     void run_on(const bnorm::stream &target) const;
 
     bnorm::primitive primitive;
     std::map<int, Tensor> tensors;
+    double batch_weight = 0;
 };
+
+// The descriptor, on the named implementation if that takes it.
+bnorm::primitive_desc on_implementation(const std::string &name,
+                                        const std::function<bnorm::primitive_desc()> &make_desc);
+
+bool is_vectorized(const std::string &implementation);
 
 // Runs each pass on the named implementation, or on the best where that one declines. Gives the
 // values of all outputs, after checking that their padding and gaps are as they should be.

@@ -1,100 +1,117 @@
 // What the apply phase does with one pack.
-//
-// Each step is built twice. The plain one has nothing optional in it. The `fused` one tests for
-// each option as it goes, which the branch predictor makes nearly free.
 #pragma once
 
-#include "cpu/kernels/formulas.hpp"
-#include "cpu/kernels/interface.hpp"
-#include "cpu/simd/formats.hpp"
+#include "cpu/kernels/activator.hpp"
 
 namespace bnorm::impl::cpu::BNORM_TARGET {
 
-// A job's tensors, with their type.
-template <class Format>
-struct Tensors {
-    using Element = typename Format::Element;
-
-    explicit Tensors(const Job &job)
-        : src(static_cast<const Element *>(job.src)),
-          diff_dst(static_cast<const Element *>(job.diff_dst)),
-          result(static_cast<Element *>(job.result)),
-          residual(static_cast<Element *>(job.residual)),
-          mask(job.mask) {}
-
-    const Element *src;
-    const Element *diff_dst;
-    Element *result;
-    Element *residual;
-    uint8_t *mask;
+// The builds of each step. The first two have nothing optional in them. The others test for each
+// option as they go, which the branch predictor makes nearly free.
+enum class Variant {
+    cached,
+    streamed,
+    fused,
+    layer,  // With a scale and a shift for each position.
 };
 
-template <class DataFormat, bool fused, bool streaming>
-class Forward {
+// What the two directions share.
+template <class Data, Variant variant>
+class Step {
 public:
-    using Format = DataFormat;
-    static constexpr bool has_slope = false;
+    using Tensor = Data;
+    using Real = typename Tensor::Real;
 
-    static bool needs_fusion(const Job &job) {
-        return job.activation.kind != Activation::Kind::none;
-    }
+    explicit Step(const Job &job)
+        : src_(job.src),
+          diff_dst_(job.diff_dst),
+          result_(job.result),
+          residual_(job.residual),
+          activator_(job),
+          frozen_(job.frozen),
+          streaming_(job.streaming) {}
 
-    explicit Forward(const Job &job) : data_(job), activation_(job.activation) {}
-
-    template <class Count>
-    void operator()(const Offsets &at, Count count, const Factors<Pack> &factors) const {
-        Pack y = normalize(Format::load(data_.src + at.src, count), factors);
-        if constexpr (fused) {
-            if (data_.residual) y = y + Format::load(data_.residual + at.result, count);
-            if (data_.mask) {
-                store_bits(passes_relu<Format::order>(y), data_.mask + (at.mask >> 3), count);
-            }
-            y = activate(y, activation_);
-        }
-        Format::store(y, data_.result + at.result, count, streaming);
-    }
+protected:
+    static constexpr bool has_options = variant == Variant::fused || variant == Variant::layer;
 
     // Data that is not streamed is in cache, where prefetching only costs instructions.
-    void prefetch(const Offsets &at) const {
-        if (streaming) prefetch_pack(data_.src, at.src);
-    }
+    bool streams() const { return has_options ? streaming_ : variant == Variant::streamed; }
 
-private:
-    Tensors<Format> data_;
-    Activation activation_;
+    Tensor src_;
+    Tensor diff_dst_;
+    Tensor result_;
+    Tensor residual_;
+    Activator<Tensor> activator_;
+    bool frozen_;
+    bool streaming_;
 };
 
-template <class DataFormat, bool fused, bool streaming>
-class Backward {
+template <class Data, Variant variant>
+class Forward : public Step<Data, variant> {
 public:
-    using Format = DataFormat;
-    static constexpr bool has_slope = true;
+    using Step<Data, variant>::Step;
+    using Real = typename Data::Real;
+    static constexpr bool has_slope = false;
+    static constexpr int values_by_position = variant == Variant::layer ? 2 : 0;
 
-    static bool needs_fusion(const Job &job) { return job.mask != nullptr || job.frozen; }
+    static bool needs_options(const Job &job) {
+        return job.activation.kind != Activation::Kind::none || job.residual.data != nullptr;
+    }
 
-    explicit Backward(const Job &job) : data_(job), frozen_(job.frozen) {}
-
-    template <class Count>
-    void operator()(const Offsets &at, Count count, const Factors<Pack> &factors) const {
-        Pack g = Format::load(data_.diff_dst + at.diff_dst, count);
-        if (fused && data_.mask) {
-            g = keep<Format::order>(g, load_bits(data_.mask + (at.mask >> 3), count));
+    template <class Count, class Position>
+    void operator()(const Offsets &at, Count count, const Factors<Pack<Real>> &factors,
+                    const Position &position) const {
+        Pack<Real> y = normalize(this->src_.load(at.src, count), factors);
+        if constexpr (variant == Variant::layer) {
+            y = multiply_add(y, position.factor(count), position.term(count));
+        } else if constexpr (variant == Variant::fused) {
+            if (this->residual_) y = y + this->residual_.load(at.result, count);
         }
-        const Pack diff_src =
-            fused && frozen_ ? frozen_src_gradient(g, factors)
-                             : src_gradient(g, Format::load(data_.src + at.src, count), factors);
-        if (fused && data_.residual) Format::store(g, data_.residual + at.diff_dst, count, false);
-        Format::store(diff_src, data_.result + at.result, count, streaming);
+        if constexpr (Forward::has_options) y = this->activator_.forward(y, at.mask, count);
+        this->result_.store(y, at.result, count, this->streams());
     }
 
     void prefetch(const Offsets &at) const {
-        if (streaming) prefetch_pack(data_.diff_dst, at.diff_dst);
-        if (streaming && !(fused && frozen_)) prefetch_pack(data_.src, at.src);
+        if (!this->streams()) return;
+        this->src_.prefetch(at.src);
+        if (variant == Variant::fused && this->residual_) this->residual_.prefetch(at.result);
+    }
+};
+
+template <class Data, Variant variant>
+class Backward : public Step<Data, variant> {
+public:
+    using Step<Data, variant>::Step;
+    using Real = typename Data::Real;
+    static constexpr bool has_slope = true;
+    static constexpr int values_by_position = variant == Variant::layer ? 1 : 0;
+
+    static bool needs_options(const Job &job) {
+        return job.mask || job.frozen || job.residual.data;
+    }
+
+    template <class Count, class Position>
+    void operator()(const Offsets &at, Count count, const Factors<Pack<Real>> &factors,
+                    const Position &position) const {
+        constexpr bool fused = variant == Variant::fused;
+        Pack<Real> g = this->diff_dst_.load(at.diff_dst, count);
+        if constexpr (variant == Variant::layer) g = g * position.factor(count);
+        if (fused && this->activator_.has_mask()) g = this->activator_.backward(g, at.mask, count);
+        const Pack<Real> diff_src = reads_src()
+                                        ? src_gradient(g, this->src_.load(at.src, count), factors)
+                                        : frozen_src_gradient(g, factors);
+        if (fused && this->residual_) this->residual_.store(g, at.diff_dst, count, false);
+        if (!fused || this->result_)
+            this->result_.store(diff_src, at.result, count, this->streams());
+    }
+
+    void prefetch(const Offsets &at) const {
+        if (!this->streams()) return;
+        this->diff_dst_.prefetch(at.diff_dst);
+        if (reads_src()) this->src_.prefetch(at.src);
     }
 
 private:
-    Tensors<Format> data_;
-    bool frozen_;
+    bool reads_src() const { return !(Backward::has_options && this->frozen_); }
 };
 
 }  // namespace bnorm::impl::cpu::BNORM_TARGET

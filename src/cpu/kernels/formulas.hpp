@@ -7,18 +7,19 @@ namespace bnorm::impl::cpu {
 
 // The operations on doubles. Those on packs are found through their argument's namespace.
 static constexpr double multiply_add(double a, double b, double c) { return a * b + c; }
-static constexpr double replace_nonpositive(double y, double replacement) {
-    return y <= 0 ? replacement : y;
+static constexpr double replace_up_to(double y, double low, double replacement) {
+    return y <= low ? replacement : y;
 }
-static constexpr double zero_nonpositive(double y) { return replace_nonpositive(y, 0); }
+static constexpr double zero_nonpositive(double y) { return replace_up_to(y, 0, 0); }
+static constexpr double cap(double y, double high) { return y > high ? high : y; }
 
 // One channel's entries of Coefficients, with r = 1 / sqrt(variance + epsilon):
 //
-//            forward                            backward
-//   origin   -mean / 2                          -mean / 2
-//   gain     2 * scale * r                      scale * r
-//   offset   shift, and what f32 cut off mean   -average(g)
-//   slope                                       -2 * r * r * average(g * (src - mean))
+//            forward                             backward
+//   origin   -mean / 2                           -mean / 2
+//   gain     2 * scale * r                       scale * r
+//   offset   shift, and what Real cut off mean   -average(g)
+//   slope                                        -2 * r * r * average(g * (src - mean))
 template <class Value>
 struct Factors {
     Value origin;
@@ -30,28 +31,37 @@ struct Factors {
 // Subtracting the mean first keeps the digits that `src * a + b` loses when the mean is large.
 // Halving is exact, shares the instruction, and keeps any difference of finite values finite.
 template <class Value>
-Value half_deviation(const Value &src, const Factors<Value> &f) {
-    return multiply_add(src, 0.5F, f.origin);
+Value half_deviation(const Value &src, const Value &origin) {
+    return multiply_add(src, 0.5F, origin);
 }
 
 template <class Value>
 Value normalize(const Value &src, const Factors<Value> &f) {
-    return multiply_add(half_deviation(src, f), f.gain, f.offset);
+    return multiply_add(half_deviation(src, f.origin), f.gain, f.offset);
 }
 
+// An activation, with its constants in the type of the arithmetic.
 template <class Value>
-Value activate(const Value &y, Activation activation) {
-    if (activation.kind == Activation::Kind::relu) return zero_nonpositive(y);
-    if (activation.kind == Activation::Kind::leaky_relu) {
-        return replace_nonpositive(y, y * activation.slope);
-    }
+struct Epilogue {
+    Activation::Kind kind;
+    Value slope;
+    Value low;
+    Value high;
+    Value limit;
+};
+
+template <class Value>
+Value activate(const Value &y, const Epilogue<Value> &e) {
+    if (e.kind == Activation::Kind::relu) return zero_nonpositive(y);
+    if (e.kind == Activation::Kind::leaky_relu) return replace_up_to(y, e.low, y * e.slope);
+    if (e.kind == Activation::Kind::clip) return cap(replace_up_to(y, e.low, e.low), e.high);
     return y;
 }
 
 // The gain comes last, so a gradient that is the same everywhere cancels exactly.
 template <class Value>
 Value src_gradient(const Value &g, const Value &src, const Factors<Value> &f) {
-    return multiply_add(half_deviation(src, f), f.slope, g + f.offset) * f.gain;
+    return multiply_add(half_deviation(src, f.origin), f.slope, g + f.offset) * f.gain;
 }
 
 template <class Value>

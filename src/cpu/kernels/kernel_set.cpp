@@ -9,67 +9,71 @@ namespace bnorm::impl::cpu::BNORM_TARGET {
 namespace {
 
 // Streaming stores need every run or row of the tile to start on a vector.
-template <class Format>
 bool can_stream(const Job &job, const Tile &tile, dim_t group_stride) {
-    const auto bytes = [](dim_t elements) {
-        return static_cast<uintptr_t>(elements) * sizeof(typename Format::Element);
+    const auto bytes = [&](dim_t elements) {
+        return static_cast<uintptr_t>(elements * bytes_of(job.result.type));
     };
-    const uintptr_t start = reinterpret_cast<uintptr_t>(job.result) + bytes(tile.start.result);
+    const uintptr_t start = reinterpret_cast<uintptr_t>(job.result.data) + bytes(tile.start.result);
     return job.streaming &&
-           (start | bytes(tile.outer_stride.result) | bytes(group_stride)) % sizeof(StoredVector) ==
-               0;
+           (start | bytes(tile.outer_stride.result) | bytes(group_stride)) % vector_bytes == 0;
 }
 
-template <class Family, class Plain, class Fused>
-void apply_plain_or_fused(const Job &job, const Tile &tile, const Coefficients &coefficients) {
-    if (Fused::needs_fusion(job)) return Family::template apply<Fused>(job, tile, coefficients);
-    Family::template apply<Plain>(job, tile, coefficients);
-}
-
-template <class Family, class Format, template <class, bool fused, bool streaming> class Step>
-void apply(const Job &job, const Tile &tile, const Coefficients &coefficients) {
-    if (can_stream<Format>(job, tile, hwy::IsSame<Family, Runs>() ? tile.group_stride.result : 0)) {
-        apply_plain_or_fused<Family, Step<Format, false, true>, Step<Format, true, true>>(
-            job, tile, coefficients);
-        finish_streaming();
-    } else {
-        apply_plain_or_fused<Family, Step<Format, false, false>, Step<Format, true, false>>(
-            job, tile, coefficients);
+template <class Family, class Tensor, template <class, Variant> class Step>
+ApplyKernel variant_for(const Job &job) {
+    if (job.factor.data) return Family::template apply<Step<Tensor, Variant::layer>>;
+    if constexpr (Tensor::is_uniform) {
+        if (!Step<Tensor, Variant::fused>::needs_options(job)) {
+            return job.streaming ? Family::template apply<Step<Tensor, Variant::streamed>>
+                                 : Family::template apply<Step<Tensor, Variant::cached>>;
+        }
     }
+    return Family::template apply<Step<Tensor, Variant::fused>>;
 }
 
-template <class Family, class Format>
-void sum_gradients(const Job &job, const Tile &tile, Sums &sums) {
-    if (job.mask) {
-        Family::template sum<Summand<Format, Terms::gradients, true>>(job, tile, sums);
-    } else {
-        Family::template sum<Summand<Format, Terms::gradients>>(job, tile, sums);
-    }
+template <class Family, class Tensor, template <class, Variant> class Step>
+void apply(const Job &asked, const Tile &tile, const Coefficients &coefficients) {
+    Job job = asked;
+    job.streaming =
+        can_stream(job, tile, hwy::IsSame<Family, Runs>() ? tile.group_stride.result : 0);
+    variant_for<Family, Tensor, Step>(job)(job, tile, coefficients);
+    if (job.streaming) finish_streaming();
 }
 
-template <class Family, class Format>
+template <class Family, class Tensor>
 constexpr DataKernels data_kernels{
-    Family::template sum<Summand<Format, Terms::values>>,
-    Family::template sum<Summand<Format, Terms::deviations>>,
-    sum_gradients<Family, Format>,
-    apply<Family, Format, Forward>,
-    apply<Family, Format, Backward>,
+    {
+        Family::template sum<Summand<Tensor, Terms::values>>,
+        Family::template sum<Summand<Tensor, Terms::deviations>>,
+        Family::template sum<Summand<Tensor, Terms::gradients>>,
+        Family::template sum<Summand<Tensor, Terms::masked_gradients>>,
+        Family::template sum<Summand<Tensor, Terms::scaled_gradients>>,
+        Family::template sum<Summand<Tensor, Terms::parameter_gradients>>,
+    },
+    apply<Family, Tensor, Forward>,
+    apply<Family, Tensor, Backward>,
 };
 
-template <class Format>
-constexpr TypeKernels type_kernels{data_kernels<Runs, Format>, data_kernels<Columns, Format>};
+template <class Tensor>
+constexpr TypeKernels type_kernels{data_kernels<Runs, Tensor>, data_kernels<Columns, Tensor>};
 
+template <class Real>
 constexpr ChannelKernels channel_kernels{
-    recenter, merge, any_out_of_range, from_moments, from_given_statistics, from_gradients};
+    Channels<Real>::recenter,         Channels<Real>::merge,
+    Channels<Real>::any_out_of_range, read<Real>,
+    Channels<Real>::from_moments,     Channels<Real>::from_given_statistics,
+    Channels<Real>::from_gradients,   Channels<Real>::from_parameter_gradients};
 
 }  // namespace
 
 #if defined(__AVX512BF16__)
 // The other types would be copies of the plain AVX-512 build.
-extern const KernelSet kernels{channel_kernels, {}, type_kernels<Bf16>, {}};
+extern const KernelSet kernels{
+    channel_kernels<float>, {}, {}, type_kernels<Uniform<Bf16>>, {}, {}, {}};
 #else
-extern const KernelSet kernels{channel_kernels, type_kernels<F32>, type_kernels<Bf16>,
-                               type_kernels<F16>};
+extern const KernelSet kernels{channel_kernels<float>,     channel_kernels<double>,
+                               type_kernels<Uniform<F32>>, type_kernels<Uniform<Bf16>>,
+                               type_kernels<Uniform<F16>>, type_kernels<Mixed<float>>,
+                               type_kernels<Mixed<double>>};
 #endif
 
 }  // namespace bnorm::impl::cpu::BNORM_TARGET

@@ -1,72 +1,78 @@
 // What the reduce phase does with one pack, and with a band of them.
 #pragma once
 
-#include "cpu/kernels/interface.hpp"
-#include "cpu/simd/formats.hpp"
+#include "cpu/kernels/activator.hpp"
 
 namespace bnorm::impl::cpu::BNORM_TARGET {
 
-// Sums stay in f32 for a band, which is added up as a tree, and for a few bands after that. Then
-// they move to f64. So no value goes through more than six roundings, however long the channel.
+// Sums stay in Real for a band, which is added up as a tree, and for a few bands after that. Then
+// they move to f64. So no lane goes through more than six roundings, however long the channel.
 constexpr int band = 8;
 constexpr int bands_per_flush = 4;
 
 // A pack adds `weight` to the first sum and `weight * deviation` to the second.
+template <class Real>
 struct Term {
-    Pack weight;
-    Pack deviation;
+    Pack<Real> weight;
+    Pack<Real> deviation;
 };
 
-template <class DataFormat, Terms terms, bool masked = false>
+template <class Data, Terms terms>
 class Summand {
 public:
-    using Format = DataFormat;
+    using Tensor = Data;
+    using Real = typename Tensor::Real;
     static constexpr bool has_second = terms != Terms::values;
+    static constexpr bool has_center = has_second && terms != Terms::parameter_gradients;
+    static constexpr int values_by_position = terms == Terms::parameter_gradients ? 2
+                                              : terms == Terms::scaled_gradients  ? 1
+                                                                                  : 0;
 
-    explicit Summand(const Job &job)
-        : src_(static_cast<const Element *>(job.src)),
-          diff_dst_(static_cast<const Element *>(job.diff_dst)),
-          mask_(job.mask) {}
+    explicit Summand(const Job &job) : src_(job.src), diff_dst_(job.diff_dst), activator_(job) {}
 
     // Lanes past `count` have no weight.
-    template <class Count>
-    Term operator()(const Offsets &at, Count count, const Pack &center) const {
-        const Pack src = Format::load(src_ + at.src, count);
-        const Pack deviation = src - center;
+    template <class Count, class Position>
+    Term<Real> operator()(const Offsets &at, Count count, const Pack<Real> &center,
+                          const Position &position) const {
+        const Pack<Real> src = src_.load(at.src, count);
         if constexpr (terms == Terms::values) {
-            return {src, deviation};
-        } else if constexpr (terms == Terms::gradients) {
-            const Pack g = Format::load(diff_dst_ + at.diff_dst, count);
-            return {masked ? keep<Format::order>(g, load_bits(mask_ + (at.mask >> 3), count)) : g,
-                    deviation};
+            return {src, src};
+        } else if constexpr (terms == Terms::parameter_gradients) {
+            return {diff_dst_.load(at.diff_dst, count),
+                    half_deviation(src, position.term(count)) * position.factor(count)};
+        } else if constexpr (terms != Terms::deviations) {
+            Pack<Real> g = diff_dst_.load(at.diff_dst, count);
+            if constexpr (terms == Terms::masked_gradients)
+                g = activator_.backward(g, at.mask, count);
+            if constexpr (terms == Terms::scaled_gradients) g = g * position.factor(count);
+            return {g, src - center};
         } else if constexpr (hwy::IsSame<Count, Whole>()) {
-            return {deviation, deviation};
+            return {src - center, src - center};
         } else {
-            return {keep<Format::order>(deviation, first_bits(count)), deviation};
+            return {keep<Tensor::order>(src - center, first_bits(count)), src - center};
         }
     }
 
     void prefetch(const Offsets &at) const {
-        prefetch_pack(src_, at.src);
-        if (terms == Terms::gradients) prefetch_pack(diff_dst_, at.diff_dst);
+        src_.prefetch(at.src);
+        if (terms != Terms::values && terms != Terms::deviations) diff_dst_.prefetch(at.diff_dst);
     }
 
 private:
-    using Element = typename Format::Element;
-
-    const Element *src_;
-    const Element *diff_dst_;
-    const uint8_t *mask_;
+    Tensor src_;
+    Tensor diff_dst_;
+    Activator<Tensor> activator_;
 };
 
 // The two sums of each lane.
+template <class Real>
 struct LaneSums {
-    Pack first;
-    Pack second;
+    Pack<Real> first;
+    Pack<Real> second;
 
-    static LaneSums zero() { return {broadcast(0), broadcast(0)}; }
+    static LaneSums zero() { return {zeros<Real>(), zeros<Real>()}; }
 
-    void add(const Term &term) {
+    void add(const Term<Real> &term) {
         first = first + term.weight;
         second = multiply_add(term.weight, term.deviation, second);
     }
@@ -77,38 +83,50 @@ struct LaneSums {
     }
 
     // Moves the sums to f64.
-    template <class Summand>
+    template <class Summand, Order order = Summand::Tensor::order>
     void flush(double *first_totals, double *second_totals) {
-        add_to_totals<Summand::Format::order>(first, first_totals);
-        if (Summand::has_second) add_to_totals<Summand::Format::order>(second, second_totals);
+        add_to_totals<order>(first, first_totals);
+        if (Summand::has_second) add_to_totals<order>(second, second_totals);
         *this = zero();
     }
 };
 
 // The sum of the weights of the next N terms, as a tree. The second sum has accuracy to spare, so
 // it takes the cheaper chain of multiply-adds.
-template <int N, class NextTerm>
-HWY_INLINE Pack sum_tree(const NextTerm &next_term, Pack &second) {
+template <int N, class Real, class NextTerm>
+HWY_INLINE Pack<Real> sum_tree(const NextTerm &next_term, Pack<Real> &second) {
     if constexpr (N == 1) {
-        const Term term = next_term();
+        const Term<Real> term = next_term();
         second = multiply_add(term.weight, term.deviation, second);
         return term.weight;
     } else {
-        const Pack left = sum_tree<N / 2>(next_term, second);
+        const Pack<Real> left = sum_tree<N / 2>(next_term, second);
         return left + sum_tree<N / 2>(next_term, second);
     }
 }
 
-// The sums of the next `size` terms, at most a band. Partial packs are too rare to unroll.
-template <class Count, class NextTerm>
-HWY_INLINE LaneSums sum_band(dim_t size, Count /*count*/, const NextTerm &next_term) {
-    LaneSums sums = LaneSums::zero();
-    if (hwy::IsSame<Count, Whole>() && size == band) {
-        sums.first = sum_tree<band>(next_term, sums.second);
-    } else {
+// The sums of the next `size` terms, at most a band. In f64 there are digits to spare for a chain.
+template <class Real, class Count, class NextTerm>
+HWY_INLINE LaneSums<Real> sum_band(dim_t size, Count /*count*/, const NextTerm &next_term) {
+    LaneSums<Real> sums = LaneSums<Real>::zero();
+    if constexpr (hwy::IsSame<Real, float>()) {
+        if (size == band && hwy::IsSame<Count, Whole>()) {
+            sums.first = sum_tree<band>(next_term, sums.second);
+            return sums;
+        }
+        // Partial packs are too rare to unroll their loads. But which channels are in one depends
+        // on the threads, so the order must be the same.
+        if (size == band) {
+            Term<Real> terms[band];
 #pragma GCC unroll 1
-        for (dim_t i = 0; i < size; ++i) sums.add(next_term());
+            for (Term<Real> &term : terms) term = next_term();
+            const Term<Real> *next = terms;
+            sums.first = sum_tree<band>([&] { return *next++; }, sums.second);
+            return sums;
+        }
     }
+#pragma GCC unroll 1
+    for (dim_t i = 0; i < size; ++i) sums.add(next_term());
     return sums;
 }
 

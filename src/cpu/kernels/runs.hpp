@@ -1,76 +1,149 @@
-// Kernels for long runs whose width divides a pack: nchw, nChw8c, nChw16c. A lane keeps its channel
-// all along a run, so that channel's values stay in registers.
+// Kernels for runs whose width divides a pack: nchw, nChw8c, nChw16c, the rows of layer
+// normalization. A lane keeps its channel all along a run, so that channel's values stay in
+// registers.
 #pragma once
 
 #include "cpu/kernels/apply_steps.hpp"
+#include "cpu/kernels/positions.hpp"
 #include "cpu/kernels/reduce_steps.hpp"
 
 namespace bnorm::impl::cpu::BNORM_TARGET {
 
 struct Runs {
     template <class Summand>
-    BNORM_KERNEL static void sum(const Job &job, const Tile &whole, Sums &sums) {
+    BNORM_KERNEL static void sum(const Job &job, const Tile &whole, const Sums &all_sums) {
+        using Real = typename Summand::Real;
         const Summand summand(job);
         const Tile tile = whole;
+        const Sums sums = all_sums;
+        const RunValues<Summand> values(job, tile);
         const int width = static_cast<int>(tile.width);
         const dim_t run = tile.positions * width;
+        const bool is_short =
+            width == 1 && tile.outer * divide_up(run, band * lanes) <= bands_per_flush;
+        LongTotals<Summand> long_totals;
+        ShortTotals<Summand> short_totals;
 
         for (dim_t group = 0; group < tile.groups; ++group) {
-            const Pack center =
-                repeat_values<Summand::Format::order>(sums.center + group * width, width);
-            alignas(64) double first[lanes] = {};
-            alignas(64) double second[lanes] = {};
-            LaneSums recent = LaneSums::zero();
+            const Pack<Real> center = Summand::has_center
+                                          ? repeat_values<Summand::Tensor::order>(
+                                                as<Real>(sums.center) + group * width, width)
+                                          : zeros<Real>();
+            LaneSums<Real> recent = LaneSums<Real>::zero();
             int bands = 0;
             for (dim_t outer = 0; outer < tile.outer; ++outer) {
                 Offsets at = tile.start + tile.group_stride * group + tile.outer_stride * outer;
+                auto position = values.first();
                 const auto next_term = [&] {
                     summand.prefetch(at + contiguous(prefetch_distance));
-                    Term term = summand(at, Whole(), center);
+                    Term<Real> term = summand(at, Whole(), center, position);
                     at = at + contiguous(lanes);
+                    position.index += lanes;
                     return term;
                 };
                 for (dim_t left = run; left > 0; left -= band * lanes) {
-                    LaneSums latest = sum_band(smaller(left / lanes, band), Whole(), next_term);
+                    if (bands++ == bands_per_flush) {
+                        long_totals.take(recent);
+                        bands = 1;
+                    }
+                    LaneSums<Real> latest =
+                        sum_band<Real>(smaller(left / lanes, band), Whole(), next_term);
                     if (left < band * lanes && left % lanes != 0) {
-                        latest.add(summand(at, static_cast<int>(left % lanes), center));
+                        latest.add(summand(at, static_cast<int>(left % lanes), center, position));
                     }
                     recent.add(latest);
-                    if (++bands % bands_per_flush == 0) recent.flush<Summand>(first, second);
                 }
             }
-            recent.flush<Summand>(first, second);
-            add_by_channel(first, width, sums.first + group * width);
-            if (Summand::has_second) add_by_channel(second, width, sums.second + group * width);
+            if (is_short) {
+                short_totals.take(recent, group, tile.groups, sums);
+            } else {
+                long_totals.take(recent);
+                long_totals.finish(width, sums.first + group * width, sums.second + group * width);
+            }
         }
     }
 
     template <class Step>
-    BNORM_KERNEL static void apply(const Job &job, const Tile &whole, const Coefficients &c) {
+    BNORM_KERNEL static void apply(const Job &job, const Tile &whole, const Coefficients &all) {
+        using Real = typename Step::Real;
         const Step step(job);
         const Tile tile = whole;
+        const Coefficients c = all;
+        const RunValues<Step> values(job, tile);
         const int width = static_cast<int>(tile.width);
         const dim_t run = tile.positions * width;
+        auto position = values.first();
 
         for (dim_t outer = 0; outer < tile.outer; ++outer) {
             for (dim_t group = 0; group < tile.groups; ++group) {
-                const auto of_group = [&](const float *values) {
-                    return repeat_values<Step::Format::order>(values + group * width, width);
+                const auto of_group = [&](Array array) {
+                    return repeat_values<Step::Tensor::order>(as<Real>(array) + group * width,
+                                                              width);
                 };
-                const Factors<Pack> factors{of_group(c.origin), of_group(c.gain),
-                                            of_group(c.offset),
-                                            Step::has_slope ? of_group(c.slope) : broadcast(0)};
+                const Factors<Pack<Real>> factors{
+                    of_group(c.origin), of_group(c.gain), of_group(c.offset),
+                    Step::has_slope ? of_group(c.slope) : zeros<Real>()};
                 const Offsets start =
                     tile.start + tile.group_stride * group + tile.outer_stride * outer;
                 for_each_pack(run, [&](dim_t first, auto count) {
                     step.prefetch(start + contiguous(first + prefetch_distance));
-                    step(start + contiguous(first), count, factors);
+                    position.index = first;
+                    step(start + contiguous(first), count, factors, position);
                 });
             }
         }
     }
 
 private:
+    // The f64 sums of each lane of one group.
+    template <class Summand>
+    class LongTotals {
+    public:
+        void take(LaneSums<typename Summand::Real> &recent) {
+            recent.template flush<Summand>(first_, second_);
+        }
+
+        void finish(int width, double *first, double *second) {
+            add_by_channel(first_, width, first);
+            if (Summand::has_second) add_by_channel(second_, width, second);
+            *this = {};
+        }
+
+    private:
+        alignas(64) double first_[lanes] = {};
+        alignas(64) double second_[lanes] = {};
+    };
+
+    // Adding up the lanes would cost a short run more than its data. So a pack's worth of groups
+    // do it together, as one transposition.
+    template <class Summand>
+    class ShortTotals {
+    public:
+        using Real = typename Summand::Real;
+
+        void take(const LaneSums<Real> &own, dim_t group, dim_t groups, const Sums &sums) {
+            const int lane = static_cast<int>(group & (lanes - 1));
+            first_[lane] = fold(own.first);
+            if (Summand::has_second) second_[lane] = fold(own.second);
+            if (lane + 1 < lanes && group + 1 < groups) return;
+
+            for (int i = lane + 1; i < lanes; ++i) first_[i] = second_[i] = hn::Zero(TagOf<Real>());
+            LaneSums<Real> totals{totals_in(first_),
+                                  Summand::has_second ? totals_in(second_) : zeros<Real>()};
+            totals.template flush<Summand, Order::linear>(sums.first + group - lane,
+                                                          sums.second + group - lane);
+        }
+
+    private:
+        static Pack<Real> totals_in(const StoredVector<Real> *rows) {
+            return make_pack<Real>(
+                [&](int k) { return totals_of<Real>(rows + k * vector_lanes<Real>); });
+        }
+
+        StoredVector<Real> first_[lanes];
+        StoredVector<Real> second_[lanes];
+    };
+
     // Folds the lanes in half until each channel has one.
     template <int count = lanes>
     static void add_by_channel(const double *totals, int width, double *sums) {

@@ -18,16 +18,17 @@ namespace bnorm::impl::cpu::BNORM_TARGET {
 // Highway's own count is not a constant on SVE.
 template <class Tag>
 constexpr int lanes_of(Tag /*tag*/) {
-    return hwy::IsSame<Tag, hn::Repartition<uint16_t, FloatTag>>() ? 2 * vector_lanes
-                                                                   : vector_lanes;
+    using Element = hn::TFromD<Tag>;
+    return hwy::IsSame<Tag, TagOf<Element>>() ? vector_lanes<Element> : vector_lanes<float>;
 }
 
-// Copies less than a vector, in moves of fixed sizes: a call to memcpy would spill every register.
-template <class T>
+// Copies fewer than `limit` elements, in moves of fixed sizes: a call to memcpy would spill every
+// register.
+template <int limit, class T>
 HWY_INLINE void copy_few(const T *from, T *to, int count) {
-    unrolled<4>([&](int k) {
-        const int piece = 8 >> k;
-        if (piece * sizeof(T) >= sizeof(StoredVector) || (count & piece) == 0) return;
+    unrolled<5>([&](int k) {
+        const int piece = 16 >> k;
+        if (piece >= limit || (count & piece) == 0) return;
         std::memcpy(to, from, piece * sizeof(T));
         from += piece;
         to += piece;
@@ -54,12 +55,12 @@ HWY_INLINE hn::Vec<Tag> load_vector(Tag tag, const T *pack, int first, int count
     const auto in_words = hn::FirstN(words, present * sizeof(T) / sizeof(uint32_t));
     const auto loaded =
         hn::BitCast(tag, hn::MaskedLoad(in_words, words, reinterpret_cast<const uint32_t *>(from)));
-    if (sizeof(T) == sizeof(uint32_t) || present % 2 == 0) return loaded;
+    if (sizeof(T) >= sizeof(uint32_t) || present % 2 == 0) return loaded;
     const auto last = hn::IfThenElseZero(hn::FirstN(tag, present), hn::Set(tag, from[present - 1]));
     return hn::IfThenElse(hn::FirstN(tag, present - 1), loaded, last);
 #else
     T staged[lanes_of(Tag())] = {};
-    copy_few(from, staged, present);
+    copy_few<lanes_of(Tag())>(from, staged, present);
     return hn::LoadU(tag, staged);
 #endif
 }
@@ -89,7 +90,7 @@ HWY_INLINE void store_vector(hn::Vec<Tag> value, Tag tag, T *pack, int first, in
     // AVX2's masked store is microcoded on AMD cores before Zen 4.
     T staged[lanes_of(Tag())];
     hn::StoreU(value, tag, staged);
-    copy_few(staged, to, present);
+    copy_few<lanes_of(Tag())>(staged, to, present);
 #endif
 }
 
@@ -97,11 +98,11 @@ HWY_INLINE void store_vector(hn::Vec<Tag> value, Tag tag, T *pack, int first, in
 constexpr dim_t prefetch_distance = 512;
 
 // Asks for a pack ahead of its use. The address may lie outside the tensor.
-template <class T>
-HWY_INLINE void prefetch_pack(const T *tensor, dim_t offset) {
+template <int most_bytes>
+HWY_INLINE void prefetch_pack(const void *tensor, dim_t offset, dim_t element_bytes = most_bytes) {
     constexpr int cache_line = 64;
-    const uintptr_t address = reinterpret_cast<uintptr_t>(tensor) + offset * sizeof(T);
-    unrolled<divide_up(lanes * sizeof(T), cache_line)>([&](int k) {
+    const uintptr_t address = reinterpret_cast<uintptr_t>(tensor) + offset * element_bytes;
+    unrolled<divide_up(lanes * most_bytes, cache_line)>([&](int k) {
         __builtin_prefetch(reinterpret_cast<const void *>(address + k * cache_line));
         // Or GCC finds that the function has no effect, and drops the call.
         __asm__ volatile("");

@@ -15,52 +15,107 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
 using Words = hn::Vec<WordTag>;
 using HalfWords = hn::Vec<HalfWordTag>;
 
-struct F32 {
-    using Element = float;
+// The type of the arithmetic itself.
+template <class Type>
+struct Native {
+    using Element = Type;
+    using Real = Type;
     static constexpr Order order = Order::linear;
 
     template <class Count>
-    BNORM_STEP static Pack load(const Element *from, Count count) {
-        return make_pack(
-            [&](int k) { return load_vector(FloatTag(), from, k * vector_lanes, count); });
+    BNORM_STEP static Pack<Real> load(const Element *from, Count count) {
+        return make_pack<Real>(
+            [&](int k) { return load_vector(TagOf<Real>(), from, k * vector_lanes<Real>, count); });
     }
 
     template <class Count>
-    BNORM_STEP static void store(const Pack &pack, Element *to, Count count, bool streaming) {
-        unrolled<vectors>([&](int k) {
-            store_vector(pack[k], FloatTag(), to, k * vector_lanes, count, streaming);
+    BNORM_STEP static void store(const Pack<Real> &pack, Element *to, Count count,
+                                 bool streaming = false) {
+        unrolled<vectors<Real>>([&](int k) {
+            store_vector(pack[k], TagOf<Real>(), to, k * vector_lanes<Real>, count, streaming);
         });
     }
 };
 
-// A 16-bit format. `Conversion` widens vector k of a pack, and narrows two vectors into one.
-template <class Conversion>
+// A 16-bit format. `Conversion` widens one vector, and narrows two into one. Any other order than
+// its own costs shuffles.
+template <class Conversion, Order wanted = Conversion::order>
 struct Narrow {
     using Element = uint16_t;
-    static constexpr Order order = Conversion::order;
+    using Real = float;
+    static constexpr Order order = wanted;
+    static constexpr int width = vector_lanes<float>;
 
     template <class Count>
-    BNORM_STEP static Pack load(const Element *from, Count count) {
-        return make_pack([&](int k) {
-            if constexpr (order == Order::linear) {
-                return Conversion::widen(
-                    load_vector(hn::Rebind<uint16_t, FloatTag>(), from, k * vector_lanes, count));
-            } else {
+    BNORM_STEP static Pack<float> load(const Element *from, Count count) {
+        return make_pack<float>([&](int k) {
+            if constexpr (order == Order::even_odd) {
                 const Words pairs = hn::BitCast(
-                    WordTag(), load_vector(HalfWordTag(), from, k / 2 * 2 * vector_lanes, count));
+                    WordTag(), load_vector(HalfWordTag(), from, k / 2 * 2 * width, count));
                 return Conversion::widen(k % 2 == 0
                                              ? hn::ShiftLeft<16>(pairs)
                                              : hn::And(pairs, hn::Set(WordTag(), 0xffff0000)));
+            } else {
+                const auto stored =
+                    load_vector(hn::Rebind<uint16_t, FloatTag>(), from, k * width, count);
+                if constexpr (Conversion::order == Order::linear) {
+                    return Conversion::widen(stored);
+                } else {
+                    return Conversion::widen(hn::ShiftLeft<16>(hn::PromoteTo(WordTag(), stored)));
+                }
             }
         });
     }
 
     template <class Count>
-    BNORM_STEP static void store(const Pack &pack, Element *to, Count count, bool streaming) {
-        unrolled<vectors / 2>([&](int k) {
+    BNORM_STEP static void store(const Pack<float> &values, Element *to, Count count,
+                                 bool streaming) {
+        const Pack<float> pack =
+            order == Conversion::order ? values : arrange<Conversion::order>(values);
+        unrolled<vectors<float> / 2>([&](int k) {
             store_vector(Conversion::narrow(pack[2 * k], pack[2 * k + 1]), HalfWordTag(), to,
-                         2 * k * vector_lanes, count, streaming);
+                         2 * k * width, count, streaming);
         });
+    }
+};
+
+// Stores saturate, take NaN as 0, and never stream.
+struct S8 {
+    using Element = int8_t;
+    using Real = float;
+    static constexpr Order order = Order::linear;
+    using StoredTag = hn::Rebind<int8_t, FloatTag>;
+    static constexpr int width = vector_lanes<float>;
+
+    BNORM_STEP static Pack<float> load(const Element *from, Whole /*count*/) {
+        return make_pack<float>([&](int k) {
+            return hn::ConvertTo(
+                FloatTag(),
+                hn::PromoteTo(TagOf<int32_t>(), hn::LoadU(StoredTag(), from + k * width)));
+        });
+    }
+
+    static Pack<float> load(const Element *from, int count) {
+        Element staged[lanes] = {};
+        copy_few<lanes>(from, staged, count);
+        return load(staged, Whole());
+    }
+
+    BNORM_STEP static void store(const Pack<float> &pack, Element *to, Whole /*count*/,
+                                 bool /*streaming*/) {
+        unrolled<vectors<float>>([&](int k) {
+            const Vector number = hn::IfThenElseZero(hn::Eq(pack[k], pack[k]), pack[k]);
+            const Vector clamped =
+                hn::Min(hn::Max(number, hn::Set(FloatTag(), -128)), hn::Set(FloatTag(), 127));
+            hn::StoreU(hn::DemoteTo(StoredTag(), hn::NearestInt(clamped)), StoredTag(),
+                       to + k * width);
+        });
+    }
+
+    static void store(const Pack<float> &pack, Element *to, int count, bool /*streaming*/) {
+        Element staged[lanes];
+        store(pack, staged, Whole(), false);
+        copy_few<lanes>(staged, to, count);
     }
 };
 
@@ -185,6 +240,7 @@ private:
 
 #endif
 
+using F32 = Native<float>;
 using Bf16 = Narrow<Bf16Conversion>;
 using F16 = Narrow<F16Conversion>;
 

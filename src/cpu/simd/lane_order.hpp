@@ -16,44 +16,39 @@ using WordTag = hn::RebindToUnsigned<FloatTag>;
 using HalfWordTag = hn::Repartition<uint16_t, FloatTag>;
 
 // Rearranges a pack that is in linear order.
-template <Order order>
-HWY_INLINE Pack arrange(const Pack &linear) {
+template <Order order, class Real>
+HWY_INLINE Pack<Real> arrange(const Pack<Real> &linear) {
     if constexpr (order == Order::linear) return linear;
-    return make_pack([&](int k) {
-        return k % 2 == 0 ? hn::ConcatEven(FloatTag(), linear[k + 1], linear[k])
-                          : hn::ConcatOdd(FloatTag(), linear[k], linear[k - 1]);
+    return make_pack<Real>([&](int k) {
+        return k % 2 == 0 ? hn::ConcatEven(TagOf<Real>(), linear[k + 1], linear[k])
+                          : hn::ConcatOdd(TagOf<Real>(), linear[k], linear[k - 1]);
     });
 }
 
-// One value for each element.
-template <Order order>
-HWY_INLINE Pack load_values(const float *values) {
-    return arrange<order>(
-        make_pack([&](int k) { return hn::LoadU(FloatTag(), values + k * vector_lanes); }));
-}
-
 // `period` values, over and over. It must be a power of two; a whole vector is read regardless.
-template <Order order>
-HWY_INLINE Pack repeat_values(const float *values, int period) {
+template <Order order, class Real>
+HWY_INLINE Pack<Real> repeat_values(const Real *values, int period) {
     if (period == 1) return broadcast(values[0]);
-    const hn::RebindToSigned<FloatTag> ints;
+    const TagOf<Real> tag;
+    const hn::RebindToSigned<TagOf<Real>> ints;
     const auto wrapped =
-        hn::IndicesFromVec(FloatTag(), hn::And(hn::Iota(ints, 0), hn::Set(ints, period - 1)));
-    return arrange<order>(make_pack([&](int k) {
+        hn::IndicesFromVec(tag, hn::And(hn::Iota(ints, 0), hn::Set(ints, period - 1)));
+    return arrange<order>(make_pack<Real>([&](int k) {
         return hn::TableLookupLanes(
-            hn::LoadU(FloatTag(), values + ((k * vector_lanes) & (period - 1))), wrapped);
+            hn::LoadU(tag, values + ((k * vector_lanes<Real>)&(period - 1))), wrapped);
     }));
 }
 
 // Adds each lane to its element's total.
-template <Order order>
-HWY_INLINE void add_to_totals(const Pack &pack, double *totals) {
-    float values[lanes];
-    unrolled<vectors>([&](int k) {
-        float *to = values + k * vector_lanes;
-        if (order == Order::linear) hn::StoreU(pack[k], FloatTag(), to);
-        if (order == Order::even_odd && k % 2 == 0) {
-            hn::StoreInterleaved2(pack[k], pack[k + 1], FloatTag(), to);
+template <Order order, class Real>
+HWY_INLINE void add_to_totals(const Pack<Real> &pack, double *totals) {
+    Real values[lanes];
+    unrolled<vectors<Real>>([&](int k) {
+        Real *to = values + k * vector_lanes<Real>;
+        if constexpr (order == Order::linear) {
+            hn::StoreU(pack[k], TagOf<Real>(), to);
+        } else if (k % 2 == 0) {
+            hn::StoreInterleaved2(pack[k], pack[k + 1], TagOf<Real>(), to);
         }
     });
 #pragma omp simd
@@ -65,27 +60,42 @@ using Bits = uint32_t;
 
 HWY_INLINE Bits first_bits(int count) { return (Bits{1} << count) - 1; }
 
-template <Order order>
+template <Order order, class Real>
 struct BitOfLane {
-    Bits values[lanes] = {};
+    hwy::MakeUnsigned<Real> values[lanes] = {};
 
     constexpr BitOfLane() {
+        constexpr int width = vector_lanes<Real>;
         for (int lane = 0; lane < lanes; ++lane) {
-            const int k = lane / vector_lanes;
-            const int paired = k / 2 * 2 * vector_lanes + lane % vector_lanes * 2 + k % 2;
+            const int k = lane / width;
+            const int paired = k / 2 * 2 * width + lane % width * 2 + k % 2;
             values[lane] = Bits{1} << (order == Order::linear ? lane : paired);
         }
     }
 };
 
+// Whether the bit of each lane of vector k is set.
+template <Order order, class Real>
+HWY_INLINE hn::Mask<TagOf<Real>> mask_of(Bits bits, int k) {
+    static constexpr BitOfLane<order, Real> bit_of_lane;
+    const hn::RebindToUnsigned<TagOf<Real>> words;
+    return hn::RebindMask(
+        TagOf<Real>(), hn::TestBit(hn::Set(words, bits),
+                                   hn::LoadU(words, bit_of_lane.values + k * vector_lanes<Real>)));
+}
+
 // Zeroes the elements whose bit is clear.
-template <Order order>
-HWY_INLINE Pack keep(const Pack &pack, Bits bits) {
-    static constexpr BitOfLane<order> bit_of_lane;
-    return make_pack([&](int k) {
-        const auto set = hn::TestBit(hn::Set(WordTag(), bits),
-                                     hn::LoadU(WordTag(), bit_of_lane.values + k * vector_lanes));
-        return hn::IfThenElseZero(hn::RebindMask(FloatTag(), set), pack[k]);
+template <Order order, class Real>
+HWY_INLINE Pack<Real> keep(const Pack<Real> &pack, Bits bits) {
+    return make_pack<Real>(
+        [&](int k) { return hn::IfThenElseZero(mask_of<order, Real>(bits, k), pack[k]); });
+}
+
+// Replaces them instead.
+template <Order order, class Real>
+HWY_INLINE Pack<Real> keep_or(const Pack<Real> &pack, Bits bits, const Pack<Real> &otherwise) {
+    return make_pack<Real>([&](int k) {
+        return hn::IfThenElse(mask_of<order, Real>(bits, k), pack[k], otherwise[k]);
     });
 }
 
@@ -97,23 +107,22 @@ HWY_INLINE Bits bits_of(Tag tag, hn::Mask<Tag> mask) {
     return bits;
 }
 
-// Sets the bits of the elements that are positive or NaN.
-template <Order order>
-HWY_INLINE Bits passes_relu(const Pack &y) {
-    const auto blocked = [&](int k) { return hn::Le(y[k], hn::Zero(FloatTag())); };
-    const auto as_halves = [&](int k) {
-        return hn::BitCast(HalfWordTag(), hn::VecFromMask(FloatTag(), blocked(k)));
-    };
+// Sets the bits of the elements for which `test(k)`, a mask for vector k, holds.
+template <Order order, class Real, class Test>
+HWY_INLINE Bits bits_where(const Test &test) {
     Bits bits = 0;
-    unrolled<vectors>([&](int k) {
-        if (order == Order::linear) {
-            bits |= bits_of(FloatTag(), blocked(k)) << (k * vector_lanes);
+    unrolled<vectors<Real>>([&](int k) {
+        if constexpr (order == Order::linear) {
+            bits |= bits_of(TagOf<Real>(), test(k)) << (k * vector_lanes<Real>);
         } else if (k % 2 == 0) {
+            const auto as_halves = [&](int i) {
+                return hn::BitCast(HalfWordTag(), hn::VecFromMask(FloatTag(), test(i)));
+            };
             const auto pair = hn::MaskFromVec(hn::OddEven(as_halves(k + 1), as_halves(k)));
-            bits |= bits_of(HalfWordTag(), pair) << (k * vector_lanes);
+            bits |= bits_of(HalfWordTag(), pair) << (k * vector_lanes<Real>);
         }
     });
-    return ~bits;
+    return bits;
 }
 
 HWY_INLINE Bits load_bits(const uint8_t *from, Whole /*count*/) {

@@ -1,4 +1,4 @@
-// The unit that kernels compute in: a few vectors of f32 that behave as one value.
+// The unit that kernels compute in: a few vectors that behave as one value.
 //
 // A pack has 16 lanes, or 32 on 512-bit vectors. That holds a whole 16c block, fills a vector
 // with 16-bit data, and makes whole bytes of mask on every instruction set.
@@ -26,19 +26,35 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 using FloatTag = hn::ScalableTag<float>;
 using Vector = hn::Vec<FloatTag>;
+template <class Element>
+using TagOf = hn::Repartition<Element, FloatTag>;
 
 #if defined(__ARM_FEATURE_SVE)
 // An SVE vector can only be a struct member at a known length, so each length is its own build.
-constexpr int vector_lanes = __ARM_FEATURE_SVE_BITS / 32;
-using StoredVector = Vector __attribute__((arm_sve_vector_bits(__ARM_FEATURE_SVE_BITS)));
+constexpr int vector_bytes = __ARM_FEATURE_SVE_BITS / 8;
+#define BNORM_FIXED_LENGTH __attribute__((arm_sve_vector_bits(__ARM_FEATURE_SVE_BITS)))
 #else
-constexpr int vector_lanes = static_cast<int>(hn::MaxLanes(FloatTag()));
-using StoredVector = Vector;
+constexpr int vector_bytes = static_cast<int>(hn::MaxLanes(TagOf<uint8_t>()));
+#define BNORM_FIXED_LENGTH
 #endif
 
-constexpr int lanes = vector_lanes == 16 ? 32 : 16;
-constexpr int vectors = lanes / vector_lanes;
-static_assert(vectors % 2 == 0, "16-bit data converts two vectors at a time");
+template <class Real>
+struct Storable {
+    using Type = Vector BNORM_FIXED_LENGTH;
+};
+template <>
+struct Storable<double> {
+    using Type = hn::Vec<TagOf<double>> BNORM_FIXED_LENGTH;
+};
+template <class Real>
+using StoredVector = typename Storable<Real>::Type;
+
+template <class Element>
+constexpr int vector_lanes = vector_bytes / sizeof(Element);
+constexpr int lanes = vector_bytes == 64 ? 32 : 16;
+template <class Real>
+constexpr int vectors = lanes / vector_lanes<Real>;
+static_assert(vectors<float> % 2 == 0, "16-bit data converts two vectors at a time");
 
 // Calls `step(k)` for k from 0 up to N, unrolled so that packs stay in registers.
 template <int N, class Step>
@@ -49,66 +65,109 @@ HWY_INLINE void unrolled(const Step &step) {
     }
 }
 
+template <class Real>
 struct Pack {
-    StoredVector parts[vectors];
+    StoredVector<Real> parts[vectors<Real>];
 
     // GCC 12 copies a trivial struct through the stack, 16 bytes at a time. Copying vector by
     // vector keeps it in registers, which makes the sums ten times as fast.
     Pack() = default;
     Pack(const Pack &other) { *this = other; }
     Pack &operator=(const Pack &other) {  // NOLINT(bugprone-unhandled-self-assignment)
-        unrolled<vectors>([&](int k) { parts[k] = other.parts[k]; });
+        unrolled<vectors<Real>>([&](int k) { parts[k] = other.parts[k]; });
         return *this;
     }
 
-    Vector operator[](int k) const { return parts[k]; }
+    hn::Vec<TagOf<Real>> operator[](int k) const { return parts[k]; }
 };
 
-template <class Part>
-HWY_INLINE Pack make_pack(const Part &part) {
-    Pack pack;
-    unrolled<vectors>([&](int k) { pack.parts[k] = part(k); });
+template <class Real, class Part>
+HWY_INLINE Pack<Real> make_pack(const Part &part) {
+    Pack<Real> pack;
+    unrolled<vectors<Real>>([&](int k) { pack.parts[k] = part(k); });
     return pack;
 }
 
-HWY_INLINE Pack broadcast(float value) {
-    return make_pack([&](int) { return hn::Set(FloatTag(), value); });
+template <class Real>
+HWY_INLINE Pack<Real> broadcast(Real value) {
+    return make_pack<Real>([&](int) { return hn::Set(TagOf<Real>(), value); });
 }
 
-HWY_INLINE Pack operator+(const Pack &a, const Pack &b) {
-    return make_pack([&](int k) { return hn::Add(a[k], b[k]); });
+template <class Real>
+HWY_INLINE Pack<Real> zeros() {
+    return broadcast(Real{0});
 }
 
-HWY_INLINE Pack operator-(const Pack &a, const Pack &b) {
-    return make_pack([&](int k) { return hn::Sub(a[k], b[k]); });
+template <class Real>
+HWY_INLINE Pack<Real> operator+(const Pack<Real> &a, const Pack<Real> &b) {
+    return make_pack<Real>([&](int k) { return hn::Add(a[k], b[k]); });
 }
 
-HWY_INLINE Pack operator*(const Pack &a, const Pack &b) {
-    return make_pack([&](int k) { return hn::Mul(a[k], b[k]); });
+template <class Real>
+HWY_INLINE Pack<Real> operator-(const Pack<Real> &a, const Pack<Real> &b) {
+    return make_pack<Real>([&](int k) { return hn::Sub(a[k], b[k]); });
 }
 
-HWY_INLINE Pack operator*(const Pack &a, float b) { return a * broadcast(b); }
+template <class Real>
+HWY_INLINE Pack<Real> operator*(const Pack<Real> &a, const Pack<Real> &b) {
+    return make_pack<Real>([&](int k) { return hn::Mul(a[k], b[k]); });
+}
 
 // a * b + c
-HWY_INLINE Pack multiply_add(const Pack &a, const Pack &b, const Pack &c) {
-    return make_pack([&](int k) { return hn::MulAdd(a[k], b[k], c[k]); });
+template <class Real>
+HWY_INLINE Pack<Real> multiply_add(const Pack<Real> &a, const Pack<Real> &b, const Pack<Real> &c) {
+    return make_pack<Real>([&](int k) { return hn::MulAdd(a[k], b[k], c[k]); });
 }
 
-HWY_INLINE Pack multiply_add(const Pack &a, float b, const Pack &c) {
-    return multiply_add(a, broadcast(b), c);
+template <class Real>
+HWY_INLINE Pack<Real> multiply_add(const Pack<Real> &a, float b, const Pack<Real> &c) {
+    return multiply_add(a, broadcast<Real>(b), c);
 }
 
-// y <= 0 ? replacement : y
-HWY_INLINE Pack replace_nonpositive(const Pack &y, const Pack &replacement) {
-    return make_pack([&](int k) {
-        return hn::IfThenElse(hn::Le(y[k], hn::Zero(FloatTag())), replacement[k], y[k]);
-    });
+// y <= low ? replacement : y
+template <class Real>
+HWY_INLINE Pack<Real> replace_up_to(const Pack<Real> &y, const Pack<Real> &low,
+                                    const Pack<Real> &replacement) {
+    return make_pack<Real>(
+        [&](int k) { return hn::IfThenElse(hn::Le(y[k], low[k]), replacement[k], y[k]); });
 }
 
 // y <= 0 ? 0 : y
-HWY_INLINE Pack zero_nonpositive(const Pack &y) {
-    return make_pack(
-        [&](int k) { return hn::IfThenZeroElse(hn::Le(y[k], hn::Zero(FloatTag())), y[k]); });
+template <class Real>
+HWY_INLINE Pack<Real> zero_nonpositive(const Pack<Real> &y) {
+    return make_pack<Real>(
+        [&](int k) { return hn::IfThenZeroElse(hn::Le(y[k], hn::Zero(TagOf<Real>())), y[k]); });
+}
+
+// y > high ? high : y
+template <class Real>
+HWY_INLINE Pack<Real> cap(const Pack<Real> &y, const Pack<Real> &high) {
+    return make_pack<Real>(
+        [&](int k) { return hn::IfThenElse(hn::Gt(y[k], high[k]), high[k], y[k]); });
+}
+
+// The lanes of a pack, folded into one vector.
+template <class Real, int count = vectors<Real>>
+HWY_INLINE hn::Vec<TagOf<Real>> fold(const Pack<Real> &pack, int first = 0) {
+    if constexpr (count == 1) {
+        return pack[first];
+    } else {
+        return hn::Add(fold<Real, count / 2>(pack, first),
+                       fold<Real, count / 2>(pack, first + count / 2));
+    }
+}
+
+// Lane i is the total of `rows[i]`, which is added up in the same order whatever i is.
+template <class Real, int count = vector_lanes<Real>>
+HWY_INLINE hn::Vec<TagOf<Real>> totals_of(const StoredVector<Real> *rows) {
+    if constexpr (count == 1) {
+        return rows[0];
+    } else {
+        const TagOf<Real> tag;
+        const auto low = totals_of<Real, count / 2>(rows);
+        const auto high = totals_of<Real, count / 2>(rows + count / 2);
+        return hn::Add(hn::ConcatEven(tag, high, low), hn::ConcatOdd(tag, high, low));
+    }
 }
 
 // How many elements of a pack exist is either an int, or Whole where the compiler should know.

@@ -1,5 +1,8 @@
 // The arguments of the kernels, compiled both as C++ and as OpenCL C. Fields are ordered by size,
 // so that every compiler lays them out alike.
+//
+// Kernels compute in `real`, which is f64 in a program built with WIDE. The host knows the structs
+// that hold it at their narrow size, which that doubles.
 #ifndef BNORM_GPU_LAUNCH_H
 #define BNORM_GPU_LAUNCH_H
 
@@ -7,28 +10,36 @@
 #include <cstdint>
 namespace bnorm::impl::gpu {
 using Long = int64_t;
+using real = float;
+#elif WIDE
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+typedef long Long;
+typedef double real;
 #else
 typedef long Long;
+typedef float real;
 #endif
 
 enum {
     max_axes = 12,
-    max_blocks = 2,
     loads_in_flight = 4,  // For each work-item and input.
 };
 
-// The values of bnorm_data_type_t.
-enum { type_f16 = 1, type_bf16 = 2, type_f32 = 3, type_s32 = 4, type_s8 = 5, type_u8 = 6 };
+// The values of bnorm_data_type_t, Problem::Kind and Activation::Kind.
+enum { type_f16 = 1, type_bf16, type_f32, type_s32, type_s8, type_u8, type_f64 };
+enum { kind_batch, kind_layer, kind_layer_parameters };
+enum { activation_none, activation_relu, activation_leaky_relu, activation_clip };
 
-// Where a launch gets its coefficients, and what it does with them.
+// Where a launch gets its coefficients.
 enum {
-    phase_whole,    // Sum, find the coefficients, apply: each work-group owns its channels.
-    phase_given,    // Find the coefficients from the given statistics, and apply.
-    phase_partial,  // Sum a part of each channel into the scratchpad.
-    phase_apply,    // Apply the coefficients that the merge left in the scratchpad.
+    phase_whole,    // From its own sums: each work-group owns its channels.
+    phase_given,    // From the given statistics or summary.
+    phase_partial,  // Nowhere: it sums a part of each channel into the scratchpad.
+    phase_apply,    // From the scratchpad, where the merge left them.
 };
 
-enum { activation_none, activation_relu, activation_leaky_relu };
+// What becomes of MOMENTS or GRADIENT_SUMS.
+enum { summary_unused, summary_written, summary_read };
 
 // The sums over some of a channel's elements.
 //
@@ -36,19 +47,19 @@ enum { activation_none, activation_relu, activation_leaky_relu };
 // Center and first together are the mean to twice the precision of f32, and the exponent gives
 // them the range of f64. Backward, they are the sums of g and of g * normalized src.
 struct Sums {
-    float count;  // Only a weight, so its rounding above 2^24 does no harm.
-    float center;
-    float first;
-    float second;
+    real count;  // Only a weight, so its rounding above 2^24 does no harm.
+    real center;
+    real first;
+    real second;
     int exponent;
 };
 
 // As in cpu/kernels/formulas.hpp.
 struct Factors {
-    float origin;
-    float gain;
-    float offset;
-    float slope;
+    real origin;
+    real gain;
+    real offset;
+    real slope;
 };
 
 // A tensor as [outer][groups][positions][width], in elements; for the mask, in bits.
@@ -56,6 +67,13 @@ struct Placement {
     Long start;
     Long outer_stride;
     Long group_stride;
+    Long type;
+};
+
+// A vector within its buffer.
+struct Slot {
+    Long first_byte;
+    Long type;
 };
 
 // A work-item takes one vector at a time. A `unit` is the channels that one vector holds, and a
@@ -63,6 +81,7 @@ struct Placement {
 struct Launch {
     Long channels;
     Long padded_channels;
+    Long count;  // Elements in each channel.
     Long units;
     Long units_per_group;
     Long steps;
@@ -76,59 +95,88 @@ struct Launch {
     struct Placement result;
     struct Placement mask;
 
-    // The first elements of the other buffers.
-    Long mean;
-    Long variance;
-    Long scale;
-    Long shift;
-    Long diff_scale;
-    Long diff_shift;
-    Long partial_sums;  // In floats, as is the next.
+    struct Slot mean;
+    struct Slot variance;
+    struct Slot inv_std;
+    struct Slot scale;
+    struct Slot shift;
+    struct Slot diff_scale;
+    struct Slot diff_shift;
+    struct Slot running_mean;
+    struct Slot running_variance;
+    struct Slot summary;
+    Long partial_sums;  // In bytes of the scratchpad, as is the next.
     Long factors;
 
+    // The bits of a `real` each.
+    Long epsilon;
+    Long slope;
+    Long low;
+    Long high;
+    Long limit;
+    Long batch_weight;
+    Long running_limit;
+
     int phase;
+    int applies;
     int columns;  // Units in a tile. The other work-items of a group are its rows.
     int rows_are_adjacent;
+    int channels_are_scattered;  // In the vectors.
+    int summary_use;
     int frozen;
+    int about_zero;
+    int one_step;
+    int unbiased;
     int activation;
-    float slope;
-    float epsilon;
-    float count;  // Elements in each channel.
+    int unused;
 };
 
-// Any layout. Unused blocks have the axis -1.
-struct Layout {
-    Long strides[max_axes];
-    int block_axes[max_blocks];
-    int block_sizes[max_blocks];
-    int block_strides[max_blocks];
-    Long type;
+// As AxisLayout.
+struct Axis {
+    Long stride;
+    int block;
+    int inner_stride;
 };
 
-// The axes that a linear index runs through, innermost first.
-struct Axes {
-    Long sizes[max_axes];
-    Long count;
+// One of the axes that a channel's or a position's number runs through.
+struct NumberedAxis {
+    Long size;
+    struct Axis src;
+    struct Axis diff_dst;
+    struct Axis result;
+    struct Axis mask;
+    struct Axis vectors;
 };
 
-// In each layout, the channel axis comes after those of `axes`.
+// Innermost first.
+struct NumberedAxes {
+    Long rank;
+    struct NumberedAxis axes[max_axes];
+};
+
+// Any layouts. This is too large for an argument, so it has a buffer.
 struct Layouts {
-    struct Axes axes;
-    struct Layout src;
-    struct Layout diff_dst;
-    struct Layout result;
-    struct Layout mask;
+    struct NumberedAxes channels;
+    struct NumberedAxes positions;
+};
+
+// Innermost first.
+struct CopiedAxis {
+    Long size;
+    Long padded_size;  // In the destination.
+    struct Axis from;
+    struct Axis to;
 };
 
 struct Copy {
-    struct Axes padded;  // Of the destination.
-    Long sizes[max_axes];
+    struct CopiedAxis axes[max_axes];
     Long elements;  // With padding.
     Long from_start;
     Long to_start;
-    Long element_bytes;  // Of the destination.
-    struct Layout from;
-    struct Layout to;
+    int rank;
+    int from_type;
+    int to_type;
+    int element_bytes;  // Of the destination.
 };
 
 #ifdef __cplusplus

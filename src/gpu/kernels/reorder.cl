@@ -8,28 +8,21 @@ INLINE float to_odd(int value) {
 
 INLINE void convert_element(const struct Copy *copy, const __global uchar *from, long from_at,
                             __global uchar *to, long to_at) {
-    const int to_type = copy->to.type;
-    float value;
-    if (copy->from.type == type_s32) {
+    real value;
+    if (copy->from_type == type_s32) {
         const int integer = ((const __global int *)from)[from_at];
-        value = to_type == type_f32 ? convert_float_rte(integer) : to_odd(integer);
-    } else if (copy->from.type == type_s8) {
-        value = ((const __global char *)from)[from_at];
-    } else if (copy->from.type == type_u8) {
-        value = from[from_at];
+        value = WIDE || copy->to_type == type_f32 ? (real)integer : to_odd(integer);
     } else {
-        value = load_element(copy->from.type, from, from_at);
+        value = copy->from_type == type_u8 ? from[from_at]
+                                           : load_element(copy->from_type, from, from_at);
     }
 
-    if (to_type == type_s32) {
-        ((__global int *)to)[to_at] = isnan(value)       ? 0
-                                      : value >= 0x1p31F ? INT_MAX
-                                                         : convert_int_rte(fmax(value, -0x1p31F));
-    } else if (to_type == type_s8 || to_type == type_u8) {
-        const float lowest = to_type == type_s8 ? -128 : 0;
-        to[to_at] = isnan(value) ? 0 : (uchar)convert_int_rte(clamp(value, lowest, lowest + 255));
+    if (copy->to_type == type_s32) {
+        ((__global int *)to)[to_at] = narrow_integer(value, INT_MIN, INT_MAX);
+    } else if (copy->to_type == type_u8) {
+        to[to_at] = narrow_integer(value, 0, UCHAR_MAX);
     } else {
-        store_element(to_type, value, to, to_at);
+        store_element(copy->to_type, value, to, to_at);
     }
 }
 
@@ -52,15 +45,16 @@ __kernel void reorder(struct Copy copy, const __global uchar *from, __global uch
         long to_at = copy.to_start;
         bool is_padding = false;
         long rest = element;
-        for (int axis = 0; axis < copy.padded.count; ++axis) {
-            const long index = rest % copy.padded.sizes[axis];
-            rest /= copy.padded.sizes[axis];
-            from_at += offset_along(&copy.from, axis, index);
-            to_at += offset_along(&copy.to, axis, index);
-            is_padding = is_padding || index >= copy.sizes[axis];
+        for (int i = 0; i < copy.rank; ++i) {
+            const struct CopiedAxis axis = copy.axes[i];
+            const long index = rest % axis.padded_size;
+            rest /= axis.padded_size;
+            from_at += offset_along(axis.from, index);
+            to_at += offset_along(axis.to, index);
+            is_padding = is_padding || index >= axis.size;
         }
         if (!is_padding && !from) continue;
-        if (is_padding || copy.from.type == copy.to.type) {
+        if (is_padding || copy.from_type == copy.to_type) {
             move_element(copy.element_bytes, is_padding ? 0 : from, from_at, to, to_at);
         } else {
             convert_element(&copy, from, from_at, to, to_at);

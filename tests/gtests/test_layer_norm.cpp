@@ -1,0 +1,208 @@
+// Layer normalization: known rows, random problems against the oracle, descriptors.
+#include <cmath>
+
+#include "support/dice.hpp"
+#include "support/oracle.hpp"
+#include "support/refusal.hpp"
+
+using namespace test;
+
+namespace {
+
+Problem layer_norm(const Desc &data, Flags flags = Flags::use_scale | Flags::use_shift) {
+    Problem problem(data);
+    problem.layer = true;
+    problem.flags = flags;
+    return problem;
+}
+
+Problem row_of(const Values &values, Type type = Type::f32) {
+    Problem problem =
+        layer_norm({{1, static_cast<int64_t>(values.size())}, type, Tag::ab}, Flags::none);
+    problem.pass = Pass::forward_training;
+    problem.fill(BNORM_ARG_SRC,
+                 [&](int64_t /*row*/, int64_t position) { return values[position]; });
+    return problem;
+}
+
+void choose_options(Dice &dice, Problem &problem) {
+    problem.pass = dice.pick(
+        {Pass::forward_inference, Pass::forward_training, Pass::backward, Pass::backward});
+    problem.flags = Flags::none;
+    for (const Flags flag : {Flags::use_scale, Flags::use_shift})
+        problem.flags |= dice.one_in(4) ? Flags::none : flag;
+    for (const Flags flag : {Flags::use_global_stats, Flags::rms_norm, Flags::use_inv_std}) {
+        problem.flags |= dice.one_in(4) ? flag : Flags::none;
+    }
+    if (dice.one_in(3)) problem.scale_shift_type = dice.type();
+    if (!problem.is_backward() && dice.one_in(4))
+        problem.post_op = dice.pick({leaky_relu(0), leaky_relu(0.1F), relu6()});
+    problem.user_scratchpad = dice.one_in(3);
+    problem.in_place =
+        problem.src == problem.dst && problem.diff_src == problem.diff_dst && dice.one_in(3);
+    dice.choose_gradients(problem);
+}
+
+}  // namespace
+
+TEST_CASE("A row with a large mean", "[kernels]") {
+    Problem problem = row_of({40000, 40001, 40002, 40003});
+    problem.pass = Pass::backward;
+    problem.inputs[BNORM_ARG_DIFF_DST] = {1, 0, 0, 0};
+    for_each_implementation(problem, [](const ValuesByArgument &out) {
+        CHECK(out.at(BNORM_ARG_MEAN) == Values{40001.5});
+        CHECK(out.at(BNORM_ARG_VARIANCE) == Values{1.25});
+        check_repeats(out.at(BNORM_ARG_DST), y4);
+        check_repeats(out.at(BNORM_ARG_DIFF_SRC), dx4);
+    });
+}
+
+TEST_CASE("A row's epsilon", "[kernels]") {
+    for_each_implementation(row_of({-0.001, 0.001}), [](const ValuesByArgument &out) {
+        check_repeats(out.at(BNORM_ARG_DST), {-0.3015113, 0.3015113});
+    });
+    Problem zeros = row_of({0, 0, 0}, Type::f16);
+    zeros.epsilon = 1e-12F;
+    for_each_implementation(
+        zeros, [](const ValuesByArgument &out) { CHECK(out.at(BNORM_ARG_DST) == Values(3, 0)); });
+}
+
+TEST_CASE("A row whose squares overflow", "[kernels]") {
+    Problem problem = row_of({1e30, -1e30, 1e30, -1e30});
+    problem.flags = GENERATE(Flags::none, Flags::rms_norm);
+    problem.one_step = GENERATE(false, true);
+    for_each_implementation(problem, [](const ValuesByArgument &out) {
+        check_repeats(out.at(BNORM_ARG_DST), {1, -1});
+    });
+}
+
+TEST_CASE("Random dense layer normalizations run on vector kernels and match the oracle",
+          "[kernels]") {
+    const unsigned seed = GENERATE(range(0U, 300U));
+    CAPTURE(seed);
+    Dice dice(seed);
+    const auto rank = static_cast<int>(dice.roll(2, 5));
+    Dims dims = dice.dims(rank, 4000);
+    if (dice.one_in(2)) std::swap(dims[1], dims.back());
+    Problem problem = layer_norm(describe(dims, dice.type(), Layout::plain));
+    if (dice.one_in(2)) {
+        const int64_t first = dice.roll(0, rank - 1);
+        problem.axes.emplace(dice.roll(1, rank - first));
+        std::iota(problem.axes->begin(), problem.axes->end(), first);
+    }
+    choose_options(dice, problem);
+    dice.choose_types(problem, Layout::plain);
+    check_on_vector_kernels(problem, seed);
+}
+
+TEST_CASE("Layer normalizations with any axes, layouts and statistics match the oracle",
+          "[kernels]") {
+    const unsigned seed = GENERATE(range(1000U, 1200U));
+    CAPTURE(seed);
+    Dice dice(seed);
+    const Dims dims = dice.dims(dice.roll(2, 5), 1500);
+    const Type type = dice.type();
+    const auto any_desc = [&] {
+        return dice.one_in(3) ? dice.strided(dims, type) : describe(dims, type, dice.layout());
+    };
+    Problem problem = layer_norm(any_desc());
+    if (dice.one_in(4)) problem.dst = problem.diff_dst = any_desc();
+    if (dice.one_in(2)) {
+        problem.axes.emplace();
+        for (int axis = 0; axis < static_cast<int>(dims.size()); ++axis) {
+            if (dice.one_in(2)) problem.axes->push_back(axis);
+        }
+    }
+    if (dice.one_in(2)) {
+        problem.stats = dice.strided(problem.forward_desc().arg_desc(BNORM_ARG_MEAN).get_dims(),
+                                     dice.one_in(4) ? dice.type() : Type::f32);
+    }
+    choose_options(dice, problem);
+    problem.fill_the_rest(seed);
+    check_every_implementation(problem);
+}
+
+TEST_CASE("Rows of every short length work", "[kernels]") {
+    const Type type = GENERATE(Type::f32, Type::bf16);
+    for (int64_t length = 1; length <= 67; ++length) {
+        check_on_vector_kernels(layer_norm({{37, length}, type, Tag::ab}), length);
+    }
+}
+
+TEST_CASE("Many rows, long rows and wide images match the oracle", "[kernels][large]") {
+    const Dims dims = GENERATE(Dims{9000, 40}, Dims{600, 777}, Dims{70, 4100}, Dims{3, 100003},
+                               Dims{3, 96, 2500});
+    Problem problem =
+        layer_norm(describe(dims, GENERATE(Type::f32, Type::bf16, Type::f64), Layout::plain));
+    problem.axes = {1};
+    problem.in_place = dims[0] == 600;
+    check_on_vector_kernels(problem, 0);
+}
+
+TEST_CASE("The one-step variance is close near zero, never negative, and off far from zero",
+          "[kernels]") {
+    Problem problem = layer_norm({{20, 300}, Type::f32, Tag::ab});
+    problem.pass = Pass::forward_training;
+    problem.one_step = true;
+    const double mean = GENERATE(0.0, 30.0, 1e5);
+    problem.fill(BNORM_ARG_SRC, [&](int64_t row, int64_t position) {
+        return mean + std::sin(row * 300 + position);
+    });
+    problem.fill_the_rest(0);
+    const Values exact = forward_oracle(problem).outputs.at(BNORM_ARG_VARIANCE).values;
+    for_each_implementation(problem, [&](const ValuesByArgument &out) {
+        const Values &variances = out.at(BNORM_ARG_VARIANCE);
+        // The bound of doc/accuracy.md.
+        check_values(variances, {exact, Values(20, 5e-6 * (0.5 + mean * mean))});
+        CHECK(*std::min_element(variances.begin(), variances.end()) >= 0);
+    });
+    if (mean == 1e5) CHECK(std::fabs(run(problem, "").at(BNORM_ARG_VARIANCE)[0] - exact[0]) > 0.1);
+}
+
+TEST_CASE("An empty layer normalization zeroes its statistics and gradients", "[kernels]") {
+    const Dims dims = GENERATE(Dims{0, 5}, Dims{2, 3, 0});
+    Problem problem = layer_norm(describe(dims, Type::f32, Layout::plain));
+    problem.fill_the_rest(0);
+    for_each_implementation(problem, [&](const ValuesByArgument &out) {
+        for (const int id : {BNORM_ARG_MEAN, BNORM_ARG_VARIANCE})
+            CHECK(out.at(id) == Values(problem.channels().count));
+        for (const int id : {BNORM_ARG_DIFF_SCALE, BNORM_ARG_DIFF_SHIFT})
+            CHECK(out.at(id) == Values(dims.back()));
+    });
+}
+
+TEST_CASE("Layer normalization's statistics follow the order of src unless they are described") {
+    Problem problem = layer_norm({{5, 3, 8}, Type::bf16, Tag::ntc});
+    const bnorm::layer_normalization_forward::primitive_desc desc = problem.forward_desc().get();
+    CHECK(desc.get_kind() == bnorm::primitive::kind::layer_normalization);
+    CHECK(desc.mean_desc() == Desc({5, 3}, Type::f32, Tag::nt));
+    CHECK(desc.weights_desc() == Desc({8}, Type::f32, Tag::x));
+    problem.stats = {{5, 3}, Type::f32, Tag::tn};
+    CHECK(problem.forward_desc().dst_desc(2) == problem.stats);
+}
+
+TEST_CASE("A wrong layer normalization is refused") {
+    const auto after = [](const std::function<void(Problem &)> &change) {
+        Problem problem = layer_norm({{5, 3, 8}, Type::f32, Tag::tnc});
+        change(problem);
+        return [=] { problem.implementations(); };
+    };
+    check_invalid(after([](Problem &p) { p.flags = Flags::fuse_norm_relu; }),
+                  {"layer normalization has no flag 8"});
+    check_invalid(after([](Problem &p) {
+                      p.stats = {{15}, Type::f32, Tag::x};
+                  }),
+                  {"stat_desc is f32 15", "5x3"});
+    check_invalid(after([](Problem &p) {
+                      p.stats = {{5, 3}, Type::f32, Dims{0, 1}};
+                  }),
+                  {"stat_desc", "stride of 0"});
+    check_invalid(after([](Problem &p) { p.phase = bnorm::phase::reduce; }), {"attr has a phase"});
+    check_unimplemented(after([](Problem &p) {
+                            p.dst = {{5, 3, 8}, Type::s8, Tag::tnc};
+                        }),
+                        {"dst_desc has type s8"});
+    check_unimplemented(after([](Problem &p) { p.scale_shift_type = Type::s8; }),
+                        {"scale_shift_data_type is s8"});
+    check_unimplemented(after([](Problem &p) { p.post_op = relu6(); }), {"post-op", "backward"});
+}
