@@ -43,6 +43,7 @@ add_library(bnorm
   cpu/driver.cpp
   cpu/engine.cpp
   cpu/folding.cpp
+  cpu/grid.cpp
   cpu/host_storage.cpp
   cpu/impl_list.cpp
   cpu/isa.cpp
@@ -51,6 +52,8 @@ add_library(bnorm
   cpu/plan.cpp
   cpu/reference_sweep.cpp
   cpu/reorder.cpp
+  cpu/schedules.cpp
+  cpu/staging.cpp
   cpu/strided.cpp
   cpu/vector_sweep.cpp
   cpu/view.cpp)

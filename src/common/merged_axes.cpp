@@ -89,7 +89,7 @@ std::optional<Slabs> merge_axes(const DataLayouts &layouts, dim_t lanes) {
     if (!axes.empty()) return std::nullopt;
 
     return Slabs{{outer.size, groups.size, positions.size, width.size, contiguous(0), outer.stride,
-                  groups.stride, 0},
+                  groups.stride, 0, 0},
                  slabs.size,
                  slabs.stride};
 }

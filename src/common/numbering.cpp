@@ -37,7 +37,12 @@ void Numbering::offsets(const MemoryDesc &md, Range range, dim_t *out) const {
         const AxisLayout inner = layouts[0];
         const dim_t count = smaller(end - out, sizes_[0] - index[0]);
         offset -= inner.offset(index[0]);
-        for (dim_t k = 0; k < count; ++k) *out++ = offset + inner.offset(index[0] + k);
+        if (inner.block == 1) {
+            dim_t next = offset + inner.offset(index[0]);
+            for (dim_t k = 0; k < count; ++k, next += inner.stride) *out++ = next;
+        } else {
+            for (dim_t k = 0; k < count; ++k) *out++ = offset + inner.offset(index[0] + k);
+        }
         index[0] = 0;
         for (int i = 1; i < rank_; ++i) {
             offset -= layouts[i].offset(index[i]);

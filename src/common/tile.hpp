@@ -37,6 +37,7 @@ struct Tile {
     Offsets start;
     Offsets outer_stride;
     Offsets group_stride;
+    dim_t lookahead;       // To the elements that will be read next, if these are in cache already.
     dim_t first_position;  // In the arrays that have a value for each position.
 };
 

@@ -1,6 +1,7 @@
 #include "cpu/binding.hpp"
 
 #include "cpu/host_storage.hpp"
+#include "cpu/strided.hpp"
 
 namespace bnorm::impl::cpu {
 
@@ -18,7 +19,8 @@ Job job_of(const Problem &problem, const Arguments &args, bool streaming) {
             {},
             problem.activation,
             problem.stats_are_given(),
-            streaming};
+            streaming,
+            false};
 }
 
 Parameters parameters_of(const Problem &problem, const Arguments &args) {
@@ -49,6 +51,12 @@ Parameters parameters_of(const Problem &problem, const Arguments &args) {
     p.about_zero = problem.has(bnorm_rms_norm);
     p.unbiased = problem.has(bnorm_unbiased_running_variance);
     return p;
+}
+
+void zero_output_padding(const Problem &problem, const Job &job) {
+    if (job.result.data) zero_padding(*problem.data.result, job.result.data);
+    if (problem.backward && job.residual.data)
+        zero_padding(*problem.data.diff_dst, job.residual.data);
 }
 
 Parameters without_outputs(const Problem &problem, Parameters parameters) {

@@ -18,7 +18,10 @@ Array array_of(const Memory *memory);
 Job job_of(const Problem &problem, const Arguments &args, bool streaming);
 Parameters parameters_of(const Problem &problem, const Arguments &args);
 
-// The same, for a thread that must leave the writing to another.
+// For sweeps that visit real elements only.
+void zero_output_padding(const Problem &problem, const Job &job);
+
+// The parameters for a thread that must leave the writing to another.
 Parameters without_outputs(const Problem &problem, Parameters parameters);
 
 }  // namespace bnorm::impl::cpu

@@ -1,10 +1,9 @@
-// Runs the phases of a normalization over blocks of channels and over threads.
+// Plans a normalization, and at each execution chooses its schedule.
 #pragma once
 
 #include <memory>
 
-#include "common/problem.hpp"
-#include "cpu/sweep.hpp"
+#include "cpu/phases.hpp"
 
 namespace bnorm::impl::cpu {
 
@@ -18,7 +17,11 @@ public:
     void execute(Stream &stream, const Arguments &args) const override;
 
 private:
-    void run(const Arguments &args) const;
+    Split split_for(int threads) const;
+    Phases phases_for(const Arguments &args, const Split &split) const;
+    bool run_in_one_sweep(const Phases &rows, const Phases &parameters, const Split &split,
+                          const Arguments &args) const;
+    void run(const Phases &phases, const Split &split, const Arguments &args) const;
 
     const Problem &problem_;
     std::unique_ptr<const Sweep> sweep_;

@@ -1,6 +1,7 @@
 // The scratch through which threads that share channels pass each other sums and coefficients.
 #pragma once
 
+#include <cstdint>
 #include <cstring>
 #include <initializer_list>
 
@@ -9,49 +10,60 @@
 
 namespace bnorm::impl::cpu {
 
-// Holds each array of Sums for each chunk, then each array of Coefficients. Everything is copied
-// in and out, so the scratch needs no alignment.
+// Holds the Sums of all channels for each chunk, then their Coefficients. Kernels add to a pack
+// past their last channel, so only a thread that has all channels of a chunk may let them work in
+// here.
 class Exchange {
 public:
-    enum Direction { put, get };
-
     // With null `scratch` it can only tell its size.
     Exchange(const Plan &plan, bnorm_data_type_t real, void *scratch)
-        : scratch_(static_cast<char *>(scratch)),
-          channels_(plan.geometry().channels),
+        : start_(static_cast<char *>(scratch) + -reinterpret_cast<uintptr_t>(scratch) % alignment),
+          stride_(plan.geometry().piece > 0
+                      ? round_up(plan.geometry().channels, max_lanes) + max_lanes
+                      : round_up(plan.geometry().channels, 2)),
           chunks_(plan.chunks()),
-          real_bytes_(bytes_of(real)) {}
+          real_(real) {}
 
-    dim_t bytes() const { return start_of(chunks_) + 4 * channels_ * real_bytes_; }
+    dim_t bytes() const { return alignment + start_of(chunks_) + 4 * stride_ * bytes_of(real_); }
 
-    void move(Direction direction, dim_t chunk, Range block, const Sums &s) const {
-        copy(direction, chunk, block, {s.center, {s.first, bnorm_f64}, {s.second, bnorm_f64}});
+    Sums sums(dim_t chunk) const {
+        auto *totals = static_cast<double *>(static_cast<void *>(start_ + start_of(chunk)));
+        return {{totals + 2 * stride_, real_}, totals, totals + stride_};
     }
-    void move(Direction direction, Range block, const Coefficients &c) const {
-        copy(direction, chunks_, block, {c.origin, c.gain, c.offset, c.slope});
+
+    Coefficients coefficients() const {
+        const Array first{start_ + start_of(chunks_), real_};
+        return {first, first + stride_, first + 2 * stride_, first + 3 * stride_};
     }
 
 private:
-    dim_t start_of(dim_t slot) const {
-        return slot * channels_ * (real_bytes_ + 2 * bytes_of(bnorm_f64));
+    static constexpr dim_t alignment = 64;
+
+    dim_t start_of(dim_t chunk) const {
+        return chunk * stride_ * (bytes_of(real_) + 2 * bytes_of(bnorm_f64));
     }
 
-    void copy(Direction direction, dim_t slot, Range block,
-              std::initializer_list<Array> arrays) const {
-        char *start = scratch_ + start_of(slot);
-        for (const Array array : arrays) {
-            const dim_t size = bytes_of(array.type);
-            void *stored = start + block.begin * size;
-            std::memcpy(direction == put ? stored : array.data,
-                        direction == put ? array.data : stored, length(block) * size);
-            start += channels_ * size;
-        }
-    }
-
-    char *scratch_;
-    dim_t channels_;
+    char *start_;
+    dim_t stride_;
     dim_t chunks_;
-    dim_t real_bytes_;
+    bnorm_data_type_t real_;
 };
+
+inline void copy(Array from, Array to, dim_t count) {
+    std::memcpy(to.data, from.data, count * bytes_of(from.type));
+}
+
+inline void copy(const Sums &from, const Sums &to, dim_t channels) {
+    copy(from.center, to.center, channels);
+    copy(Array{from.first, bnorm_f64}, {to.first, bnorm_f64}, channels);
+    copy(Array{from.second, bnorm_f64}, {to.second, bnorm_f64}, channels);
+}
+
+inline void copy(const Coefficients &from, const Coefficients &to, dim_t channels) {
+    for (const auto array : {&Coefficients::origin, &Coefficients::gain, &Coefficients::offset,
+                             &Coefficients::slope}) {
+        copy(from.*array, to.*array, channels);
+    }
+}
 
 }  // namespace bnorm::impl::cpu

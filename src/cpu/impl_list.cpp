@@ -52,13 +52,24 @@ const TypeKernels &kernels_for(const KernelSet &set, const Problem &problem,
                                 : set.mixed;
 }
 
-// Null if the problem has no view.
+// Stages as few tensors as give the problem a view with full vectors, or failing that any view.
 std::unique_ptr<Sweep> vector_sweep(const KernelSet &set, const Problem &problem) {
-    const std::optional<View> view = view_of(problem.data, problem.kind != Problem::Kind::batch);
-    if (!view) return nullptr;
-    return std::make_unique<VectorSweep>(problem, *view,
-                                         kernels_for(set, problem, problem.common_type()),
-                                         kernels_for(set, problem, problem.data.src->type));
+    const bool has_result = problem.data.result != nullptr;
+    for (const Staged staged : {Staged{},
+                                {false, has_result},
+                                {problem.backward, false},
+                                {problem.backward, has_result}}) {
+        DataLayouts layouts = problem.data;
+        if (staged.diff_dst) layouts.diff_dst = nullptr;
+        if (staged.result) layouts.result = nullptr;
+        const std::optional<View> view = view_of(layouts, problem.kind != Problem::Kind::batch);
+        if (!view || (view->has_single_elements() && (layouts.diff_dst || layouts.result)))
+            continue;
+        return std::make_unique<VectorSweep>(problem, *view, staged,
+                                             kernels_for(set, problem, problem.common_type()),
+                                             kernels_for(set, problem, problem.data.src->type));
+    }
+    return nullptr;
 }
 
 // Without a `sweep` it uses the reference.
@@ -85,7 +96,7 @@ Verdict vectorized(const Problem &problem) {
         return decline("this instruction set adds nothing for the types");
     }
     std::unique_ptr<Sweep> sweep = vector_sweep(set, problem);
-    if (!sweep) return decline("the layouts differ, or do not merge into [outer][channels][inner]");
+    if (!sweep) return decline("src, or its mask, does not merge into [outer][channels][inner]");
     return {drive(set, problem, std::move(sweep))};
 }
 

@@ -9,9 +9,6 @@
 namespace bnorm::impl::cpu {
 namespace {
 
-// Each stage of a forward reduction ends this many times as far in as the one before.
-constexpr dim_t stage_growth = 2;
-
 // Below this a variance is made of squares that f32 holds only as denormals, or not at all.
 constexpr double smallest_safe_variance = 1e-30;
 
@@ -52,7 +49,7 @@ Phases::Phases(const Problem &problem, const Plan &plan, const Sweep &sweep,
         position_scale_ = array_of(args[BNORM_ARG_SCALE]);
         position_shift_ = array_of(args[BNORM_ARG_SHIFT]);
     }
-    if (work_.applies) sweep_.prepare(job_);
+    if (work_.applies) sweep_.prepare(job_, work_.reduces);
 }
 
 // The job with the values of a block of positions. Those that it cannot use as they lie go in
@@ -91,7 +88,8 @@ void Phases::with_position_values(Range positions, const Visit &visit) const {
     // Not inlined, so that no other problem has the room on its stack.
     [&]() __attribute__((noinline)) {
         CoefficientsBuffer room;
-        for_each_piece(positions, max_block_of(problem_),
+        const dim_t fixed = plan_.geometry().piece;
+        for_each_piece(positions, fixed > 0 ? fixed : max_block_of(problem_),
                        [&](Range piece) { visit(job_for(piece, room.as(real())), piece); });
     }
     ();
@@ -113,18 +111,20 @@ void Phases::reduce(Range block, dim_t chunk, const Sums &sums) const {
     reduce_with(sweep_, block, plan_.positions_of({chunk, chunk + 1}), sums);
 }
 
-Terms Phases::gradient_terms() const {
-    if (problem_.kind == Problem::Kind::layer_parameters) return Terms::parameter_gradients;
-    if (position_scale_.data) return Terms::scaled_gradients;
-    return job_.mask ? Terms::masked_gradients : Terms::gradients;
+void Phases::sum_gradients(const Sweep &sweep, Range block, Range positions,
+                           const Sums &sums) const {
+    Terms terms = job_.mask ? Terms::masked_gradients : Terms::gradients;
+    if (job_.activation.kind == Activation::Kind::leaky_relu) terms = Terms::leaky_gradients;
+    if (position_scale_.data) terms = Terms::scaled_gradients;
+    if (problem_.kind == Problem::Kind::layer_parameters) terms = Terms::parameter_gradients;
+    with_position_values(
+        positions, [&](const Job &job, Range piece) { sweep.sum(job, terms, block, piece, sums); });
 }
 
 void Phases::reduce_with(const Sweep &sweep, Range block, Range positions, const Sums &sums) const {
     clear(block, sums);
     if (problem_.backward) {
-        with_position_values(positions, [&](const Job &job, Range piece) {
-            sweep.sum(job, gradient_terms(), block, piece, sums);
-        });
+        sum_gradients(sweep, block, positions, sums);
     } else if (problem_.one_step || parameters_.about_zero) {
         sweep.sum(job_, Terms::deviations, block, positions, sums);
     } else {
@@ -132,23 +132,27 @@ void Phases::reduce_with(const Sweep &sweep, Range block, Range positions, const
     }
 }
 
-// Squares about a center lose digits as the center strays from the mean. So each stage is summed
-// about the mean of the first half of the data up to its end: a short probe for the first
-// stage, and the stages before for the others. That center is within one standard deviation of
-// the mean, in whatever order the data comes, and only the probe is read twice.
+// Squares about a center lose digits as the center strays from the mean. The first stage is summed
+// about zero, and again about the mean for channels where that proves to be more than two standard
+// deviations away. Each later stage is summed about the mean of the stages before, which are half
+// of the data up to its end. That center is within one standard deviation, in any order of the
+// data.
 void Phases::sum_moments(const Sweep &sweep, Range block, Range positions, const Sums &sums) const {
     const dim_t begin = positions.begin;
     const auto end_after = [&](dim_t count) {
-        return smaller(plan_.cut_at(begin + count), positions.end);
+        return count >= length(positions) ? positions.end
+                                          : smaller(plan_.cut_at(begin + count), positions.end);
     };
-    dim_t seen =
-        end_after(smaller(plan_.geometry().probe, divide_up(length(positions), stage_growth)));
-    sweep.sum(job_, Terms::values, block, {begin, seen}, sums);
-    for (dim_t summed = begin; summed < positions.end; summed = seen) {
+    const auto sum = [&](Range stage) { sweep.sum(job_, Terms::deviations, block, stage, sums); };
+    dim_t seen = end_after(plan_.geometry().first_stage);
+    sum({begin, seen});
+    if (math_.center_far_channels(sums, length(block), static_cast<double>(seen - begin)))
+        sum({begin, seen});
+    while (seen < positions.end) {
         math_.recenter(sums, length(block), static_cast<double>(seen - begin));
-        if (summed == begin) zero_totals(sums, length(block));
-        seen = end_after((seen - begin) * stage_growth);
-        sweep.sum(job_, Terms::deviations, block, {summed, seen}, sums);
+        const Range stage{seen, end_after(2 * (seen - begin))};
+        sum(stage);
+        seen = stage.end;
     }
 }
 
@@ -205,9 +209,10 @@ void Phases::find_coefficients(Range block, const Sums &total, const Coefficient
     }
 }
 
-void Phases::apply(Range block, Range chunks, const Coefficients &coefficients) const {
+void Phases::apply(Range block, Range chunks, const Coefficients &coefficients,
+                   dim_t channels_ahead) const {
     with_position_values(plan_.positions_of(chunks), [&](const Job &job, Range piece) {
-        sweep_.apply(job, block, piece, coefficients);
+        sweep_.apply(job, block, piece, coefficients, channels_ahead);
     });
 }
 

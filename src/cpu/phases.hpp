@@ -12,6 +12,7 @@ public:
     Phases(const Problem &problem, const Plan &plan, const Sweep &sweep, const ChannelKernels &math,
            const Arguments &args, bool streaming);
 
+    const Plan &plan() const { return plan_; }
     const Work &work() const { return work_; }
     bnorm_data_type_t real() const { return real_of(problem_); }
 
@@ -19,19 +20,27 @@ public:
     void reduce(Range block, dim_t chunk, const Sums &sums) const;
     void merge(Range block, dim_t chunk, const Sums &part, const Sums &total) const;
 
+    // The steps of a backward reduce(). Its pieces of positions are those of the geometry.
+    void clear(Range block, const Sums &sums) const;
+    void add_gradients(Range block, Range positions, const Sums &sums) const {
+        sum_gradients(sweep_, block, positions, sums);
+    }
+
     // `total` has every chunk, if the work reduces at all. Of the threads that share a block, one
     // `writes` the per-channel outputs.
     void find_coefficients(Range block, const Sums &total, const Coefficients &coefficients,
                            bool writes) const;
 
-    void apply(Range block, Range chunks, const Coefficients &coefficients) const;
+    // Meanwhile it may fetch the data that lies `channels_ahead`, if that is not 0.
+    void apply(Range block, Range chunks, const Coefficients &coefficients,
+               dim_t channels_ahead) const;
 
 private:
-    void clear(Range block, const Sums &sums) const;
+    void sum_gradients(const Sweep &sweep, Range block, Range positions, const Sums &sums) const;
     void reduce_with(const Sweep &sweep, Range block, Range positions, const Sums &sums) const;
     void sum_moments(const Sweep &sweep, Range block, Range positions, const Sums &sums) const;
     void redo_spoiled_channels(Range channels, const Sums &total) const;
-    Terms gradient_terms() const;
+
     CoefficientKernel coefficient_kernel() const;
 
     template <class Visit>

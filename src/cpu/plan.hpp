@@ -19,12 +19,13 @@ struct Geometry {
     dim_t positions;
     dim_t row;            // Positions are cut within rows of this many,
     dim_t position_unit;  // at multiples of this.
-    dim_t probe;          // Enough positions to keep a kernel call busy.
+    dim_t first_stage;    // Positions of a block that stay in cache, should they be summed twice.
     bool interleaved;  // A row holds every channel, so blocks of them gain nothing from the cache.
     dim_t cut_bytes;   // What cutting the channels costs in each row, as bytes moved in that time.
     dim_t element_bytes;
     dim_t inputs;  // Tensors that are read.
     bool reduces;
+    dim_t piece = 0;  // If not 0, positions are summed this many at a time.
 };
 
 // The channels and chunks of one thread.
@@ -37,6 +38,8 @@ struct Share {
 struct Split {
     dim_t channel_parts = 1;
     dim_t position_parts = 1;
+    // Threads that share channels take them in this many parts, each of which fits their caches.
+    dim_t waves = 1;
 
     int parts() const { return static_cast<int>(channel_parts * position_parts); }
 };
@@ -52,11 +55,14 @@ public:
     dim_t cut_at(dim_t position) const;
     Range positions_of(Range chunks) const;
 
-    // Part `index` of the channels, cut into `parts`. It is empty if there are too few.
-    Range channel_part(dim_t parts, dim_t index) const;
+    // Part `index` of some channels, cut into `parts`. It is empty if there are too few.
+    Range part_of(Range channels, dim_t parts, dim_t index) const;
 
     // The channels to take through all three phases before going on to the next.
     dim_t block() const { return block_; }
+    bool block_stays_cached() const { return block_ * channel_bytes() <= cache_per_thread(); }
+    // The most that one kernel call can take.
+    dim_t largest_block() const { return largest_block_; }
 
     // `may_share_channels` says that there is scratch in which threads can combine their sums.
     Split split(int threads, bool may_share_channels) const;
@@ -67,12 +73,19 @@ public:
 
 private:
     dim_t units() const { return divide_up(geometry_.channels, geometry_.channel_unit); }
+    dim_t channel_bytes() const {
+        return geometry_.positions * geometry_.element_bytes * geometry_.inputs;
+    }
+    dim_t cache_per_thread() const;
+    dim_t choose_block() const;
+    Split split_into(dim_t channel_parts, dim_t position_parts) const;
     dim_t traffic_bytes() const;
     double cost(const Split &split) const;
 
     Geometry geometry_;
     Caches caches_;
     dim_t chunks_;
+    dim_t largest_block_;
     dim_t block_;
 };
 

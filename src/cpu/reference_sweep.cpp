@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "common/data_type.hpp"
+#include "cpu/binding.hpp"
 #include "cpu/kernels/formulas.hpp"
 #include "cpu/strided.hpp"
 
@@ -44,7 +45,7 @@ public:
     }
 
     void sum(Terms terms, dim_t c, const Sums &sums) const {
-        const bool has_gradient = terms != Terms::values && terms != Terms::deviations;
+        const bool has_gradient = terms != Terms::deviations;
         const bool normalizes = terms == Terms::parameter_gradients;
         const double center = value_at(sums.center, c);
         Values src;
@@ -142,16 +143,14 @@ Geometry ReferenceSweep::geometry() const {
     // Enough to use whole cache lines of a channels-last tensor, few enough to keep them cached.
     g.block_limit = 32;
     g.row = g.position_unit = 1;
-    g.probe = batch_size;
+    g.first_stage = batch_size;
     g.interleaved = true;
     return g;
 }
 
-void ReferenceSweep::prepare(const Job &job) const {
-    if (job.result.data) zero_padding(*problem_.data.result, job.result.data);
-    if (problem_.backward) {
-        if (job.residual.data) zero_padding(*problem_.data.diff_dst, job.residual.data);
-    } else if (job.mask) {
+void ReferenceSweep::prepare(Job &job, bool /*reduces*/) const {
+    zero_output_padding(problem_, job);
+    if (!problem_.backward && job.mask) {
         std::memset(job.mask, 0, divide_up(problem_.data.mask->extent(), 8));
     }
 }
@@ -169,7 +168,7 @@ void ReferenceSweep::sum(const Job &job, Terms terms, Range channels, Range posi
 }
 
 void ReferenceSweep::apply(const Job &job, Range channels, Range positions,
-                           const Coefficients &coefficients) const {
+                           const Coefficients &coefficients, dim_t /*channels_ahead*/) const {
     const Batches block(problem_.data, problem_.channels, channels);
     for_each_piece(positions, batch_size, [&](Range range) {
         const Patch patch(problem_, job, block, range, range.begin - positions.begin);

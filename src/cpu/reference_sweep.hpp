@@ -13,11 +13,11 @@ public:
     explicit ReferenceSweep(const Problem &problem) : problem_(problem) {}
 
     Geometry geometry() const override;
-    void prepare(const Job &job) const override;
+    void prepare(Job &job, bool reduces) const override;
     void sum(const Job &job, Terms terms, Range channels, Range positions,
              const Sums &sums) const override;
-    void apply(const Job &job, Range channels, Range positions,
-               const Coefficients &coefficients) const override;
+    void apply(const Job &job, Range channels, Range positions, const Coefficients &coefficients,
+               dim_t channels_ahead) const override;
 
 private:
     const Problem &problem_;

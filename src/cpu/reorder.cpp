@@ -38,13 +38,17 @@ void copy_tiles(const MemoryDesc &from_md, const void *from, const MemoryDesc &t
                   for (dim_t tile = tiles.begin; tile < tiles.end; ++tile) {
                       const dim_t first = tile / tiles_down * batch_size;
                       const Range range{first, smaller(first + batch_size, count)};
+                      const dim_t top = tile % tiles_down * tile_height;
+                      const dim_t rows = smaller(tile_height, height - top);
                       const Batch source(&from_md, positions, range);
                       const Batch target(&to_md, positions, range);
-                      const dim_t top = tile % tiles_down * tile_height;
-                      for (dim_t index = top; index < smaller(top + tile_height, height); ++index) {
-                          target.copy(source, from, from_axis.offset(index), to,
-                                      to_axis.offset(index));
+                      dim_t from_rows[tile_height];
+                      dim_t to_rows[tile_height];
+                      for (dim_t i = 0; i < rows; ++i) {
+                          from_rows[i] = from_axis.offset(top + i);
+                          to_rows[i] = to_axis.offset(top + i);
                       }
+                      target.copy(source, from, from_rows, to, to_rows, rows);
                   }
               });
 }

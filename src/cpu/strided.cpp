@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/data_type.hpp"
+#include "cpu/grid.hpp"
 
 namespace bnorm::impl::cpu {
 namespace {
@@ -41,18 +42,17 @@ void Batch::write(void *tensor, dim_t base, const Values &values) const {
     });
 }
 
-void Batch::copy(const Batch &source, const void *from, dim_t from_base, void *to,
-                 dim_t to_base) const {
-    if (source.type_ != type_) {
-        Values values;
-        source.read(from, from_base, values);
-        return write(to, to_base, values);
+void Batch::copy(const Batch &source, const void *from, const dim_t *from_bases, void *to,
+                 const dim_t *to_bases, dim_t count) const {
+    if (source.type_ == type_) {
+        return copy_grid({const_cast<void *>(from), from_bases, source.offsets_.data()},
+                         {to, to_bases, offsets_.data()}, count, count_, size_of(type_));
     }
-    visit_type(type_, [&](auto element) {
-        const auto *in = static_cast<const decltype(element) *>(from) + from_base;
-        auto *out = static_cast<decltype(element) *>(to) + to_base;
-        for (dim_t i = 0; i < count_; ++i) out[offsets_[i]] = in[source.offsets_[i]];
-    });
+    for (dim_t i = 0; i < count; ++i) {
+        Values values;
+        source.read(from, from_bases[i], values);
+        write(to, to_bases[i], values);
+    }
 }
 
 void zero_padding(const MemoryDesc &md, void *tensor) {

@@ -21,9 +21,10 @@ public:
     void read(const void *tensor, dim_t base, Values &values) const;
     void write(void *tensor, dim_t base, const Values &values) const;
 
-    // Fills this batch of `to` from a batch of `from`. Within one type every bit is kept.
-    void copy(const Batch &source, const void *from, dim_t from_base, void *to,
-              dim_t to_base) const;
+    // Fills this batch of `to` from a batch of `from`, at each of `count` bases. Within one type
+    // every bit is kept.
+    void copy(const Batch &source, const void *from, const dim_t *from_bases, void *to,
+              const dim_t *to_bases, dim_t count) const;
 
 private:
     bnorm_data_type_t type_;

@@ -15,12 +15,12 @@ public:
     virtual Geometry geometry() const = 0;
 
     // Called once in each execution that applies, before any thread starts.
-    virtual void prepare(const Job & /*job*/) const {}
+    virtual void prepare(Job &job, bool reduces) const = 0;
 
     virtual void sum(const Job &job, Terms terms, Range channels, Range positions,
                      const Sums &sums) const = 0;
     virtual void apply(const Job &job, Range channels, Range positions,
-                       const Coefficients &coefficients) const = 0;
+                       const Coefficients &coefficients, dim_t channels_ahead) const = 0;
 };
 
 }  // namespace bnorm::impl::cpu

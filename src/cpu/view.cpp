@@ -27,6 +27,7 @@ void join_pixels(Tile &tile) {
             contiguous(0),
             contiguous(pixels * channels),
             contiguous(0),
+            0,
             0};
 }
 

@@ -14,6 +14,10 @@ struct View {
     Family family;
     // All the data. Where several pixels were joined into a row, the last row may be shorter.
     Slabs slabs;
+
+    bool has_single_elements() const {
+        return family == Family::runs && slabs.tile.positions * slabs.tile.width == 1;
+    }
 };
 
 // Empty if the axes do not merge, or the runs or rows of the mask do not start on bytes.

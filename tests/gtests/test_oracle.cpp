@@ -76,6 +76,23 @@ TEST_CASE("Random strides, ranks, and mixed layouts and types match the oracle",
     check_every_implementation(problem);
 }
 
+TEST_CASE("Tensors in other layouts than that of src stay on vector kernels", "[kernels]") {
+    const unsigned seed = GENERATE(range(4000U, 4150U));
+    CAPTURE(seed);
+    Dice dice(seed);
+    const Dims dims = dice.dims(dice.roll(3, 5), seed % 10 == 0 ? 60000 : 6000);
+    const Type type = dice.pick({Type::f32, Type::bf16, Type::f64});
+    Problem problem(describe(dims, type, dice.layout()));
+    for (Desc *md : {&problem.dst, &problem.diff_dst, &problem.diff_src}) {
+        *md = dice.one_in(4) ? dice.strided(dims, type) : describe(dims, type, dice.layout());
+    }
+    dice.choose_options(problem);
+    dice.choose_extras(problem);
+    problem.fill_the_rest(seed);
+    if (!on_gpu()) CHECK(is_vectorized(problem.implementations().front()));
+    check_every_implementation(problem);
+}
+
 TEST_CASE("Every length of partial pack works", "[kernels]") {
     const Type type = GENERATE(Type::f32, Type::bf16, Type::f16);
     for (int64_t length = 1; length <= 67; ++length) {
@@ -130,8 +147,8 @@ TEST_CASE("Any backward implementation can read any forward one's mask", "[kerne
 TEST_CASE("Tensors that outgrow the cache match the oracle", "[large]") {
     const Layout layout = GENERATE(Layout::plain, Layout::channels_last, Layout::blocked16);
     const Type type = layout == Layout::blocked16 ? Type::bf16 : Type::f32;
-    Problem problem(describe({type == Type::f32 ? 4 : 6, 64, 160, 160}, type, layout));
-    problem.flags = layout == Layout::plain ? every_fusion() : Flags::none;
+    Problem problem(describe({type == Type::f32 ? 4 : 6, 64, 159, 161}, type, layout));
+    problem.flags = layout == Layout::plain && GENERATE(true, false) ? every_fusion() : Flags::none;
     problem.fill_the_rest(0);
     check_against_oracle(problem, forward_oracle(problem), run(problem, ""));
 }

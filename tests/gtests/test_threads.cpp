@@ -119,6 +119,8 @@ TEST_CASE("Results have the same bits on any thread count", "[large][host]") {
                                Dims{200, 72, 7, 7});
     Problem problem = busy_problem(dims, dims[1] == 131 ? Type::bf16 : Type::f32, layout);
     problem.flags |= Flags::update_running_stats;
+    if (dims[0] > 2 && GENERATE(false, true))
+        problem.diff_dst = problem.dst = describe(dims, Type::f32, Layout::blocked8);
     problem.fill_the_rest(0);
     check_thread_counts(problem);
 }

@@ -6,14 +6,16 @@
 
 namespace bnorm::impl::cpu::BNORM_TARGET {
 
-template <class Tensor>
+// `is_relu` tells the compiler what the job would.
+template <class Tensor, bool is_relu>
 class Activator {
 public:
     using Real = typename Tensor::Real;
 
     explicit Activator(const Job &job)
         : mask_(job.mask),
-          epilogue_{job.activation.kind, all(job.activation.slope), all(job.activation.low),
+          epilogue_{is_relu ? Activation::Kind::relu : job.activation.kind,
+                    all(job.activation.slope), all(is_relu ? 0 : job.activation.low),
                     all(job.activation.high), all(job.activation.limit)} {}
 
     bool has_mask() const { return mask_ != nullptr; }

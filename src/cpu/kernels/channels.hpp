@@ -35,6 +35,25 @@ public:
         for (dim_t c = 0; c < channels; ++c) s.recenter(c, count, per_element);
     }
 
+    static bool center_far_channels(const Sums &sums, dim_t channels, double count) {
+        const Totals s(sums);
+        const double per_element = 1 / count;
+        // Whether mean^2 > 4 * variance, or the squares have overflowed.
+        const auto is_far = [=](dim_t c) {
+            return (5 * per_element * s.first[c] * s.first[c] > 4 * s.second[c]) |
+                   (s.second[c] > DBL_MAX);
+        };
+        dim_t far = 0;
+        for (dim_t c = 0; c < channels; ++c) far += is_far(c) ? 1 : 0;
+        if (far == 0) return false;
+#pragma omp simd
+        for (dim_t c = 0; c < channels; ++c) {
+            s.center[c] = static_cast<Real>(is_far(c) ? s.first[c] * per_element : 0);
+            s.first[c] = s.second[c] = 0;
+        }
+        return true;
+    }
+
     static void merge(const Sums &total, const Sums &part, dim_t channels, double count) {
         const Totals to(total);
         const Totals from(part);

@@ -46,13 +46,13 @@ struct Columns {
             });
             if ((row + band) % (band * bands_per_flush) != 0 && row + band < tile.outer) continue;
             for (dim_t pack = 0; pack < packs; ++pack) {
-                recent[pack].template flush<Summand>(totals.first + pack * lanes,
-                                                     totals.second + pack * lanes);
+                recent[pack].template flush<Summand::Tensor::order>(totals.first + pack * lanes,
+                                                                    totals.second + pack * lanes);
             }
         }
         if (tile.positions == 1) return;
         add_by_channel(tile, totals.first, sums.first);
-        if (Summand::has_second) add_by_channel(tile, totals.second, sums.second);
+        add_by_channel(tile, totals.second, sums.second);
     }
 
     template <class Step>
@@ -83,6 +83,10 @@ struct Columns {
                      position);
             });
         }
+    }
+
+    static bool can_stream(const Job &job, const Tile &tile) {
+        return starts_on_vectors(job.result, tile.start.result, tile.outer_stride.result);
     }
 
 private:

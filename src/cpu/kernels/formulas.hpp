@@ -3,6 +3,9 @@
 
 #include "common/activation.hpp"
 
+// Even in a flattened kernel GCC 12 leaves some of these as calls, which pass packs through memory.
+#define BNORM_FORMULA [[gnu::always_inline]] inline
+
 namespace bnorm::impl::cpu {
 
 // The operations on doubles. Those on packs are found through their argument's namespace.
@@ -31,12 +34,12 @@ struct Factors {
 // Subtracting the mean first keeps the digits that `src * a + b` loses when the mean is large.
 // Halving is exact, shares the instruction, and keeps any difference of finite values finite.
 template <class Value>
-Value half_deviation(const Value &src, const Value &origin) {
+BNORM_FORMULA Value half_deviation(const Value &src, const Value &origin) {
     return multiply_add(src, 0.5F, origin);
 }
 
 template <class Value>
-Value normalize(const Value &src, const Factors<Value> &f) {
+BNORM_FORMULA Value normalize(const Value &src, const Factors<Value> &f) {
     return multiply_add(half_deviation(src, f.origin), f.gain, f.offset);
 }
 
@@ -51,7 +54,7 @@ struct Epilogue {
 };
 
 template <class Value>
-Value activate(const Value &y, const Epilogue<Value> &e) {
+BNORM_FORMULA Value activate(const Value &y, const Epilogue<Value> &e) {
     if (e.kind == Activation::Kind::relu) return zero_nonpositive(y);
     if (e.kind == Activation::Kind::leaky_relu) return replace_up_to(y, e.low, y * e.slope);
     if (e.kind == Activation::Kind::clip) return cap(replace_up_to(y, e.low, e.low), e.high);
@@ -60,12 +63,12 @@ Value activate(const Value &y, const Epilogue<Value> &e) {
 
 // The gain comes last, so a gradient that is the same everywhere cancels exactly.
 template <class Value>
-Value src_gradient(const Value &g, const Value &src, const Factors<Value> &f) {
+BNORM_FORMULA Value src_gradient(const Value &g, const Value &src, const Factors<Value> &f) {
     return multiply_add(half_deviation(src, f.origin), f.slope, g + f.offset) * f.gain;
 }
 
 template <class Value>
-Value frozen_src_gradient(const Value &g, const Factors<Value> &f) {
+BNORM_FORMULA Value frozen_src_gradient(const Value &g, const Factors<Value> &f) {
     return g * f.gain;
 }
 

@@ -52,10 +52,10 @@ struct Indices {
 
 // What is summed, with d = src - center:
 enum class Terms {
-    values,               // first is the sum of src
     deviations,           // first is the sum of d, and second that of d * d
     gradients,            // first is the sum of g, and second that of g * d; g is diff_dst
-    masked_gradients,     // the same, with g after the activation
+    masked_gradients,     // the same, with g where the mask is set
+    leaky_gradients,      // the same, with g times the slope where it is not
     scaled_gradients,     // the same, with g times its position's factor
     parameter_gradients,  // as for gradients, with d normalized by its position's values
     count,
@@ -97,8 +97,9 @@ struct Job {
     Array factor;
     Array term;
     Activation activation;
-    bool frozen;     // Backward: the statistics are constants.
-    bool streaming;  // The result is too large to be worth caching.
+    bool frozen;          // Backward: the statistics are constants.
+    bool streaming;       // The result is too large to be worth caching.
+    bool parks_gradient;  // The reduce phase leaves a copy of diff_dst in the result.
 };
 
 // The tensors of one execution that have a value for each channel, and the options about them.
@@ -146,6 +147,9 @@ struct TypeKernels {
 struct ChannelKernels {
     // Moves each center to the mean of the `count` elements summed so far.
     void (*recenter)(const Sums &, dim_t channels, double count);
+    // Does so only where the mean is far from a center of zero, and returns whether any was. If so
+    // it empties all sums.
+    bool (*center_far_channels)(const Sums &, dim_t channels, double count);
     // Adds sums over another `count` elements, about other centers.
     void (*merge)(const Sums &total, const Sums &part, dim_t channels, double count);
     // Whether summing in f32 may have spoiled a channel, by overflow or by squares below `floor`.

@@ -8,33 +8,32 @@
 namespace bnorm::impl::cpu::BNORM_TARGET {
 namespace {
 
-// Streaming stores need every run or row of the tile to start on a vector.
-bool can_stream(const Job &job, const Tile &tile, dim_t group_stride) {
-    const auto bytes = [&](dim_t elements) {
-        return static_cast<uintptr_t>(elements * bytes_of(job.result.type));
-    };
-    const uintptr_t start = reinterpret_cast<uintptr_t>(job.result.data) + bytes(tile.start.result);
-    return job.streaming &&
-           (start | bytes(tile.outer_stride.result) | bytes(group_stride)) % vector_bytes == 0;
+template <class Family, class Tensor, template <class, Variant, bool> class Step, Variant variant>
+ApplyKernel cached_or_streamed(const Job &job) {
+    return job.streaming ? Family::template apply<Step<Tensor, variant, true>>
+                         : Family::template apply<Step<Tensor, variant, false>>;
 }
 
-template <class Family, class Tensor, template <class, Variant> class Step>
+template <class Family, class Tensor, template <class, Variant, bool> class Step>
 ApplyKernel variant_for(const Job &job) {
-    if (job.factor.data) return Family::template apply<Step<Tensor, Variant::layer>>;
     if constexpr (Tensor::is_uniform) {
-        if (!Step<Tensor, Variant::fused>::needs_options(job)) {
-            return job.streaming ? Family::template apply<Step<Tensor, Variant::streamed>>
-                                 : Family::template apply<Step<Tensor, Variant::cached>>;
+        switch (variant_of(job)) {
+            case Variant::plain:
+                return cached_or_streamed<Family, Tensor, Step, Variant::plain>(job);
+            case Variant::relu: return cached_or_streamed<Family, Tensor, Step, Variant::relu>(job);
+            case Variant::layer:
+                return cached_or_streamed<Family, Tensor, Step, Variant::layer>(job);
+            case Variant::general: break;
         }
     }
-    return Family::template apply<Step<Tensor, Variant::fused>>;
+    return Family::template apply<Step<Tensor, Variant::general, false>>;
 }
 
-template <class Family, class Tensor, template <class, Variant> class Step>
+template <class Family, class Tensor, template <class, Variant, bool> class Step>
 void apply(const Job &asked, const Tile &tile, const Coefficients &coefficients) {
     Job job = asked;
-    job.streaming =
-        can_stream(job, tile, hwy::IsSame<Family, Runs>() ? tile.group_stride.result : 0);
+    job.streaming = job.streaming && job.result.data && job.result.type != bnorm_s8 &&
+                    Family::can_stream(job, tile);
     variant_for<Family, Tensor, Step>(job)(job, tile, coefficients);
     if (job.streaming) finish_streaming();
 }
@@ -42,10 +41,11 @@ void apply(const Job &asked, const Tile &tile, const Coefficients &coefficients)
 template <class Family, class Tensor>
 constexpr DataKernels data_kernels{
     {
-        Family::template sum<Summand<Tensor, Terms::values>>,
+
         Family::template sum<Summand<Tensor, Terms::deviations>>,
         Family::template sum<Summand<Tensor, Terms::gradients>>,
         Family::template sum<Summand<Tensor, Terms::masked_gradients>>,
+        Family::template sum<Summand<Tensor, Terms::leaky_gradients>>,
         Family::template sum<Summand<Tensor, Terms::scaled_gradients>>,
         Family::template sum<Summand<Tensor, Terms::parameter_gradients>>,
     },
@@ -57,11 +57,15 @@ template <class Tensor>
 constexpr TypeKernels type_kernels{data_kernels<Runs, Tensor>, data_kernels<Columns, Tensor>};
 
 template <class Real>
-constexpr ChannelKernels channel_kernels{
-    Channels<Real>::recenter,         Channels<Real>::merge,
-    Channels<Real>::any_out_of_range, read<Real>,
-    Channels<Real>::from_moments,     Channels<Real>::from_given_statistics,
-    Channels<Real>::from_gradients,   Channels<Real>::from_parameter_gradients};
+constexpr ChannelKernels channel_kernels{Channels<Real>::recenter,
+                                         Channels<Real>::center_far_channels,
+                                         Channels<Real>::merge,
+                                         Channels<Real>::any_out_of_range,
+                                         read<Real>,
+                                         Channels<Real>::from_moments,
+                                         Channels<Real>::from_given_statistics,
+                                         Channels<Real>::from_gradients,
+                                         Channels<Real>::from_parameter_gradients};
 
 }  // namespace
 

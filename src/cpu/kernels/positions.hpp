@@ -65,7 +65,7 @@ private:
 
     static const Real *arranged(Array values, const Tile &tile, Real *copy) {
         const Real *linear = as<Real>(values) + tile.first_position;
-        if (!copies) return linear;
+        if (!copies || values.data == nullptr) return linear;
         for_each_pack(tile.positions, [&](dim_t i, auto count) {
             Native<Real>::store(arrange<order>(Native<Real>::load(linear + i, count)), copy + i,
                                 Whole());

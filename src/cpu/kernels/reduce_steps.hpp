@@ -22,8 +22,7 @@ class Summand {
 public:
     using Tensor = Data;
     using Real = typename Tensor::Real;
-    static constexpr bool has_second = terms != Terms::values;
-    static constexpr bool has_center = has_second && terms != Terms::parameter_gradients;
+    static constexpr bool has_center = terms != Terms::parameter_gradients;
     static constexpr int values_by_position = terms == Terms::parameter_gradients ? 2
                                               : terms == Terms::scaled_gradients  ? 1
                                                                                   : 0;
@@ -35,14 +34,12 @@ public:
     Term<Real> operator()(const Offsets &at, Count count, const Pack<Real> &center,
                           const Position &position) const {
         const Pack<Real> src = src_.load(at.src, count);
-        if constexpr (terms == Terms::values) {
-            return {src, src};
-        } else if constexpr (terms == Terms::parameter_gradients) {
+        if constexpr (terms == Terms::parameter_gradients) {
             return {diff_dst_.load(at.diff_dst, count),
                     half_deviation(src, position.term(count)) * position.factor(count)};
         } else if constexpr (terms != Terms::deviations) {
             Pack<Real> g = diff_dst_.load(at.diff_dst, count);
-            if constexpr (terms == Terms::masked_gradients)
+            if constexpr (terms == Terms::masked_gradients || terms == Terms::leaky_gradients)
                 g = activator_.backward(g, at.mask, count);
             if constexpr (terms == Terms::scaled_gradients) g = g * position.factor(count);
             return {g, src - center};
@@ -55,13 +52,13 @@ public:
 
     void prefetch(const Offsets &at) const {
         src_.prefetch(at.src);
-        if (terms != Terms::values && terms != Terms::deviations) diff_dst_.prefetch(at.diff_dst);
+        if (terms != Terms::deviations) diff_dst_.prefetch(at.diff_dst);
     }
 
 private:
     Tensor src_;
     Tensor diff_dst_;
-    Activator<Tensor> activator_;
+    Activator<Tensor, terms != Terms::leaky_gradients> activator_;
 };
 
 // The two sums of each lane.
@@ -83,10 +80,10 @@ struct LaneSums {
     }
 
     // Moves the sums to f64.
-    template <class Summand, Order order = Summand::Tensor::order>
+    template <Order order>
     void flush(double *first_totals, double *second_totals) {
         add_to_totals<order>(first, first_totals);
-        if (Summand::has_second) add_to_totals<order>(second, second_totals);
+        add_to_totals<order>(second, second_totals);
         *this = zero();
     }
 };

@@ -11,7 +11,36 @@ namespace bnorm::impl::cpu::BNORM_TARGET {
 
 struct Runs {
     template <class Summand>
-    BNORM_KERNEL static void sum(const Job &job, const Tile &whole, const Sums &all_sums) {
+    static void sum(const Job &job, const Tile &tile, const Sums &sums) {
+        const bool one_band = tile.outer == 1 && tile.width == 1 && tile.positions < band * lanes;
+        (one_band ? sum_rows<Summand> : sum_runs<Summand>)(job, tile, sums);
+    }
+
+    // For rows so short that the loops of sum_runs() would cost more than their data.
+    template <class Summand>
+    BNORM_KERNEL static void sum_rows(const Job &job, const Tile &whole, const Sums &all_sums) {
+        using Real = typename Summand::Real;
+        const Summand summand(job);
+        const Tile tile = whole;
+        const Sums sums = all_sums;
+        const RunValues<Summand> values(job, tile);
+        auto position = values.first();
+        ShortTotals<Summand> totals;
+        Offsets start = tile.start;
+        for (dim_t group = 0; group < tile.groups; ++group, start = start + tile.group_stride) {
+            const Pack<Real> center =
+                Summand::has_center ? broadcast(as<Real>(sums.center)[group]) : zeros<Real>();
+            LaneSums<Real> own = LaneSums<Real>::zero();
+            for_each_pack(tile.positions, [&](dim_t first, auto count) {
+                position.index = first;
+                own.add(summand(start + contiguous(first), count, center, position));
+            });
+            totals.take(own, group, tile.groups, sums);
+        }
+    }
+
+    template <class Summand>
+    BNORM_KERNEL static void sum_runs(const Job &job, const Tile &whole, const Sums &all_sums) {
         using Real = typename Summand::Real;
         const Summand summand(job);
         const Tile tile = whole;
@@ -70,12 +99,14 @@ struct Runs {
         const Tile tile = whole;
         const Coefficients c = all;
         const RunValues<Step> values(job, tile);
-        const int width = static_cast<int>(tile.width);
+        const int width = Step::is_layer ? 1 : static_cast<int>(tile.width);
         const dim_t run = tile.positions * width;
+        const dim_t lookahead = larger(tile.lookahead, prefetch_distance);
         auto position = values.first();
 
         for (dim_t outer = 0; outer < tile.outer; ++outer) {
-            for (dim_t group = 0; group < tile.groups; ++group) {
+            Offsets start = tile.start + tile.outer_stride * outer;
+            for (dim_t group = 0; group < tile.groups; ++group, start = start + tile.group_stride) {
                 const auto of_group = [&](Array array) {
                     return repeat_values<Step::Tensor::order>(as<Real>(array) + group * width,
                                                               width);
@@ -83,30 +114,48 @@ struct Runs {
                 const Factors<Pack<Real>> factors{
                     of_group(c.origin), of_group(c.gain), of_group(c.offset),
                     Step::has_slope ? of_group(c.slope) : zeros<Real>()};
-                const Offsets start =
-                    tile.start + tile.group_stride * group + tile.outer_stride * outer;
-                for_each_pack(run, [&](dim_t first, auto count) {
-                    step.prefetch(start + contiguous(first + prefetch_distance));
+                const dim_t head = Step::may_stream ? smaller(unaligned_head(job, start), run) : 0;
+                if (head > 0) step(start, static_cast<int>(head), factors, position);
+                for_each_pack(run - head, [&](dim_t first, auto count) {
+                    step.prefetch(start + contiguous(head + first + lookahead));
                     position.index = first;
-                    step(start + contiguous(first), count, factors, position);
+                    step(start + contiguous(head + first), count, factors, position);
                 });
             }
         }
     }
 
+    // Streaming stores need every run to start on a vector, or to have lanes that are all alike, so
+    // that its packs can start anywhere.
+    static bool can_stream(const Job &job, const Tile &tile) {
+        // In a shorter run, the cache lines that are only partly streamed cost more than is gained.
+        const bool is_long = tile.positions * bytes_of(job.result.type) >= 12288;
+        if (tile.width == 1 && is_long && !job.mask && !job.factor.data) return true;
+        return starts_on_vectors(job.result, tile.start.result,
+                                 tile.outer_stride.result | tile.group_stride.result);
+    }
+
 private:
+    static dim_t unaligned_head(const Job &job, const Offsets &start) {
+        if (!job.streaming) return 0;
+        const auto address = reinterpret_cast<uintptr_t>((job.result + start.result).data);
+        return static_cast<dim_t>(-address % vector_bytes) >>
+               __builtin_ctzll(bytes_of(job.result.type));
+    }
+
     // The f64 sums of each lane of one group.
     template <class Summand>
     class LongTotals {
     public:
         void take(LaneSums<typename Summand::Real> &recent) {
-            recent.template flush<Summand>(first_, second_);
+            recent.template flush<Summand::Tensor::order>(first_, second_);
         }
 
         void finish(int width, double *first, double *second) {
             add_by_channel(first_, width, first);
-            if (Summand::has_second) add_by_channel(second_, width, second);
-            *this = {};
+            add_by_channel(second_, width, second);
+            Native<double>::store(zeros<double>(), first_, Whole());
+            Native<double>::store(zeros<double>(), second_, Whole());
         }
 
     private:
@@ -124,14 +173,13 @@ private:
         void take(const LaneSums<Real> &own, dim_t group, dim_t groups, const Sums &sums) {
             const int lane = static_cast<int>(group & (lanes - 1));
             first_[lane] = fold(own.first);
-            if (Summand::has_second) second_[lane] = fold(own.second);
+            second_[lane] = fold(own.second);
             if (lane + 1 < lanes && group + 1 < groups) return;
 
             for (int i = lane + 1; i < lanes; ++i) first_[i] = second_[i] = hn::Zero(TagOf<Real>());
-            LaneSums<Real> totals{totals_in(first_),
-                                  Summand::has_second ? totals_in(second_) : zeros<Real>()};
-            totals.template flush<Summand, Order::linear>(sums.first + group - lane,
-                                                          sums.second + group - lane);
+            LaneSums<Real> totals{totals_in(first_), totals_in(second_)};
+            totals.template flush<Order::linear>(sums.first + group - lane,
+                                                 sums.second + group - lane);
         }
 
     private:

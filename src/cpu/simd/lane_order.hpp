@@ -63,13 +63,16 @@ HWY_INLINE Bits first_bits(int count) { return (Bits{1} << count) - 1; }
 template <Order order, class Real>
 struct BitOfLane {
     hwy::MakeUnsigned<Real> values[lanes] = {};
+    uint32_t to_sign[lanes] = {};
 
     constexpr BitOfLane() {
         constexpr int width = vector_lanes<Real>;
         for (int lane = 0; lane < lanes; ++lane) {
             const int k = lane / width;
             const int paired = k / 2 * 2 * width + lane % width * 2 + k % 2;
-            values[lane] = Bits{1} << (order == Order::linear ? lane : paired);
+            const int bit = order == Order::linear ? lane : paired;
+            values[lane] = Bits{1} << bit;
+            to_sign[lane] = 31 - bit;
         }
     }
 };
@@ -87,6 +90,19 @@ HWY_INLINE hn::Mask<TagOf<Real>> mask_of(Bits bits, int k) {
 // Zeroes the elements whose bit is clear.
 template <Order order, class Real>
 HWY_INLINE Pack<Real> keep(const Pack<Real> &pack, Bits bits) {
+#if HWY_TARGET == HWY_AVX2
+    // Shifting each lane's bit into its sign saves a third of the instructions.
+    if constexpr (hwy::IsSame<Real, float>()) {
+        static constexpr BitOfLane<order, Real> bit_of_lane;
+        return make_pack<Real>([&](int k) {
+            const auto signs =
+                hn::Shl(hn::Set(WordTag(), bits),
+                        hn::LoadU(WordTag(), bit_of_lane.to_sign + k * vector_lanes<Real>));
+            return hn::IfNegativeThenElse(hn::BitCast(FloatTag(), signs), pack[k],
+                                          hn::Zero(FloatTag()));
+        });
+    }
+#endif
     return make_pack<Real>(
         [&](int k) { return hn::IfThenElseZero(mask_of<order, Real>(bits, k), pack[k]); });
 }

@@ -135,8 +135,12 @@ HWY_INLINE Pack<Real> replace_up_to(const Pack<Real> &y, const Pack<Real> &low,
 // y <= 0 ? 0 : y
 template <class Real>
 HWY_INLINE Pack<Real> zero_nonpositive(const Pack<Real> &y) {
-    return make_pack<Real>(
-        [&](int k) { return hn::IfThenZeroElse(hn::Le(y[k], hn::Zero(TagOf<Real>())), y[k]); });
+    const auto zero = hn::Zero(TagOf<Real>());
+    return make_pack<Real>([&](int k) {
+        // x86's maximum is its second operand if either is NaN.
+        if (HWY_ARCH_X86 && HWY_TARGET != HWY_EMU128) return hn::Max(zero, y[k]);
+        return hn::IfThenZeroElse(hn::Le(y[k], zero), y[k]);
+    });
 }
 
 // y > high ? high : y
@@ -157,16 +161,34 @@ HWY_INLINE hn::Vec<TagOf<Real>> fold(const Pack<Real> &pack, int first = 0) {
     }
 }
 
+// Each of `a` and `b` is a pattern of `bytes`, repeated with other partial sums. The result has
+// half as many repeats of the two patterns side by side. Most steps stay within 128-bit blocks,
+// where shuffles are cheapest.
+template <class Real, int bytes>
+HWY_INLINE hn::Vec<TagOf<Real>> add_pairs(hn::Vec<TagOf<Real>> a, hn::Vec<TagOf<Real>> b) {
+    const TagOf<Real> tag;
+    if constexpr (2 * bytes == vector_bytes) {
+        return hn::Add(hn::ConcatLowerLower(tag, b, a), hn::ConcatUpperUpper(tag, b, a));
+    } else if constexpr (bytes == 16) {
+        return hn::Add(hn::OddEvenBlocks(b, a), hn::SwapAdjacentBlocks(hn::OddEvenBlocks(a, b)));
+    } else {
+        const TagOf<hwy::FloatFromSize<bytes>> patterns;
+        const auto low =
+            hn::InterleaveLower(patterns, hn::BitCast(patterns, a), hn::BitCast(patterns, b));
+        const auto high =
+            hn::InterleaveUpper(patterns, hn::BitCast(patterns, a), hn::BitCast(patterns, b));
+        return hn::Add(hn::BitCast(tag, low), hn::BitCast(tag, high));
+    }
+}
+
 // Lane i is the total of `rows[i]`, which is added up in the same order whatever i is.
 template <class Real, int count = vector_lanes<Real>>
 HWY_INLINE hn::Vec<TagOf<Real>> totals_of(const StoredVector<Real> *rows) {
     if constexpr (count == 1) {
         return rows[0];
     } else {
-        const TagOf<Real> tag;
-        const auto low = totals_of<Real, count / 2>(rows);
-        const auto high = totals_of<Real, count / 2>(rows + count / 2);
-        return hn::Add(hn::ConcatEven(tag, high, low), hn::ConcatOdd(tag, high, low));
+        return add_pairs<Real, count / 2 * sizeof(Real)>(
+            totals_of<Real, count / 2>(rows), totals_of<Real, count / 2>(rows + count / 2));
     }
 }
 

@@ -131,6 +131,12 @@ private:
     dim_t element_bytes_;
 };
 
+// Whether an element does, and all that are multiples of `strides` from it.
+inline bool starts_on_vectors(Array array, dim_t first, dim_t strides) {
+    const auto stride_bytes = static_cast<uintptr_t>(strides * bytes_of(array.type));
+    return (reinterpret_cast<uintptr_t>((array + first).data) | stride_bytes) % vector_bytes == 0;
+}
+
 template <class Real>
 Real *as(Array array) {
     return static_cast<Real *>(array.data);
