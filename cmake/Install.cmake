@@ -1,4 +1,4 @@
-# Installs the library, its headers, and a package for find_package(bnorm).
+# Installs the library, its headers, and what find_package and pkg-config look for; and packs them.
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
@@ -14,3 +14,32 @@ configure_file(cmake/bnorm-config.cmake.in bnorm-config.cmake @ONLY)
 write_basic_package_version_file(bnorm-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/bnorm-config.cmake ${PROJECT_BINARY_DIR}/bnorm-config-version.cmake
         DESTINATION ${package_dir})
+
+# The .pc file finds the prefix from its own place, so that an install can be moved.
+file(RELATIVE_PATH pc_to_libdir ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_LIBDIR})
+file(RELATIVE_PATH pc_to_includedir ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+set(runtimes ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
+list(FILTER runtimes INCLUDE REGEX "^(stdc\\+\\+|c\\+\\+|m)$")
+list(APPEND runtimes ${OpenMP_CXX_LIB_NAMES} ${CMAKE_DL_LIBS})
+list(TRANSFORM runtimes PREPEND -l)
+list(JOIN runtimes " " pc_private_libs)
+if(library_type STREQUAL STATIC_LIBRARY)
+  set(pc_libs " ${pc_private_libs}")
+endif()
+get_target_property(definitions bnorm INTERFACE_COMPILE_DEFINITIONS)
+if(definitions)
+  list(TRANSFORM definitions PREPEND " -D")
+  list(JOIN definitions "" pc_definitions)
+endif()
+configure_file(cmake/bnorm.pc.in bnorm.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/bnorm.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(is_top_level)
+  set(CPACK_GENERATOR DEB TGZ)
+  set(CPACK_PACKAGE_CONTACT "The bnorm authors")
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  include(CPack)
+endif()

@@ -42,6 +42,13 @@ BNORM_API bnorm_status_t bnorm_engine_destroy(bnorm_engine_t engine);
 BNORM_API bnorm_status_t bnorm_stream_create(bnorm_stream_t *stream, bnorm_engine_t engine,
                                              unsigned flags);
 
+/// Creates a stream on a CPU engine whose executions use the caller's threads in place of OpenMP's,
+/// and give the same bits. `threadpool` is copied; its context must outlive the stream's
+/// executions. Not in oneDNN.
+BNORM_API bnorm_status_t bnorm_stream_create_with_threadpool(bnorm_stream_t *stream,
+                                                             bnorm_engine_t engine,
+                                                             const bnorm_threadpool_t *threadpool);
+
 /// Gets the engine of a stream.
 BNORM_API bnorm_status_t bnorm_stream_get_engine(const_bnorm_stream_t stream,
                                                  bnorm_engine_t *engine);

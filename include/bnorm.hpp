@@ -333,6 +333,13 @@ struct stream : public handle<bnorm_stream_t> {
         create(false, bnorm_stream_create, aengine.get(), static_cast<unsigned>(aflags));
     }
 
+    /// See bnorm_stream_create_with_threadpool(). Not in oneDNN.
+    static stream with_threadpool(const engine &aengine, const bnorm_threadpool_t &threadpool) {
+        stream created;
+        created.create(false, bnorm_stream_create_with_threadpool, aengine.get(), &threadpool);
+        return created;
+    }
+
     engine get_engine() const {
         return engine(detail::ask<bnorm_engine_t>(bnorm_stream_get_engine, get()), true);
     }

@@ -434,6 +434,17 @@ typedef struct bnorm_primitive *bnorm_primitive_t;
 typedef const struct bnorm_primitive *const_bnorm_primitive_t;
 /// @}
 
+/// Ours. The caller's own threads, for bnorm_stream_create_with_threadpool().
+typedef struct {
+    /// Is given to both functions.
+    void *context;
+    /// Returns the most tasks that an execution should be cut into. Each execution asks once.
+    int (*get_num_threads)(void *context);
+    /// Calls `task(data, i)` for each `i` below `count`, on any threads and in any order, and
+    /// returns when all have finished. No task waits for another.
+    void (*parallel_for)(void *context, int count, void (*task)(void *data, int i), void *data);
+} bnorm_threadpool_t;
+
 /// For bnorm_memory_create(): no buffer yet.
 #define BNORM_MEMORY_NONE (NULL)
 

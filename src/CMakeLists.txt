@@ -55,6 +55,7 @@ add_library(bnorm
   cpu/schedules.cpp
   cpu/staging.cpp
   cpu/strided.cpp
+  cpu/threads.cpp
   cpu/vector_sweep.cpp
   cpu/view.cpp)
 add_library(bnorm::bnorm ALIAS bnorm)

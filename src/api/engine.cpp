@@ -3,6 +3,7 @@
 
 #include "api/boundary.hpp"
 #include "cpu/engine.hpp"
+#include "cpu/threads.hpp"
 
 #if BNORM_GPU_RUNTIME == BNORM_RUNTIME_OCL
 #include "gpu/device.hpp"
@@ -63,6 +64,20 @@ bnorm_status_t bnorm_stream_create(bnorm_stream_t *stream, bnorm_engine_t engine
         require((flags & ~known_flags) == 0, "flags is ", flags,
                 "; it must be one of bnorm_stream_flags_t");
         handle = BNORM_NON_NULL(engine).create_stream(flags).release();
+    });
+}
+
+bnorm_status_t bnorm_stream_create_with_threadpool(bnorm_stream_t *stream, bnorm_engine_t engine,
+                                                   const bnorm_threadpool_t *threadpool) {
+    return guard([&] {
+        bnorm_stream_t &handle = BNORM_NON_NULL(stream);
+        require(BNORM_NON_NULL(engine).kind() == bnorm_cpu,
+                "engine is a GPU engine; a threadpool needs a CPU engine");
+        require(BNORM_NON_NULL(threadpool).get_num_threads && threadpool->parallel_for,
+                "threadpool has a null function; it needs both get_num_threads and parallel_for");
+        auto created = std::make_unique<cpu::CpuStream>(*engine);
+        created->pool = *threadpool;
+        handle = created.release();
     });
 }
 

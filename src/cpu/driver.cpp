@@ -7,7 +7,6 @@
 #include "cpu/host_storage.hpp"
 #include "cpu/schedules.hpp"
 #include "cpu/strided.hpp"
-#include "cpu/threads.hpp"
 
 namespace bnorm::impl::cpu {
 namespace {
@@ -64,7 +63,7 @@ Driver::Driver(const Problem &problem, std::unique_ptr<const Sweep> sweep,
       math_(math),
       parameter_pass_(std::move(parameter_pass)),
       plan_(geometry_of(problem, *sweep_), caches()),
-      planned_threads_(available_threads()),
+      planned_threads_(Threads().count()),
       planned_split_(plan_.split(planned_threads_, true)) {}
 
 // Whatever the thread count is now, so that it may change before execution.
@@ -74,17 +73,17 @@ dim_t Driver::scratch_bytes() const {
                   parameter_pass_ ? parameter_pass_->scratch_bytes() : 0);
 }
 
-void Driver::execute(Stream & /*stream*/, const Arguments &args) const {
-    const int threads = available_threads();
-    const Split split = split_for(threads);
+void Driver::execute(Stream &stream, const Arguments &args) const {
+    const Threads threads(stream);
+    const Split split = split_for(threads.count());
     const Phases phases = phases_for(args, split);
     if (parameter_pass_) {
-        const Split parameter_split = parameter_pass_->split_for(threads);
+        const Split parameter_split = parameter_pass_->split_for(threads.count());
         const Phases parameters = parameter_pass_->phases_for(args, parameter_split);
-        if (run_in_one_sweep(phases, parameters, split, args)) return;
-        parameter_pass_->run(parameters, parameter_split, args);
+        if (run_in_one_sweep(threads, phases, parameters, split, args)) return;
+        parameter_pass_->run(threads, parameters, parameter_split, args);
     }
-    run(phases, split, args);
+    run(threads, phases, split, args);
     if (problem_.fills_padding())
         zero_padding(*problem_.data.result, host_data(problem_.result_in(args)));
 }
@@ -99,8 +98,8 @@ Phases Driver::phases_for(const Arguments &args, const Split &split) const {
 
 // Returns false, having done nothing, unless the rows of the parameters' chunks keep all threads
 // busy.
-bool Driver::run_in_one_sweep(const Phases &rows, const Phases &parameters, const Split &split,
-                              const Arguments &args) const {
+bool Driver::run_in_one_sweep(const Threads &threads, const Phases &rows, const Phases &parameters,
+                              const Split &split, const Arguments &args) const {
     const dim_t chunks = parameters.plan().chunks();
     const bool is_even =
         chunks > 1 && divide_up(chunks, split.parts()) * split.parts() * 4 <= chunks * 5;
@@ -109,19 +108,23 @@ bool Driver::run_in_one_sweep(const Phases &rows, const Phases &parameters, cons
     if (!is_even || !cuts_anywhere || !rows.work().applies || !parameters.work().reduces)
         return false;
     const Claim claim(*args[BNORM_ARG_SCRATCHPAD]);
-    if (claim) run_with_parameters(rows, parameters, split.parts(), claim.exchange_for(parameters));
+    if (claim)
+        run_with_parameters(threads, rows, parameters, split.parts(),
+                            claim.exchange_for(parameters));
     return static_cast<bool>(claim);
 }
 
-void Driver::run(const Phases &phases, const Split &split, const Arguments &args) const {
+void Driver::run(const Threads &threads, const Phases &phases, const Split &split,
+                 const Arguments &args) const {
     const Work work = phases.work();
     if (!work.reduces && !work.applies && problem_.phase != bnorm_phase_apply) return;
-    if (!work.reduces || split.position_parts == 1) return run_independently(phases, split);
+    if (!work.reduces || split.position_parts == 1)
+        return run_independently(threads, phases, split);
 
     // If another execution has the scratchpad, a split that needs none gives the same bits.
     const Claim claim(*args[BNORM_ARG_SCRATCHPAD]);
-    if (!claim) return run_independently(phases, plan_.split(split.parts(), false));
-    run_together(phases, split, claim.exchange_for(phases));
+    if (!claim) return run_independently(threads, phases, plan_.split(split.parts(), false));
+    run_together(threads, phases, split, claim.exchange_for(phases));
 }
 
 }  // namespace bnorm::impl::cpu

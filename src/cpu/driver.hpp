@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "cpu/phases.hpp"
+#include "cpu/threads.hpp"
 
 namespace bnorm::impl::cpu {
 
@@ -19,9 +20,10 @@ public:
 private:
     Split split_for(int threads) const;
     Phases phases_for(const Arguments &args, const Split &split) const;
-    bool run_in_one_sweep(const Phases &rows, const Phases &parameters, const Split &split,
-                          const Arguments &args) const;
-    void run(const Phases &phases, const Split &split, const Arguments &args) const;
+    bool run_in_one_sweep(const Threads &threads, const Phases &rows, const Phases &parameters,
+                          const Split &split, const Arguments &args) const;
+    void run(const Threads &threads, const Phases &phases, const Split &split,
+             const Arguments &args) const;
 
     const Problem &problem_;
     std::unique_ptr<const Sweep> sweep_;

@@ -2,18 +2,11 @@
 
 #include "cpu/host_storage.hpp"
 #include "cpu/impl_list.hpp"
+#include "cpu/threads.hpp"
 #include "cpu/view.hpp"
 
 namespace bnorm::impl::cpu {
 namespace {
-
-// Every execution has finished by the time it returns.
-class CpuStream final : public Stream {
-public:
-    using Stream::Stream;
-
-    void wait() override {}
-};
 
 class CpuEngine final : public Engine {
 public:

@@ -24,9 +24,9 @@ public:
     explicit Fold(const Folding &request)
         : request_(request), positions_(request.group(), ~AxisSet().set(request.channel_axis())) {}
 
-    void execute(Stream & /*stream*/, const Arguments &args) const override {
+    void execute(Stream &stream, const Arguments &args) const override {
         if (request_.channels() == 0) return;
-        share_out(request_.channels(), positions_.count(), [&](Range channels) {
+        Threads(stream).share_out(request_.channels(), positions_.count(), [&](Range channels) {
             for_each_piece(channels, block_channels, [&](Range block) { fold_block(args, block); });
         });
         const Memory *folded = args[BNORM_ARG_FOLDED_WEIGHTS];

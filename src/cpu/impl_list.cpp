@@ -33,8 +33,8 @@ class StridedReorder final : public Implementation {
 public:
     explicit StridedReorder(const Reorder &problem) : problem_(problem) {}
 
-    void execute(Stream & /*stream*/, const Arguments &args) const override {
-        reorder(problem_.src(), host_data(args[BNORM_ARG_FROM]), problem_.dst(),
+    void execute(Stream &stream, const Arguments &args) const override {
+        reorder(Threads(stream), problem_.src(), host_data(args[BNORM_ARG_FROM]), problem_.dst(),
                 host_data(args[BNORM_ARG_TO]));
     }
 

@@ -4,7 +4,6 @@
 
 #include "common/data_type.hpp"
 #include "cpu/strided.hpp"
-#include "cpu/threads.hpp"
 
 namespace bnorm::impl::cpu {
 namespace {
@@ -21,7 +20,8 @@ int innermost_axis(const MemoryDesc &md) {
     return order[i];
 }
 
-void copy_tiles(const MemoryDesc &from_md, const void *from, const MemoryDesc &to_md, void *to) {
+void copy_tiles(const Threads &threads, const MemoryDesc &from_md, const void *from,
+                const MemoryDesc &to_md, void *to) {
     // Tiles that span the innermost axes of both tensors use whole cache lines of both. If that
     // is one axis, the positions run along it and no axis is fixed.
     const int transposed = innermost_axis(from_md);
@@ -33,39 +33,40 @@ void copy_tiles(const MemoryDesc &from_md, const void *from, const MemoryDesc &t
     const dim_t count = positions.count();
     const dim_t tiles_down = divide_up(height, tile_height);
 
-    share_out(tiles_down * divide_up(count, batch_size), smaller(height, tile_height) * batch_size,
-              [&](Range tiles) {
-                  for (dim_t tile = tiles.begin; tile < tiles.end; ++tile) {
-                      const dim_t first = tile / tiles_down * batch_size;
-                      const Range range{first, smaller(first + batch_size, count)};
-                      const dim_t top = tile % tiles_down * tile_height;
-                      const dim_t rows = smaller(tile_height, height - top);
-                      const Batch source(&from_md, positions, range);
-                      const Batch target(&to_md, positions, range);
-                      dim_t from_rows[tile_height];
-                      dim_t to_rows[tile_height];
-                      for (dim_t i = 0; i < rows; ++i) {
-                          from_rows[i] = from_axis.offset(top + i);
-                          to_rows[i] = to_axis.offset(top + i);
-                      }
-                      target.copy(source, from, from_rows, to, to_rows, rows);
-                  }
-              });
+    threads.share_out(tiles_down * divide_up(count, batch_size),
+                      smaller(height, tile_height) * batch_size, [&](Range tiles) {
+                          for (dim_t tile = tiles.begin; tile < tiles.end; ++tile) {
+                              const dim_t first = tile / tiles_down * batch_size;
+                              const Range range{first, smaller(first + batch_size, count)};
+                              const dim_t top = tile % tiles_down * tile_height;
+                              const dim_t rows = smaller(tile_height, height - top);
+                              const Batch source(&from_md, positions, range);
+                              const Batch target(&to_md, positions, range);
+                              dim_t from_rows[tile_height];
+                              dim_t to_rows[tile_height];
+                              for (dim_t i = 0; i < rows; ++i) {
+                                  from_rows[i] = from_axis.offset(top + i);
+                                  to_rows[i] = to_axis.offset(top + i);
+                              }
+                              target.copy(source, from, from_rows, to, to_rows, rows);
+                          }
+                      });
 }
 
 }  // namespace
 
-void reorder(const MemoryDesc &from_md, const void *from, const MemoryDesc &to_md, void *to) {
+void reorder(const Threads &threads, const MemoryDesc &from_md, const void *from,
+             const MemoryDesc &to_md, void *to) {
     const dim_t elements = to_md.elements();
     if (elements == 0) return;
     if (same_bytes(from_md, to_md)) {
         const dim_t size = size_of(to_md.type);
-        share_out(elements, 1, [&](Range part) {
+        threads.share_out(elements, 1, [&](Range part) {
             std::memmove(static_cast<char *>(to) + part.begin * size,
                          static_cast<const char *>(from) + part.begin * size, length(part) * size);
         });
     } else {
-        copy_tiles(from_md, from, to_md, to);
+        copy_tiles(threads, from_md, from, to_md, to);
     }
     zero_padding(to_md, to);
 }

@@ -1,7 +1,6 @@
 #include "cpu/schedules.hpp"
 
 #include "cpu/block_buffers.hpp"
-#include "cpu/threads.hpp"
 
 namespace bnorm::impl::cpu {
 namespace {
@@ -96,17 +95,18 @@ void find_coefficients_in(const Exchange &exchange, const Phases &phases, Range 
 
 }  // namespace
 
-void run_independently(const Phases &phases, const Split &split) {
-    run_in_phases(1, split.parts(), [&](int /*phase*/, int part) {
+void run_independently(const Threads &threads, const Phases &phases, const Split &split) {
+    threads.run_in_phases(1, split.parts(), [&](int /*phase*/, int part) {
         run_blocks(phases, phases.plan().share(split, part));
     });
 }
 
 // A wave's last phase and the next one's first need no barrier between them.
-void run_together(const Phases &phases, const Split &split, const Exchange &exchange) {
+void run_together(const Threads &threads, const Phases &phases, const Split &split,
+                  const Exchange &exchange) {
     const Plan &plan = phases.plan();
     const int steps = static_cast<int>(2 * split.waves) + (phases.work().applies ? 1 : 0);
-    run_in_phases(steps, split.parts(), [&](int step, int part) {
+    threads.run_in_phases(steps, split.parts(), [&](int step, int part) {
         const Share whole = plan.share(split, part);
         const auto share_in = [&](dim_t wave) {
             return Share{plan.part_of(whole.channels, split.waves, wave), whole.chunks};
@@ -122,14 +122,14 @@ void run_together(const Phases &phases, const Split &split, const Exchange &exch
     });
 }
 
-void run_with_parameters(const Phases &rows, const Phases &parameters, int threads,
-                         const Exchange &exchange) {
+void run_with_parameters(const Threads &threads, const Phases &rows, const Phases &parameters,
+                         int parts, const Exchange &exchange) {
     const Plan &plan = parameters.plan();
     const Range columns{0, plan.geometry().channels};
-    run_in_phases(2, threads, [&](int phase, int part) {
+    threads.run_in_phases(2, parts, [&](int phase, int part) {
         if (phase == 1)
-            return find_coefficients_in(exchange, parameters, plan.part_of(columns, threads, part));
-        const Range chunks = even_part(plan.chunks(), threads, part);
+            return find_coefficients_in(exchange, parameters, plan.part_of(columns, parts, part));
+        const Range chunks = even_part(plan.chunks(), parts, part);
         for (dim_t chunk = chunks.begin; chunk < chunks.end; ++chunk) {
             const Sums sums = exchange.sums(chunk);
             parameters.clear(columns, sums);

@@ -55,7 +55,7 @@ Geometry VectorSweep::geometry() const {
         g.first_stage = cached_rows * tile.positions;
         g.interleaved = true;
         // Each core's prefetcher runs on into the other's half of the page.
-        g.cut_bytes = 2048;
+        g.cut_bytes = 3072;
     }
     return g;
 }

@@ -12,6 +12,7 @@ add_executable(bnorm_tests
   test_options.cpp
   test_oracle.cpp
   test_phases.cpp
+  test_processes.cpp
   test_reorder.cpp
   test_running_stats.cpp
   test_service.cpp

@@ -16,14 +16,14 @@ Geometry planar(dim_t n, dim_t c, dim_t plane) {
     return {c, 1, 2048, n * plane, plane, 32, 4096, false, 256, 4, 1, true};
 }
 Geometry interleaved(dim_t n, dim_t c, dim_t plane) {
-    return {c, 32, 2048, n * plane, 1, 1, 128, true, 2048, 4, 1, true};
+    return {c, 32, 2048, n * plane, 1, 1, 128, true, 3072, 4, 1, true};
 }
 Geometry blocked(dim_t n, dim_t c, dim_t plane) {
     return {c, 16, 2048, n * plane, plane, 2, 256, false, 256, 4, 1, true};
 }
 // Channels last, with 32 pixels joined into a row.
 Geometry joined(dim_t n, dim_t c, dim_t plane) {
-    return {c, c, 32, n * plane, 32, 32, 4096, true, 2048, 4, 1, true};
+    return {c, c, 32, n * plane, 32, 32, 4096, true, 3072, 4, 1, true};
 }
 
 Geometry any_large_problem() {

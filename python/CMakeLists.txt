@@ -1,0 +1,26 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(bnorm_python NB_SUPPRESS_WARNINGS core.cpp)
+target_link_libraries(bnorm_python PRIVATE bnorm::bnorm)
+# A static libbnorm must not meet another one in the process.
+target_link_options(bnorm_python PRIVATE LINKER:--exclude-libs,ALL)
+if(BNORM_OPENMP)
+  target_link_libraries(bnorm_python PRIVATE OpenMP::OpenMP_CXX)
+endif()
+set_target_properties(bnorm_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY bnorm)
+
+if(SKBUILD)
+  install(TARGETS bnorm_python LIBRARY DESTINATION bnorm)
+else()
+  # A RUNPATH would hide the interpreter's own runtimes, which PyTorch may need.
+  target_link_options(bnorm_python PRIVATE LINKER:--disable-new-dtags)
+  # With links to the sources, the build folder can go on PYTHONPATH.
+  file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} bnorm/*)
+  file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bnorm)
+  foreach(source IN LISTS sources)
+    file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${CMAKE_CURRENT_BINARY_DIR}/${source} SYMBOLIC)
+  endforeach()
+endif()

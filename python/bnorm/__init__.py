@@ -1,0 +1,22 @@
+"""Batch and layer normalization on NumPy arrays and CPU DLPack tensors.
+
+`bnorm.torch`, which must be imported by name, has layers for PyTorch.
+"""
+
+from bnorm._core import version as __version__
+from bnorm._functions import (
+    Gradients,
+    batch_norm,
+    batch_norm_backward,
+    layer_norm,
+    layer_norm_backward,
+)
+
+__all__ = [
+    "Gradients",
+    "__version__",
+    "batch_norm",
+    "batch_norm_backward",
+    "layer_norm",
+    "layer_norm_backward",
+]

@@ -1,0 +1,131 @@
+"""Turns what a caller passes into arrays that the library can take, copying only if it must."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from bnorm import _core, _native
+
+Array = NDArray[Any]
+
+TYPES = {2: _native.F16, 4: _native.F32, 8: _native.F64}
+ALIGNMENT = 64
+
+
+@dataclass(frozen=True)
+class Operand:
+    array: Array
+    is_bf16: bool = False  # NumPy has no such type, so the array holds the bits.
+
+    @property
+    def type(self) -> int:
+        return _native.BF16 if self.is_bf16 else TYPES[self.array.itemsize]
+
+    @property
+    def layout(self) -> _native.Layout:
+        array = self.array
+        strides = (
+            0 if n == 1 else s // array.itemsize
+            for n, s in zip(array.shape, array.strides, strict=True)
+        )
+        return self.type, array.shape, tuple(strides)
+
+    @property
+    def binding(self) -> tuple[int, _native.Layout]:
+        return self.array.__array_interface__["data"][0], self.layout
+
+    def is_usable(self) -> bool:
+        array = self.array
+        return array.dtype.isnative and array.flags.aligned and _core.takes_strides(self.layout)
+
+
+def view(value: object, name: str) -> Operand:
+    if isinstance(value, np.ma.MaskedArray):
+        raise TypeError(f"{name} is a masked array; its mask would be ignored")
+    if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
+        borrowed = _core.borrow(value)
+        if borrowed is None:
+            raise TypeError(
+                f"{name} is a {type(value).__name__} that DLPack cannot share; it must be on the CPU and detached"
+            )
+        return Operand(*borrowed)
+    array = np.asarray(value)
+    return (
+        Operand(array.view(np.uint16), True)
+        if array.dtype.type.__name__ == "bfloat16"
+        else Operand(array)
+    )
+
+
+def is_float(operand: Operand) -> bool:
+    return operand.is_bf16 or (operand.array.dtype.kind == "f" and operand.array.itemsize in TYPES)
+
+
+def numbers(value: object, name: str) -> Operand:
+    """Integers and booleans become f64, as in NumPy's own arithmetic."""
+    operand = view(value, name)
+    if operand.array.dtype.kind in "biu" and not operand.is_bf16:
+        return Operand(operand.array.astype(np.float64))
+    if not is_float(operand):
+        raise TypeError(
+            f"{name} has dtype {operand.array.dtype}; it must be real, of at most 64 bits"
+        )
+    return operand
+
+
+def data(value: object, name: str) -> Operand:
+    operand = numbers(value, name)
+    if operand.array.ndim == 0:
+        raise ValueError(f"{name} is a scalar; it must have at least one axis")
+    if operand.is_usable():
+        return operand
+    return Operand(operand.array.astype(operand.array.dtype.newbyteorder("=")), operand.is_bf16)
+
+
+def vector(value: object, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> Operand:
+    """Parameters are small, so they are simply converted."""
+    operand = numbers(value, name)
+    array = operand.array
+    # The library judges the number of elements, but would take a transposed shape.
+    if array.size == np.prod(shape) and array.squeeze().shape not in (
+        (array.size,),
+        tuple(n for n in shape if n != 1),
+    ):
+        raise ValueError(f"{name} has shape {array.shape}; it must be {shape}")
+    if operand.is_bf16:
+        array = (array.astype(np.uint32) << 16).view(np.float32)
+    return Operand(np.require(array, dtype, ("C", "A")))
+
+
+def output(value: object, name: str) -> Operand:
+    if not hasattr(value, "__dlpack__"):
+        raise TypeError(
+            f"{name} is a {type(value).__name__}; it must be an array or a DLPack tensor"
+        )
+    operand = view(value, name)
+    if not is_float(operand):
+        raise TypeError(f"{name} has dtype {operand.array.dtype}; it must have a float one")
+    if not operand.array.flags.writeable:
+        raise ValueError(f"{name} is read-only")
+    if not operand.is_usable():
+        raise ValueError(
+            f"{name} has strides {operand.array.strides} and dtype {operand.array.dtype.str}; it must be "
+            "aligned, in native byte order, and without negative or overlapping strides"
+        )
+    return operand
+
+
+def empty_like(operand: Operand) -> Operand:
+    """In the same order of axes, and aligned so that large results can bypass the cache."""
+    like = operand.array
+    dtype = np.dtype(np.float32) if operand.is_bf16 else like.dtype
+    order = sorted(range(like.ndim), key=lambda axis: -like.strides[axis])
+    if 0 in like.strides:
+        order.sort()
+    size = like.size * dtype.itemsize
+    raw = np.empty(size + ALIGNMENT, np.uint8)
+    start = -raw.__array_interface__["data"][0] % ALIGNMENT
+    array = raw[start : start + size].view(dtype).reshape([like.shape[axis] for axis in order])
+    return Operand(array.transpose(np.argsort(order)))

@@ -1,0 +1,22 @@
+# A project that uses bnorm: installed, or with BNORM_SOURCE, as a part of its own build.
+cmake_minimum_required(VERSION 3.20)
+project(consumer LANGUAGES C CXX)
+
+if(BNORM_SOURCE)
+  include(FetchContent)
+  FetchContent_Declare(bnorm SOURCE_DIR ${BNORM_SOURCE})
+  FetchContent_MakeAvailable(bnorm)
+  foreach(unwanted bnorm_tests bnorm_bench example_training package)
+    if(TARGET ${unwanted})
+      message(FATAL_ERROR "bnorm added the target ${unwanted} to our build")
+    endif()
+  endforeach()
+else()
+  find_package(bnorm 0.1 REQUIRED)
+endif()
+
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_executable(inference inference.c)
+add_executable(training training.cpp)
+target_link_libraries(inference PRIVATE bnorm::bnorm)
+target_link_libraries(training PRIVATE bnorm::bnorm)

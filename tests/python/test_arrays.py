@@ -1,0 +1,215 @@
+"""The functions on arrays, against NumPy's own arithmetic in f64."""
+
+import threading
+import time
+import tracemalloc
+
+import bnorm
+import ml_dtypes
+import numpy as np
+import pytest
+import torch
+from bnorm import _native
+
+rng = np.random.default_rng(0)
+
+
+def reference(x, axes, scale=1, shift=0):
+    x = np.asarray(x, np.float64)
+    return (x - x.mean(axes, keepdims=True)) / np.sqrt(
+        x.var(axes, keepdims=True) + 1e-5
+    ) * scale + shift
+
+
+def close(actual, expected, tolerance=1e-5):
+    np.testing.assert_allclose(
+        np.asarray(actual, np.float64), expected, rtol=tolerance, atol=tolerance
+    )
+
+
+def random(*shape, dtype=np.float32):
+    return rng.normal(3, 2, shape).astype(dtype)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "tolerance"), [(np.float16, 2e-3), (np.float32, 1e-5), (np.float64, 1e-12)]
+)
+def test_forward(dtype, tolerance):
+    x, scale, shift = random(4, 5, 6, dtype=dtype), random(5), random(5)
+    y, mean, variance = bnorm.batch_norm(x, scale, shift, return_stats=True)
+    assert y.dtype == dtype
+    close(y, reference(x, (0, 2), scale[:, None], shift[:, None]), tolerance)
+    close(variance, x.astype(np.float64).var((0, 2)), tolerance)
+    close(bnorm.batch_norm(x, scale, shift, mean=mean, variance=variance), y, 2 * tolerance)
+    close(bnorm.batch_norm(x, axis=-1), reference(x, (0, 1)), tolerance)
+    close(bnorm.batch_norm(x, axis=(1, 2)), reference(x, 0), tolerance)
+    close(bnorm.layer_norm(x), reference(x, 2), tolerance)
+    close(
+        bnorm.layer_norm(x, scale, shift, axis=1),
+        reference(x, 1, scale[:, None], shift[:, None]),
+        tolerance,
+    )
+    close(bnorm.layer_norm(x[0, 0]), reference(x[0, 0], 0), tolerance)
+
+
+def test_running_statistics():
+    x, mean, variance = random(8, 3), np.zeros(3, np.float32), np.ones(3, np.float32)
+    bnorm.batch_norm(x, running_mean=mean, running_variance=variance, batch_weight=0.25)
+    close(mean, 0.25 * x.mean(0))
+    close(variance, 0.75 + 0.25 * x.var(0, ddof=1))
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize(
+    ("forward", "backward", "options"),
+    [
+        (bnorm.batch_norm, bnorm.batch_norm_backward, {}),
+        (bnorm.layer_norm, bnorm.layer_norm_backward, {"axis": 1}),
+        (bnorm.layer_norm, bnorm.layer_norm_backward, {"axis": 1, "rms": True}),
+    ],
+)
+def test_gradients_match_differences(forward, backward, options, order):
+    inputs = [random(3, 4, 5, dtype=np.float64).copy(order), *random(2, 4, dtype=np.float64)]
+    diff_dst = random(3, 4, 5, dtype=np.float64)
+    _, mean, variance = forward(*inputs, return_stats=True, **options)
+    gradients = backward(diff_dst, inputs[0], mean, variance, inputs[1], **options)
+    for i, gradient in enumerate(gradients):
+        step = 1e-6 * rng.normal(size=gradient.shape)
+        above, below = (
+            forward(*inputs[:i], inputs[i] + s, *inputs[i + 1 :], **options) for s in (step, -step)
+        )
+        close(((above - below) * diff_dst).sum() / 2e-6, (gradient * step).sum() / 1e-6, 1e-6)
+
+
+def unaligned(x):
+    copy = np.empty(x.nbytes + 1, np.uint8)[1:].view(x.dtype).reshape(x.shape)
+    copy[:] = x
+    return copy
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda x: x.tolist(),
+        lambda x: x.astype(np.int8),
+        lambda x: x > 3,
+        lambda x: x[::-1, :, ::-1],
+        lambda x: x.astype(">f4"),
+        lambda x: x.T,
+        lambda x: x[1:, ::2, 1:5],
+        lambda x: x[:, :, ::4],
+        lambda x: np.broadcast_to(x[:, :, :1], x.shape),
+        lambda x: np.lib.stride_tricks.sliding_window_view(x[:, :, 0], 2, axis=0),
+        lambda x: x.astype(ml_dtypes.bfloat16),
+        unaligned,
+        torch.from_numpy,
+        lambda x: torch.from_numpy(x).transpose(0, 2),
+    ],
+)
+def test_any_input_gets_the_right_answer(change):
+    x = change(random(4, 5, 6))
+    close(bnorm.batch_norm(x), reference(x, (0, 2)))
+
+
+def test_bf16_tensors():
+    x, scale = torch.randn(4, 40).bfloat16(), torch.randn(40).bfloat16()
+    expected = reference(x.double().numpy(), 1, scale.double().numpy())
+    close(bnorm.layer_norm(x, scale), expected)
+    assert bnorm.layer_norm(x, scale, out=x) is x
+    close(x.double().numpy(), expected, 1e-2)
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, torch.from_numpy])
+def test_supported_strides_are_not_copied(wrap):
+    x = random(64, 64, 256).transpose(2, 0, 1)[::2]
+    out = np.empty_like(x)
+    tracemalloc.start()
+    bnorm.batch_norm(wrap(x), out=wrap(out))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < x.nbytes / 20
+    close(out, reference(x, (0, 2)))
+
+
+def test_results_keep_the_order_of_axes_and_may_be_in_place():
+    x = random(2, 6, 5, 3).transpose(0, 3, 1, 2)
+    expected = bnorm.batch_norm(x)
+    assert expected.strides == x.strides
+    assert bnorm.batch_norm(x, out=x) is x
+    assert np.array_equal(x, expected)
+
+
+def test_empty():
+    assert bnorm.batch_norm(random(0, 3)).shape == (0, 3)
+    x = random(0, 3)
+    assert not bnorm.layer_norm_backward(x, x, [], []).diff_scale.any()
+
+
+def read_only(x):
+    x.flags.writeable = False
+    return x
+
+
+@pytest.mark.parametrize(
+    ("error", "words", "arguments"),
+    [
+        (ValueError, "BNORM_ARG_SCALE .* 3 contiguous", {"scale": np.ones(4)}),
+        (
+            ValueError,
+            "scale has shape",
+            {"x": random(5, 2, 3), "axis": (1, 2), "scale": np.ones((3, 2))},
+        ),
+        (ValueError, "BNORM_ARG_VARIANCE is missing", {"mean": np.ones(3)}),
+        (ValueError, "RUNNING_VARIANCE is missing", {"running_mean": np.ones(3)}),
+        (ValueError, "epsilon is -1", {"eps": -1}),
+        (ValueError, "axis is 2", {"axis": 2}),
+        (TypeError, "integer", {"axis": 1.5}),
+        (ValueError, "dst_desc is f32 3x2", {"out": random(3, 2)}),
+        (ValueError, "out is read-only", {"out": read_only(random(2, 3))}),
+        (ValueError, "out has strides", {"out": random(2, 3)[::-1]}),
+        (ValueError, "byte order", {"out": random(2, 3, dtype=">f4")}),
+        (TypeError, "out is a list", {"out": [[0.0] * 3] * 2}),
+        (TypeError, "out has dtype int64", {"out": np.zeros((2, 3), np.int64)}),
+        (TypeError, "x has dtype complex", {"x": np.ones((2, 3), complex)}),
+        (TypeError, "x has dtype <U", {"x": [["a"]]}),
+        (TypeError, "masked", {"x": np.ma.ones((2, 3))}),
+        (TypeError, "on the CPU", {"x": torch.empty(2, 3, device="meta")}),
+        (ValueError, "scalar", {"x": 1.0}),
+    ],
+)
+def test_bad_input_gets_a_clear_error(error, words, arguments):
+    with pytest.raises(error, match=words):
+        bnorm.batch_norm(**{"x": random(2, 3)} | arguments)
+
+
+def test_the_cache_is_used_and_bounded():
+    for rows in range(1, _native.CACHE_SIZE + 10):
+        bnorm.layer_norm(np.ones((rows, 2)))
+    before = _native.forward.cache_info()
+    bnorm.layer_norm(np.ones((_native.CACHE_SIZE, 2)))
+    assert before.currsize == _native.CACHE_SIZE
+    assert _native.forward.cache_info().hits == before.hits + 1
+
+
+def test_python_runs_during_an_execution():
+    """Only a thread that runs meanwhile can see the result begun but not finished."""
+    x = random(2048, 2048)
+    out = np.empty_like(x)
+    seen = threading.Event()
+    deadline = time.monotonic() + 60
+
+    def watch():
+        while not seen.is_set() and time.monotonic() < deadline:
+            first, last = out[[0, -1], 0]
+            if first != 99 and last == 99 and running:
+                seen.set()
+
+    running = False
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    while watcher.is_alive():
+        out[0, 0], out[-1, 0] = 99, 99
+        running = True
+        bnorm.layer_norm(x, out=out)
+        running = False
+    assert seen.is_set()
