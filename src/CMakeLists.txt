@@ -57,7 +57,15 @@ add_library(bnorm
   cpu/strided.cpp
   cpu/threads.cpp
   cpu/vector_sweep.cpp
-  cpu/view.cpp)
+  cpu/view.cpp
+  graph/api.cpp
+  graph/batchnorm_patterns.cpp
+  graph/graph.cpp
+  graph/inference.cpp
+  graph/norm_pattern.cpp
+  graph/partition.cpp
+  graph/print.cpp
+  graph/rewrite.cpp)
 add_library(bnorm::bnorm ALIAS bnorm)
 include(KernelTargets)
 if(BNORM_OPENCL)

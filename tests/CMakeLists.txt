@@ -14,7 +14,7 @@ else()
 endif()
 
 add_library(bnorm_test_support STATIC
-  support/floats.cpp support/oracle.cpp support/problem.cpp support/tensor.cpp)
+  support/evaluator.cpp support/floats.cpp support/oracle.cpp support/problem.cpp support/tensor.cpp)
 target_link_libraries(bnorm_test_support PUBLIC bnorm::bnorm bnorm_catch2 Threads::Threads)
 
 add_subdirectory(gtests)
@@ -48,6 +48,10 @@ if(BNORM_BUILD_EXAMPLES)
     "^dst: 0.000 0.000 0.894 2.683\ndiff_src: 0.179 -0.537 0.537 -0.179\ndiff_scale: 1.789\ndiff_shift: 2.000\n$")
   add_output_test(verbose_executions inference BNORM_VERBOSE=1
     "^bnorm_verbose,exec,cpu,batch_normalization,simd:[a-z0-9]+,forward_inference,.*flags GR.* ms\n")
+  add_output_test(graph_bottleneck graph_bottleneck BNORM_VERBOSE=0
+    "become conv2d relu conv2d relu conv2d add relu\n.*become conv2d batchnorm.relu conv2d batchnorm.relu conv2d batchnorm.add.relu\n")
+  add_output_test(graph_layer_norm graph_layer_norm BNORM_VERBOSE=0 "= layer_norm.*-1.342 -0.447 0.447 1.342")
+  set_tests_properties(graph_bottleneck graph_layer_norm PROPERTIES LABELS graph)
   if(TARGET MPI::MPI_CXX)
     add_test(NAME mpi_example COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 2 $<TARGET_FILE:example_synchronized>)
     # Open MPI: loopback only, on however few cores, and in a container as root.

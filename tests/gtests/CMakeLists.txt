@@ -6,6 +6,7 @@ add_executable(bnorm_tests
   test_execution.cpp
   test_folding.cpp
   test_gradients.cpp
+  test_graph.cpp
   test_known_cases.cpp
   test_layer_norm.cpp
   test_memory.cpp
@@ -29,7 +30,9 @@ endif()
 # The support code does the heavy work; the cases themselves build much faster unoptimized.
 target_compile_options(bnorm_tests PRIVATE -O0)
 
-add_test(NAME api COMMAND bnorm_tests "~[kernels]~[large]~[.]")
+add_test(NAME api COMMAND bnorm_tests "~[kernels]~[large]~[graph]~[.]")
+add_test(NAME graph COMMAND bnorm_tests "[graph]")
+set_tests_properties(graph PROPERTIES LABELS graph)
 add_test(NAME kernels COMMAND bnorm_tests "[kernels]~[large]")
 add_test(NAME large COMMAND bnorm_tests "[large]")
 add_test(NAME isa_limit COMMAND bnorm_tests "[.first_call]")

@@ -10,7 +10,9 @@ function(add_opencl_test name environment)
     "BNORM_TEST_ENGINE=gpu;BNORM_OPENCL_DEVICE_TYPE=${BNORM_TEST_OPENCL_DEVICES};POCL_WORK_GROUP_SPECIALIZATION=0;${environment}")
 endfunction()
 
-add_opencl_test(api "" bnorm_tests "~[kernels]~[large]~[host]~[.]")
+add_opencl_test(api "" bnorm_tests "~[kernels]~[large]~[graph]~[host]~[.]")
+add_opencl_test(graph "" bnorm_tests "[graph]~[host]")
+set_property(TEST opencl_graph APPEND PROPERTY LABELS graph)
 add_opencl_test(kernels "" bnorm_tests "[kernels]~[large]~[host]")
 add_opencl_test(large "" bnorm_tests "[large]~[host]")
 

@@ -49,13 +49,6 @@ const Layer layers[] = {
      [](const Dims &i) { return i[0] / 3 * 5 + i[1]; }},
 };
 
-Dims indices_of(const Dims &dims, int64_t element) {
-    Dims indices(dims.size());
-    for (size_t axis = dims.size(); axis-- > 0; element /= dims[axis])
-        indices[axis] = element % dims[axis];
-    return indices;
-}
-
 Values waves(int64_t count, double middle, Type type) {
     Values values(count);
     for (int64_t i = 0; i < count; ++i)

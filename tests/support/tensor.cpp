@@ -83,6 +83,13 @@ int64_t count_of(const Dims &dims) {
     return std::accumulate(dims.begin(), dims.end(), int64_t{1}, std::multiplies<>());
 }
 
+Dims indices_of(const Dims &dims, int64_t element) {
+    Dims indices(dims.size());
+    for (size_t axis = dims.size(); axis-- > 0; element /= dims[axis])
+        indices[axis] = element % dims[axis];
+    return indices;
+}
+
 std::string text_of(const Desc &md) {
     return std::string(bnorm_dt2str(bnorm::memory::convert_to_c(md.get_data_type()))) + " " +
            joined(md.get_dims()) + " strides " + joined(md.get_strides()) + " blocks [" +

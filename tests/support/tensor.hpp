@@ -24,6 +24,7 @@ const bnorm::engine &engine();
 bnorm::stream &stream();
 
 int64_t count_of(const Dims &dims);
+Dims indices_of(const Dims &dims, int64_t element);  // In row-major order.
 std::string text_of(const Desc &md);
 
 enum class Layout { plain, channels_last, blocked8, blocked16 };

@@ -1,0 +1,240 @@
+#include "graph/partition.hpp"
+
+#include <algorithm>
+#include <array>
+
+using namespace bnorm;
+using namespace bnorm::impl;
+using namespace bnorm::impl::graph;
+
+namespace {
+
+using Flags = normalization_flags;
+
+constexpr size_t max_operands = 20;
+const Flags scale_and_shift = static_cast<Flags>(bnorm_use_scale | bnorm_use_shift);
+
+memory::data_type type_of(const bnorm_graph &graph, Id id) {
+    return id == none ? memory::data_type::undef
+                      : static_cast<memory::data_type>(graph.tensor(id).type);
+}
+
+// For a batchnorm or its gradient.
+primitive_attr over_all_but_channels(const Op &op, const Tensor &x) {
+    std::vector<int> axes;
+    for (int axis = 0; axis < x.rank(); ++axis) {
+        if (axis != (op.attributes.channels_last ? x.rank() - 1 : 1)) axes.push_back(axis);
+    }
+    primitive_attr attr;
+    attr.set_reduced_axes(axes);
+    attr.set_epsilon_f64(op.attributes.epsilon);
+    return attr;
+}
+
+float epsilon_of(const Op &op) { return static_cast<float>(op.attributes.epsilon); }
+
+template <class Number>
+memory filled(memory::dim count, Number value) {
+    const auto type =
+        sizeof value == sizeof(float) ? memory::data_type::f32 : memory::data_type::f64;
+    memory result({{count}, type, memory::format_tag::x}, engine(engine::kind::cpu, 0));
+    std::fill_n(static_cast<Number *>(result.get_data_handle()), count, value);
+    return result;
+}
+
+}  // namespace
+
+bnorm_graph_partition::bnorm_graph_partition(const bnorm_graph &graph, const Op &op, engine device)
+    : device_(std::move(device)) {
+    require(op.is_partition(), "the op is ", op.name, "; only a partition can be compiled");
+    if (op.kind == bnorm_graph_batchnorm) compile_batchnorm(graph, op);
+    if (op.kind == bnorm_graph_batch_norm_grad) compile_gradient(graph, op);
+    if (op.kind == bnorm_graph_layer_norm) compile_layer_norm(graph, op);
+}
+
+memory bnorm_graph_partition::upload(const memory &host) const {
+    memory copy(host.get_desc(), device_);
+    const reorder transfer(host, copy);
+    stream queue(device_.get_kind() == engine::kind::cpu ? host.get_engine() : device_);
+    transfer.execute(queue, host, copy);
+    queue.wait();
+    return copy;
+}
+
+size_t bnorm_graph_partition::keep(memory memory) {
+    operands_.emplace_back().own = std::move(memory);
+    return operands_.size() - 1;
+}
+
+bnorm_graph_partition::Bindings bnorm_graph_partition::bind(
+    const bnorm_graph &graph, const Op &op, std::initializer_list<std::pair<int, Id>> values) {
+    Bindings bindings;
+    for (const auto &[arg, id] : values) {
+        if (id == none) continue;
+        size_t index = 0;
+        while (index < operands_.size() && operands_[index].id != id) ++index;
+        bindings.emplace_back(arg, index);
+        if (index < operands_.size()) continue;
+        const Value &value = graph.values[id];
+        operands_.push_back(
+            {id, value.tensor, value.tensor.desc(),
+             value.constant ? upload(on_host(value, engine(engine::kind::cpu, 0))) : memory(),
+             std::count(op.outputs.begin(), op.outputs.end(), id) != 0});
+    }
+    return bindings;
+}
+
+// Without a mask to hand over, training leaves the activation's workspace to a memory of its own.
+void bnorm_graph_partition::compile_batchnorm(const bnorm_graph &graph, const Op &op) {
+    const Tensor &x = graph.tensor(op.inputs[bn_x]);
+    const bool training = !op.attributes.is_test;
+    primitive_attr attr = over_all_but_channels(op, x);
+    const memory::data_type moving_type = type_of(graph, op.inputs[bn_mean]);
+    attr.set_parameter_types(type_of(graph, op.inputs[bn_scale]),
+                             training ? memory::data_type::undef : moving_type, moving_type);
+    Flags flags =
+        scale_and_shift | (training ? Flags::update_running_stats : Flags::use_global_stats);
+    if (op.input(bn_residual) != none) flags |= Flags::fuse_norm_add;
+    if (op.activation == bnorm_graph_relu) flags |= Flags::fuse_norm_relu;
+    if (op.activation == bnorm_graph_relu6) {
+        post_ops relu6;
+        relu6.append_eltwise(algorithm::eltwise_clip_v2, 0, 6);
+        attr.set_post_ops(relu6);
+    }
+    const batch_normalization_forward::primitive_desc desc(
+        device_, training ? prop_kind::forward_training : prop_kind::forward_inference, x.desc(),
+        x.desc(), epsilon_of(op), flags, attr);
+
+    Bindings bindings = bind(
+        graph, op,
+        {{BNORM_ARG_SRC, op.inputs[bn_x]},
+         {BNORM_ARG_SRC_1, op.input(bn_residual)},
+         {BNORM_ARG_SCALE, op.inputs[bn_scale]},
+         {BNORM_ARG_SHIFT, op.inputs[bn_shift]},
+         {BNORM_ARG_DST, op.outputs[bn_y]},
+         {BNORM_ARG_MEAN, training ? op.outputs[bn_saved_mean] : op.inputs[bn_mean]},
+         {BNORM_ARG_VARIANCE, training ? op.outputs[bn_saved_variance] : op.inputs[bn_variance]},
+         {BNORM_ARG_RUNNING_MEAN, op.output(bn_new_mean)},
+         {BNORM_ARG_RUNNING_VARIANCE, op.output(bn_new_variance)},
+         {BNORM_ARG_WORKSPACE, op.output(bn_mask)}});
+    if (training) {
+        const memory::desc moving = graph.tensor(op.inputs[bn_mean]).desc();
+        const reorder copy({device_, moving, device_, moving});
+        for (const auto &[from, to] :
+             {std::pair<int, int>{bn_mean, bn_new_mean}, {bn_variance, bn_new_variance}}) {
+            steps_.push_back(
+                {copy, bind(graph, op,
+                            {{BNORM_ARG_FROM, op.inputs[from]}, {BNORM_ARG_TO, op.outputs[to]}})});
+        }
+        bindings.emplace_back(BNORM_ARG_BATCH_WEIGHT, keep(filled(1, 1 - op.attributes.momentum)));
+        if (op.output(bn_mask) == none)
+            bindings.emplace_back(BNORM_ARG_WORKSPACE, keep({desc.workspace_desc(), device_}));
+    }
+    steps_.push_back({primitive(desc), std::move(bindings)});
+}
+
+// Given a ReLU's output in place of its mask, it first gets the mask from a normalization of that
+// output which changes nothing. The gradient of x has room for the result meanwhile.
+void bnorm_graph_partition::compile_gradient(const bnorm_graph &graph, const Op &op) {
+    const Tensor &x = graph.tensor(op.inputs[grad_x]);
+    const Id passed = op.input(grad_relu);
+    const Flags relu = passed == none ? Flags::none : Flags::fuse_norm_relu;
+    primitive_attr attr = over_all_but_channels(op, x);
+    attr.set_parameter_types(memory::data_type::f32, memory::data_type::f32);
+    const batch_normalization_forward::primitive_desc masking(
+        device_, prop_kind::forward_training, x.desc(), x.desc(), epsilon_of(op),
+        relu | Flags::use_global_stats | Flags::use_inv_std, attr);
+    attr.set_parameter_types(type_of(graph, op.inputs[grad_scale]),
+                             type_of(graph, op.inputs[grad_mean]));
+    const batch_normalization_backward::primitive_desc desc(device_, prop_kind::backward, x.desc(),
+                                                            x.desc(), x.desc(), epsilon_of(op),
+                                                            scale_and_shift | relu, masking, attr);
+
+    const bool has_mask = passed != none && graph.tensor(passed).type == bnorm_u8;
+    Bindings bindings = bind(graph, op,
+                             {{BNORM_ARG_DIFF_DST, op.inputs[grad_diff_y]},
+                              {BNORM_ARG_SRC, op.inputs[grad_x]},
+                              {BNORM_ARG_SCALE, op.inputs[grad_scale]},
+                              {BNORM_ARG_MEAN, op.inputs[grad_mean]},
+                              {BNORM_ARG_VARIANCE, op.inputs[grad_variance]},
+                              {BNORM_ARG_DIFF_SRC, op.outputs[0]},
+                              {BNORM_ARG_DIFF_SCALE, op.outputs[1]},
+                              {BNORM_ARG_DIFF_SHIFT, op.outputs[2]},
+                              {BNORM_ARG_WORKSPACE, has_mask ? passed : none}});
+    if (passed != none && !has_mask) {
+        const memory::dim channels = graph.tensor(op.inputs[grad_scale]).elements();
+        Bindings first = bind(graph, op, {{BNORM_ARG_SRC, passed}, {BNORM_ARG_DST, op.outputs[0]}});
+        first.emplace_back(BNORM_ARG_MEAN, keep(upload(filled(channels, 0.0F))));
+        first.emplace_back(BNORM_ARG_INV_STD, keep(upload(filled(channels, 1.0F))));
+        first.emplace_back(BNORM_ARG_WORKSPACE, keep({masking.workspace_desc(), device_}));
+        bindings.push_back(first.back());
+        steps_.push_back({primitive(masking), std::move(first)});
+    }
+    steps_.push_back({primitive(desc), std::move(bindings)});
+}
+
+void bnorm_graph_partition::compile_layer_norm(const bnorm_graph &graph, const Op &op) {
+    const memory::desc x = graph.tensor(op.inputs[0]).desc();
+    const Id scale = op.inputs[1];
+    const Id shift = op.inputs[2];
+    const Dims axes = op.list();
+    primitive_attr attr;
+    attr.set_reduced_axes({axes.begin(), axes.end()});
+    attr.set_epsilon_f64(op.attributes.epsilon);
+    const Flags flags = (scale == none ? Flags::none : Flags::use_scale) |
+                        (shift == none ? Flags::none : Flags::use_shift) |
+                        (op.attributes.rms ? Flags::rms_norm : Flags::none);
+    steps_.push_back({layer_normalization_forward({device_, prop_kind::forward_inference, x, x,
+                                                   type_of(graph, std::max(scale, shift)),
+                                                   epsilon_of(op), flags, attr}),
+                      bind(graph, op,
+                           {{BNORM_ARG_SRC, op.inputs[0]},
+                            {BNORM_ARG_SCALE, scale},
+                            {BNORM_ARG_SHIFT, shift},
+                            {BNORM_ARG_DST, op.outputs[0]}})});
+}
+
+bnorm_memory_t bnorm_graph_partition::find(const Operand &operand, const bnorm_graph_arg_t *args,
+                                           int count) {
+    if (operand.own) return operand.own.get();
+    const auto *found = std::find_if(
+        args, args + count, [&](const auto &arg) { return arg.value == operand.id && arg.memory; });
+    require(found != args + count, "value %", operand.id, " is missing; the partition needs it");
+    const auto *desc =
+        detail::ask<const_bnorm_memory_desc_t>(bnorm_memory_get_memory_desc, found->memory);
+    if (bnorm_memory_desc_equal(desc, operand.desc.get()) == 0) {
+        fail(bnorm_invalid_arguments, "value %", operand.id, " is ", *desc,
+             "; it must be a dense, row-major ", operand.tensor.text());
+    }
+    return found->memory;
+}
+
+// The checks of all operands come first, so that a later step's refusal does not follow a write.
+void bnorm_graph_partition::execute(bnorm_stream_t stream, const bnorm_graph_arg_t *args,
+                                    int count) const {
+    require(count >= 0 && (args != nullptr || count == 0), "nargs is ", count,
+            "; it may not be negative, nor args null");
+    std::array<bnorm_memory_t, max_operands> memories{};
+    std::array<void *, max_operands> buffers{};
+    for (size_t i = 0; i < operands_.size(); ++i) {
+        memories[i] = find(operands_[i], args, count);
+        if (operands_[i].own || operands_[i].tensor.elements() == 0) continue;
+        buffers[i] = detail::ask<void *>(bnorm_memory_get_data_handle, memories[i]);
+        require(buffers[i] != nullptr, "value %", operands_[i].id,
+                " has a null data handle; it needs a buffer");
+        for (size_t j = 0; j < i; ++j) {
+            require(buffers[i] != buffers[j] || !(operands_[i].is_output || operands_[j].is_output),
+                    "values %", operands_[j].id, " and %", operands_[i].id,
+                    " have one buffer; an output needs its own");
+        }
+    }
+    for (const Step &step : steps_) {
+        std::array<bnorm_exec_arg_t, max_operands> bound{};
+        std::transform(step.bindings.begin(), step.bindings.end(), bound.begin(),
+                       [&](const auto &binding) {
+                           return bnorm_exec_arg_t{binding.first, memories[binding.second]};
+                       });
+        detail::check(bnorm_primitive_execute(
+            step.primitive.get(), stream, static_cast<int>(step.bindings.size()), bound.data()));
+    }
+}

@@ -1,0 +1,48 @@
+// One op of a graph, compiled to primitives.
+#pragma once
+
+#include "graph/graph.hpp"
+
+struct bnorm_graph_partition {
+public:
+    bnorm_graph_partition(const bnorm_graph &graph, const bnorm::impl::graph::Op &op,
+                          bnorm::engine device);
+
+    void execute(bnorm_stream_t stream, const bnorm_graph_arg_t *args, int count) const;
+
+private:
+    using Id = bnorm::impl::graph::Id;
+    using Op = bnorm::impl::graph::Op;
+
+    // A value that the caller passes, or a memory of the partition's own.
+    struct Operand {
+        Id id = bnorm::impl::graph::none;
+        bnorm::impl::graph::Tensor tensor;
+        bnorm::memory::desc desc;
+        bnorm::memory own;
+        bool is_output = false;
+    };
+
+    // Arguments, and the numbers of their operands.
+    using Bindings = std::vector<std::pair<int, size_t>>;
+
+    struct Step {
+        bnorm::primitive primitive;
+        Bindings bindings;
+    };
+
+    void compile_batchnorm(const bnorm_graph &graph, const Op &op);
+    void compile_gradient(const bnorm_graph &graph, const Op &op);
+    void compile_layer_norm(const bnorm_graph &graph, const Op &op);
+
+    // Those of the values that are not none.
+    Bindings bind(const bnorm_graph &graph, const Op &op,
+                  std::initializer_list<std::pair<int, Id>> values);
+    size_t keep(bnorm::memory memory);
+    bnorm::memory upload(const bnorm::memory &host) const;
+    static bnorm_memory_t find(const Operand &operand, const bnorm_graph_arg_t *args, int count);
+
+    bnorm::engine device_;
+    std::vector<Operand> operands_;
+    std::vector<Step> steps_;
+};
