@@ -13,6 +13,10 @@
 #ifdef _OPENMP
 #include <omp.h>
 #endif
+#ifdef __linux__
+#include <sys/mman.h>
+#include <unistd.h>
+#endif
 
 namespace nb = nanobind;
 using namespace bnorm;
@@ -28,6 +32,9 @@ const engine &cpu() {
     static const engine shared(engine::kind::cpu, 0);
     return shared;
 }
+
+// NOLINTNEXTLINE(performance-no-int-to-ptr): Python knows an address as a number.
+void *pointer_to(uintptr_t address) { return reinterpret_cast<void *>(address); }
 
 memory::data_type type_of(int type) { return static_cast<memory::data_type>(type); }
 
@@ -141,11 +148,18 @@ void execute(const primitive &ready, const Tensors &tensors, double batch_weight
         {BNORM_ARG_BATCH_WEIGHT,
          {{{1}, memory::data_type::f64, memory::format_tag::x}, cpu(), &batch_weight}}};
     for (const auto &[id, tensor] : tensors) {
-        // NOLINTNEXTLINE(performance-no-int-to-ptr): Python knows an address as a number.
-        args[id] = memory(describe(tensor.second), cpu(), reinterpret_cast<void *>(tensor.first));
+        args[id] = memory(describe(tensor.second), cpu(), pointer_to(tensor.first));
     }
     const ThreadCount count(threads);
     ready.execute(stream(cpu()), args);
+}
+
+// Only advice, so a refusal does not matter.
+void prefer_huge_pages([[maybe_unused]] uintptr_t address, [[maybe_unused]] size_t size) {
+#ifdef MADV_HUGEPAGE
+    const uintptr_t start = address - address % static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
+    madvise(pointer_to(start), address + size - start, MADV_HUGEPAGE);
+#endif
 }
 
 // NumPy cannot import bf16, so that comes as its bits.
@@ -189,6 +203,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): the 
         return moments_merge({cpu(), shards, channels});
     });
     module.def("takes_strides", takes_strides);
+    module.def("prefer_huge_pages", prefer_huge_pages);
     module.def("borrow", [](nb::handle tensor) {
         auto writable = borrow_as<>(tensor);
         return writable ? writable : borrow_as<nb::ro>(tensor);

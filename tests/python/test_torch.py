@@ -9,6 +9,7 @@ import timm
 import torch
 import torch.distributed as dist
 from torch import nn
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 
 
@@ -115,6 +116,22 @@ def test_compile(memory_format):
     for batch in (4, 4, 7):
         x = torch.randn(batch, 3, 8, 8).double().contiguous(memory_format=memory_format)
         assert_close(step(compiled, x)[:3], step(theirs, x)[:3])
+
+
+@pytest.mark.parametrize("trace", [lambda m, x: make_fx(m)(x), torch.jit.trace], ids=["fx", "jit"])
+def test_a_tracer_records_the_normalization(trace):
+    theirs, ours = pair(small_model().eval())
+    traced = trace(ours, torch.randn(4, 3, 8, 8))
+    x = torch.randn(4, 3, 8, 8)
+    assert_close(traced(x), theirs(x))
+
+
+def test_strided_running_statistics_are_updated():
+    x = torch.randn(6, 3)
+    results = [torch.ones(3, 2), torch.ones(3, 2)]
+    for function, running in zip((bt.batch_norm, nn.functional.batch_norm), results, strict=True):
+        function(x, running[:, 0], running[:, 1], training=True)
+    assert_close(*results)
 
 
 def test_other_devices_and_bad_input_go_to_pytorch():

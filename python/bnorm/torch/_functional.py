@@ -9,10 +9,6 @@ from bnorm import _native
 from bnorm.torch import _operators, _tensors
 
 
-def _contiguous(*tensors: Tensor | None) -> list[Tensor | None]:
-    return [None if t is None else t.contiguous() for t in tensors]
-
-
 def batch_norm(
     input: Tensor,
     running_mean: Tensor | None,
@@ -51,19 +47,8 @@ def batch_norm(
             )
         flags = (0 if training else _native.GLOBAL_STATS) | (_native.FUSE_RELU if relu else 0)
         x = input.contiguous(memory_format=memory_format)
-        y, _, _, _, running = _operators.forward(
-            x,
-            residual,
-            *_contiguous(weight, bias, running_mean, running_var),
-            flags,
-            0,
-            momentum,
-            eps,
-        )
-        if training and running_mean is not None and running_var is not None:
-            running_mean.copy_(running[0])
-            running_var.copy_(running[1])
-        return y
+        parameters = weight, bias, running_mean, running_var
+        return _operators.normalize(x, residual, parameters, flags, 0, momentum, eps)
     y = y if residual is None else y + residual
     return torch.relu(y) if relu else y
 
@@ -83,7 +68,5 @@ def layer_norm(
         and tuple(input.shape[-len(row) :]) == row
     ):
         return torch.nn.functional.layer_norm(input, row, weight, bias, eps)
-    y: Tensor = _operators.forward(
-        input.contiguous(), None, *_contiguous(weight, bias), None, None, 0, len(row), 0.0, eps
-    )[0]
-    return y
+    parameters = weight, bias, None, None
+    return _operators.normalize(input.contiguous(), None, parameters, 0, len(row), 0.0, eps)

@@ -1,55 +1,41 @@
-"""The passes as PyTorch operators, which autograd and torch.compile can see.
+"""The passes under autograd: as operators wherever PyTorch is watching, and else called directly.
 
-An operator with a gradient may change no input and may return no None. So the running statistics
-come back as a new tensor, and an absent result is an empty one. The backward operator has no
-gradient of its own, which makes a second derivative raise.
+Tracers, torch.compile and tensor subclasses need operators, but dispatching one from Python takes
+longer than normalizing a small tensor.
 """
 
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils._python_dispatch import is_in_torch_dispatch_mode
 
 from bnorm import _native
-from bnorm.torch import _tensors
+from bnorm.torch import _passes, _tensors
 
 Outputs = tuple[Tensor, Tensor, Tensor, Tensor, Tensor]
-Gradients = tuple[Tensor, Tensor, Tensor, Tensor]
 
 
-def _mask_bytes(x: Tensor) -> int:
-    """Enough for a bit an element, however the library pads its rows to bytes."""
-    return x.numel() // 7 + x.shape[0] * (x.shape[1] if x.dim() > 2 else 1) + 8
-
-
-def _allocate_outputs(
-    x: Tensor,
-    residual: Tensor | None,
-    weight: Tensor | None,
-    bias: Tensor | None,
-    mean: Tensor | None,
-    variance: Tensor | None,
-    flags: int,
-    row_rank: int,
-    momentum: float,
-    eps: float,
-) -> Outputs:
-    """dst; the saved mean and inverse sd; the mask; and the new running statistics."""
-    is_frozen = bool(flags & _native.GLOBAL_STATS)
-    stats_shape = x.shape[: x.dim() - row_rank] if row_rank else (0 if is_frozen else x.shape[1],)
+def _is_watched(*inputs: object) -> bool:
     return (
-        torch.empty_like(x if residual is None else residual),
-        x.new_empty(stats_shape, dtype=_tensors.real_of(x)),
-        x.new_empty(stats_shape, dtype=_tensors.real_of(x)),
-        x.new_empty(_mask_bytes(x) if flags & _native.FUSE_RELU else 0, dtype=torch.uint8),
-        x.new_empty(0)
-        if is_frozen or mean is None or variance is None
-        else torch.stack((mean, variance)),
+        torch.compiler.is_compiling()
+        or is_in_torch_dispatch_mode()
+        or torch._C._is_tracing()
+        or torch._C._are_functorch_transforms_active()
+        or any(
+            isinstance(t, Tensor) and type(t) not in (Tensor, torch.nn.Parameter) for t in inputs
+        )
     )
+
+
+def _copy_running(x: Tensor, mean: Tensor | None, variance: Tensor | None, flags: int) -> Tensor:
+    if flags & _native.GLOBAL_STATS or mean is None or variance is None:
+        return x.new_empty(0)
+    return torch.stack((mean, variance))
 
 
 @torch.library.custom_op("bnorm::forward", mutates_args=(), device_types="cpu")
-def forward(
+def _forward(
     x: Tensor,
     residual: Tensor | None,
     weight: Tensor | None,
@@ -61,91 +47,39 @@ def forward(
     momentum: float,
     eps: float,
 ) -> Outputs:
-    """`mean` and `variance` are the running statistics, which GLOBAL_STATS makes the ones to use."""
-    outputs = _allocate_outputs(
-        x, residual, weight, bias, mean, variance, flags, row_rank, momentum, eps
-    )
-    dst, saved_mean, inv_std, mask, running = outputs
-    arguments = {
-        _native.SRC: x,
-        _native.SRC_1: residual,
-        _native.DST: dst,
-        _native.SCALE: weight,
-        _native.SHIFT: bias,
-    }
-    if flags & _native.GLOBAL_STATS:
-        arguments |= {_native.MEAN: mean, _native.VARIANCE: variance}
-    else:
-        arguments |= {_native.MEAN: saved_mean, _native.INV_STD: inv_std}
+    """An operator with a gradient may change no input, so the running statistics come back last."""
+    running = _copy_running(x, mean, variance, flags)
     if running.dim() > 1:
-        arguments |= {_native.RUNNING_MEAN: running[0], _native.RUNNING_VARIANCE: running[1]}
-    if flags & _native.FUSE_RELU:
-        arguments[_native.WORKSPACE] = mask
-    _tensors.forward(arguments, flags, eps, momentum, row_rank)
-    return outputs
+        mean, variance = running
+    return *_passes.forward(
+        x, residual, weight, bias, mean, variance, flags, row_rank, momentum, eps
+    ), running
 
 
-def _allocate_gradients(
-    diff_dst: Tensor,
-    x: Tensor,
-    weight: Tensor | None,
-    bias: Tensor | None,
-    mean: Tensor,
-    spread: Tensor,
-    mask: Tensor,
-    wanted: list[bool],
-    flags: int,
-    row_rank: int,
-    eps: float,
-) -> Gradients:
-    """Of x, the residual, the weight and the bias."""
-
-    def like(index: int, tensor: Tensor | None) -> Tensor:
-        return torch.empty_like(tensor) if wanted[index] and tensor is not None else x.new_empty(0)
-
-    return like(0, x), like(1, diff_dst), like(2, weight), like(3, bias)
+@_forward.register_fake
+def _(*inputs: Any) -> Outputs:
+    x, residual, _, _, mean, variance, flags, row_rank, _, _ = inputs
+    outputs = _passes.allocate_outputs(x, residual, flags, row_rank)
+    return *outputs, _copy_running(x, mean, variance, flags)
 
 
-@torch.library.custom_op("bnorm::backward", mutates_args=(), device_types="cpu")
-def backward(
-    diff_dst: Tensor,
-    x: Tensor,
-    weight: Tensor | None,
-    bias: Tensor | None,
-    mean: Tensor,
-    spread: Tensor,
-    mask: Tensor,
-    wanted: list[bool],
-    flags: int,
-    row_rank: int,
-    eps: float,
-) -> Gradients:
-    """`spread` is the variance with GLOBAL_STATS, and else the inverse sd."""
-    gradients = _allocate_gradients(
-        diff_dst, x, weight, bias, mean, spread, mask, wanted, flags, row_rank, eps
-    )
-    numbers = _native.DIFF_SRC, _native.DIFF_SRC_1, _native.DIFF_SCALE, _native.DIFF_SHIFT
-    arguments: _tensors.Arguments = {
-        number: gradients[i] for i, number in enumerate(numbers) if wanted[i]
-    }
-    arguments |= {
-        _native.SRC: x,
-        _native.DIFF_DST: diff_dst,
-        _native.SCALE: weight,
-        _native.MEAN: mean,
-        _native.WORKSPACE: mask,
-    }
-    arguments[_native.VARIANCE if flags & _native.GLOBAL_STATS else _native.INV_STD] = spread
-    _tensors.backward(arguments, flags, eps, row_rank)
-    return gradients
+# It has no gradient of its own, which makes a second derivative raise.
+_backward = torch.library.custom_op(
+    "bnorm::backward", _passes.backward, mutates_args=(), device_types="cpu"
+)
+_backward.register_fake(lambda *inputs: _passes.allocate_gradients(*inputs[:5]))
 
 
-def _save(ctx: Any, inputs: tuple[Any, ...], output: Outputs) -> None:
+def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
     x, _, weight, bias, mean, variance, ctx.flags, ctx.row_rank, _, ctx.eps = inputs
     statistics = (mean, variance) if ctx.flags & _native.GLOBAL_STATS else output[1:3]
     ctx.save_for_backward(x, weight, bias, *statistics, output[3])
-    ctx.mark_non_differentiable(*output[1:])
     ctx.set_materialize_grads(False)
+
+
+def _save_operator(ctx: Any, inputs: tuple[Any, ...], output: Outputs) -> None:
+    _save(ctx, inputs, output)
+    ctx.mark_non_differentiable(*output[1:])
 
 
 def _differentiate(
@@ -156,11 +90,14 @@ def _differentiate(
         return (None,) * 10
     x, *saved = ctx.saved_tensors
     memory_format = torch.contiguous_format if ctx.row_rank else _tensors.format_of(x)
+    backward = (
+        _backward if torch.is_grad_enabled() or _is_watched(diff_dst, x) else _passes.backward
+    )
     gradients = backward(
+        wanted,
         diff_dst.contiguous(memory_format=memory_format),
         x,
         *saved,
-        wanted,
         ctx.flags,
         ctx.row_rank,
         ctx.eps,
@@ -168,6 +105,31 @@ def _differentiate(
     return *(g if w else None for g, w in zip(gradients, wanted, strict=True)), *(None,) * 6
 
 
-forward.register_fake(_allocate_outputs)
-backward.register_fake(_allocate_gradients)
-forward.register_autograd(_differentiate, setup_context=_save)
+_forward.register_autograd(_differentiate, setup_context=_save_operator)
+
+
+class bnorm_normalize(torch.autograd.Function):  # The name is what profiles and errors show.
+    @staticmethod
+    def forward(ctx: Any, *inputs: Any) -> Tensor:
+        outputs = _passes.forward(*inputs)
+        _save(ctx, inputs, outputs)
+        return outputs[0]
+
+    backward = staticmethod(_differentiate)
+
+
+def normalize(
+    x: Tensor, residual: Tensor | None, parameters: tuple[Tensor | None, ...], *options: float
+) -> Tensor:
+    """Takes what _passes.forward does, with its four vectors as one tuple, and returns dst."""
+    dst: Tensor
+    is_packed = all(t is None or t.is_contiguous() for t in parameters)
+    if is_packed and not _is_watched(x, residual, *parameters):
+        dst = bnorm_normalize.apply(x, residual, *parameters, *options)
+        return dst
+    packed = [None if t is None else t.contiguous() for t in parameters]
+    dst, _, _, _, running = _forward(x, residual, *packed, *options)
+    for i, statistic in enumerate(parameters[2:]):
+        if running.dim() > 1 and statistic is not None:
+            statistic.copy_(running[i])
+    return dst

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from bnorm import _native
+from bnorm import _core, _native
 
 TYPES = {
     torch.float16: _native.F16,
@@ -12,6 +12,9 @@ TYPES = {
     torch.float64: _native.F64,
     torch.uint8: _native.U8,
 }
+
+# NumPy's threshold for its own arrays.
+HUGE_PAGES_FROM_BYTES = 4 << 20
 
 # Arguments by their number. One that is None is left out.
 Arguments = dict[int, Tensor | None]
@@ -51,6 +54,13 @@ def bind(arguments: Arguments) -> _native.Tensors:
     }
 
 
+def _prefer_huge_pages(*outputs: Tensor | None) -> None:
+    """The page faults of a large new tensor take several times as long as normalizing it."""
+    for t in outputs:
+        if t is not None and t.nbytes >= HUGE_PAGES_FROM_BYTES:
+            _core.prefer_huge_pages(t.data_ptr(), t.nbytes)
+
+
 def options_for(
     tensors: _native.Tensors, flags: int, eps: float, row_rank: int = 0, phase: int = 0
 ) -> _native.Options:
@@ -80,6 +90,7 @@ def forward(
     row_rank: int = 0,
     phase: int = 0,
 ) -> None:
+    _prefer_huge_pages(arguments.get(_native.DST))
     tensors = bind(arguments)
     _native.run_forward(
         options_for(tensors, flags, eps, row_rank, phase),
@@ -92,6 +103,7 @@ def forward(
 def backward(
     arguments: Arguments, flags: int, eps: float, row_rank: int = 0, phase: int = 0
 ) -> None:
+    _prefer_huge_pages(arguments.get(_native.DIFF_SRC), arguments.get(_native.DIFF_SRC_1))
     tensors = bind(arguments)
     _native.run_backward(
         options_for(tensors, flags, eps, row_rank, phase), tensors, torch.get_num_threads()
