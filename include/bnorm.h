@@ -1,5 +1,5 @@
 /// @file
-/// The C API: batch normalization with the names and signatures of oneDNN 3.x.
+/// The C API: batch and layer normalization with the names and signatures of oneDNN 3.x.
 ///
 /// A program describes its tensors (memory descriptors), has an operation on them validated
 /// (primitive descriptor), creates the primitive, and executes it on a stream as often as it likes.

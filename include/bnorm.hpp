@@ -104,6 +104,7 @@ struct handle {
         return object_.get();
     }
 
+    /// The C handle or null; whether there is one; whether two objects share theirs.
     explicit operator T() const { return get(true); }
     explicit operator bool() const { return get(true) != nullptr; }
     bool operator==(const handle &other) const { return object_ == other.object_; }
@@ -308,11 +309,13 @@ struct engine : public handle<bnorm_engine_t> {
         return bnorm_engine_get_count(static_cast<bnorm_engine_kind_t>(akind));
     }
 
+    /// CPU or GPU.
     kind get_kind() const {
         return static_cast<kind>(detail::ask<bnorm_engine_kind_t>(bnorm_engine_get_kind, get()));
     }
 };
 
+/// The C value of an engine kind.
 inline bnorm_engine_kind_t convert_to_c(engine::kind v) {
     return static_cast<bnorm_engine_kind_t>(v);
 }
@@ -329,6 +332,7 @@ struct stream : public handle<bnorm_stream_t> {
     using handle::handle;
     stream() = default;
 
+    /// See bnorm_stream_create().
     explicit stream(const engine &aengine, flags aflags = flags::default_flags) {
         create(false, bnorm_stream_create, aengine.get(), static_cast<unsigned>(aflags));
     }
@@ -340,6 +344,7 @@ struct stream : public handle<bnorm_stream_t> {
         return created;
     }
 
+    /// Borrowed: it lives at least as long as this object.
     engine get_engine() const {
         return engine(detail::ask<bnorm_engine_t>(bnorm_stream_get_engine, get()), true);
     }
@@ -394,6 +399,7 @@ detail::flag_set<T> &operator^=(T &a, T b) {
 
 /// A tensor: a descriptor and a buffer on an engine.
 struct memory : public handle<bnorm_memory_t> {
+    /// A size, stride or offset in elements, and one of them for each axis.
     using dim = bnorm_dim_t;
     using dims = std::vector<dim>;
 
@@ -512,6 +518,7 @@ struct memory : public handle<bnorm_memory_t> {
         NCdhw16n16c = bnorm_NCdhw16n16c,
     };
 
+    /// The C value of a type or tag.
     static bnorm_data_type_t convert_to_c(data_type v) { return static_cast<bnorm_data_type_t>(v); }
     static bnorm_format_tag_t convert_to_c(format_tag v) {
         return static_cast<bnorm_format_tag_t>(v);
@@ -645,15 +652,18 @@ struct memory : public handle<bnorm_memory_t> {
                static_cast<int>(buffers.size()), buffers.data());
     }
 
+    /// A copy of the descriptor.
     desc get_desc() const {
         return desc::clone_of(
             detail::ask<const_bnorm_memory_desc_t>(bnorm_memory_get_memory_desc, get()));
     }
 
+    /// Borrowed: it lives at least as long as this object.
     engine get_engine() const {
         return engine(detail::ask<bnorm_engine_t>(bnorm_memory_get_engine, get()), true);
     }
 
+    /// The buffer: an address, or on a GPU engine a `cl_mem`.
     void *get_data_handle(int index = 0) const {
         void *buffer = nullptr;
         detail::check(bnorm_memory_get_data_handle_v2(get(), &buffer, index));
@@ -673,6 +683,7 @@ struct memory : public handle<bnorm_memory_t> {
         return static_cast<T *>(mapped);
     }
 
+    /// Ends a mapping.
     void unmap_data(void *mapped, int index = 0) const {
         detail::check(bnorm_memory_unmap_data_v2(get(), mapped, index));
     }
@@ -738,6 +749,7 @@ struct primitive : public handle<bnorm_primitive_t> {
 
     using handle::handle;
     primitive() = default;
+    /// See bnorm_primitive_create().
     primitive(const_bnorm_primitive_desc_t pd) { create(false, bnorm_primitive_create, pd); }
     inline primitive(const primitive_desc &pd);
 
@@ -746,6 +758,7 @@ struct primitive : public handle<bnorm_primitive_t> {
         return detail::ask<const_bnorm_primitive_desc_t>(bnorm_primitive_get_primitive_desc, get());
     }
 
+    /// The operation that it runs.
     kind get_kind() const {
         return static_cast<kind>(detail::ask<bnorm_primitive_kind_t>(
             bnorm_primitive_desc_query, get_primitive_desc(), bnorm_query_primitive_kind, 0));
@@ -758,6 +771,7 @@ struct primitive : public handle<bnorm_primitive_t> {
     }
 };
 
+/// The C value of a primitive kind.
 inline bnorm_primitive_kind_t convert_to_c(primitive::kind v) {
     return static_cast<bnorm_primitive_kind_t>(v);
 }
@@ -772,8 +786,10 @@ struct post_ops : public handle<bnorm_post_ops_t> {
     /// Takes over a C list.
     post_ops(bnorm_post_ops_t ops) : handle(ops) {}
 
+    /// The number of post-ops.
     int len() const { return bnorm_post_ops_len(get()); }
 
+    /// The kind of one of them.
     primitive::kind kind(int index) const {
         detail::require(index >= 0 && index < len(), "index must be that of a post-op in the list");
         return static_cast<primitive::kind>(bnorm_post_ops_get_kind(get(), index));
@@ -784,6 +800,7 @@ struct post_ops : public handle<bnorm_post_ops_t> {
         detail::check(bnorm_post_ops_append_eltwise(get(), convert_to_c(alg), alpha, beta));
     }
 
+    /// Reads back what append_eltwise() was given.
     void get_params_eltwise(int index, algorithm &alg, float &alpha, float &beta) const {
         bnorm_alg_kind_t c_alg = bnorm_alg_kind_undef;
         detail::check(bnorm_post_ops_get_params_eltwise(get(), index, &c_alg, &alpha, &beta));
@@ -922,6 +939,7 @@ struct primitive_desc_base : public handle<bnorm_primitive_desc_t> {
     using handle::handle;
     primitive_desc_base() = default;
 
+    /// Borrowed: it lives at least as long as this object.
     engine get_engine() const { return query_engine(query::engine); }
     engine scratchpad_engine() const { return query_engine(query::scratchpad_engine); }
 
@@ -1026,6 +1044,7 @@ inline primitive::primitive(const primitive_desc &pd) : primitive(pd.get()) {}
 
 /// A copy between layouts and types; see bnorm_reorder_primitive_desc_create().
 struct reorder : public primitive {
+    /// The validated request.
     struct primitive_desc : public primitive_desc_base {
         primitive_desc() = default;
 
@@ -1036,6 +1055,7 @@ struct reorder : public primitive {
                    dst_md.get(), dst_engine.get(), attr.get(true));
         }
 
+        /// Takes the descriptors and engines from two memories.
         primitive_desc(const memory &src, const memory &dst,
                        const primitive_attr &attr = default_attr(), bool allow_empty = false)
             : primitive_desc(src.get_engine(), src.get_desc(), dst.get_engine(), dst.get_desc(),
@@ -1046,6 +1066,7 @@ struct reorder : public primitive {
             copy_from(pd, kind::reorder, prop_kind::undef, prop_kind::undef);
         }
 
+        /// The engines of the two sides, borrowed.
         engine get_src_engine() const { return query_engine(query::reorder_src_engine); }
         engine get_dst_engine() const { return query_engine(query::reorder_dst_engine); }
     };
@@ -1089,6 +1110,7 @@ struct support {
 
 /// See bnorm_batch_normalization_forward_primitive_desc_create().
 struct batch_normalization_forward : public primitive {
+    /// The validated request.
     struct primitive_desc : public normalization_primitive_desc_base {
         primitive_desc() = default;
 
@@ -1124,6 +1146,7 @@ struct batch_normalization_forward : public primitive {
 /// See bnorm_batch_normalization_backward_primitive_desc_create(). The hint may be empty without
 /// an activation.
 struct batch_normalization_backward : public primitive {
+    /// The validated request.
     struct primitive_desc : public normalization_primitive_desc_base {
         primitive_desc() = default;
 
@@ -1163,6 +1186,7 @@ struct batch_normalization_backward : public primitive {
 
 /// See bnorm_moments_merge_primitive_desc_create(). Not in oneDNN.
 struct moments_merge : public primitive {
+    /// The validated request.
     struct primitive_desc : public bnorm::primitive_desc {
         primitive_desc() = default;
 
@@ -1179,6 +1203,7 @@ struct moments_merge : public primitive {
 
 /// See bnorm_folding_primitive_desc_create(). Not in oneDNN.
 struct folding : public primitive {
+    /// The validated request.
     struct primitive_desc : public normalization_primitive_desc_base {
         primitive_desc() = default;
 
@@ -1199,6 +1224,7 @@ struct folding : public primitive {
 /// See bnorm_layer_normalization_forward_primitive_desc_create_v2(). The descriptor of the
 /// statistics and the type of scale and shift may each be left out.
 struct layer_normalization_forward : public primitive {
+    /// The validated request.
     struct primitive_desc : public normalization_primitive_desc_base {
         primitive_desc() = default;
 
@@ -1246,6 +1272,7 @@ struct layer_normalization_forward : public primitive {
 /// See bnorm_layer_normalization_backward_primitive_desc_create_v2(). The descriptor of the
 /// statistics and the two types may each be left out, and the hint may be empty.
 struct layer_normalization_backward : public primitive {
+    /// The validated request.
     struct primitive_desc : public normalization_primitive_desc_base {
         primitive_desc() = default;
 
@@ -1299,6 +1326,7 @@ struct layer_normalization_backward : public primitive {
     layer_normalization_backward(const primitive_desc &pd) : primitive(pd) {}
 };
 
+/// See #bnorm_version_t.
 using version_t = bnorm_version_t;
 
 /// See bnorm_version().

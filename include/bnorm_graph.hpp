@@ -109,6 +109,7 @@ public:
     /// @}
 
     /// @name Ops
+    /// Each adds the #bnorm_graph_op_kind_t of its name, and returns the outputs.
     /// @{
     std::vector<value> batchnorm(value x, value scale, value shift, value mean, value variance,
                                  double epsilon = 1e-5, double momentum = 0.9,
@@ -191,6 +192,7 @@ public:
     /// @}
 
     /// @name Reading
+    /// See bnorm_graph_get_tensor(), bnorm_graph_get_op() and bnorm_graph_print().
     /// @{
     tensor tensor_of(value id) const {
         bnorm_graph_tensor_t t{};

@@ -7,6 +7,8 @@ add_library(bnorm_internal INTERFACE)
 target_include_directories(bnorm_internal INTERFACE . ../include)
 # A loop's vector body and its scalar tail must round alike, or bits would depend on the tiling.
 target_compile_options(bnorm_internal INTERFACE -ffp-contract=off)
+# A C caller may pass any int as an enumeration, and our checks of it must not be optimized away.
+target_compile_options(bnorm_internal INTERFACE -fno-strict-enums)
 
 add_library(bnorm
   api/attributes.cpp
@@ -90,6 +92,8 @@ set_target_properties(bnorm PROPERTIES
 # Hidden visibility does not cover instances of the standard library's templates.
 if(BUILD_SHARED_LIBS AND CMAKE_SYSTEM_NAME STREQUAL Linux)
   target_link_options(bnorm PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  # Unloading would take OpenMP's runtime from under its idle threads.
+  target_link_options(bnorm PRIVATE LINKER:-z,nodelete)
 endif()
 
 execute_process(COMMAND git --git-dir=${PROJECT_SOURCE_DIR}/.git rev-parse --verify HEAD

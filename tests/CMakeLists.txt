@@ -18,6 +18,9 @@ add_library(bnorm_test_support STATIC
 target_link_libraries(bnorm_test_support PUBLIC bnorm::bnorm bnorm_catch2 Threads::Threads)
 
 add_subdirectory(gtests)
+add_subdirectory(docs)
+add_subdirectory(faults)
+add_subdirectory(fuzz)
 if(TARGET onednn)
   add_subdirectory(peers)
 endif()

@@ -6,9 +6,8 @@ namespace bnorm::impl::cpu {
 
 HostStorage::HostStorage(size_t bytes, void *handle) {
     if (handle == BNORM_MEMORY_ALLOCATE) {
-        constexpr size_t cache_line = 64;
-        handle = nullptr;
-        if (bytes > 0 && posix_memalign(&handle, cache_line, bytes) != 0) {
+        handle = bytes > 0 ? operator new(bytes, cache_line, std::nothrow) : nullptr;
+        if (bytes > 0 && handle == nullptr) {
             fail(bnorm_out_of_memory, "could not allocate a buffer of ", bytes, " bytes");
         }
         owned_.reset(handle);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <atomic>
-#include <cstdlib>
 #include <memory>
+#include <new>
 
 #include "common/engine.hpp"
 #include "common/memory.hpp"
@@ -25,8 +25,10 @@ public:
     void release() { claimed_.store(false, std::memory_order_release); }
 
 private:
+    static constexpr std::align_val_t cache_line{64};
+
     struct Free {
-        void operator()(void *buffer) const { std::free(buffer); }
+        void operator()(void *buffer) const { operator delete(buffer, cache_line); }
     };
 
     std::unique_ptr<void, Free> owned_;

@@ -121,9 +121,11 @@ Verdict reference(const Problem &problem) {
 
 ImplList<Problem> normalizations() {
     return {
-#ifdef BNORM_WITH_X86
+#ifdef BNORM_WITH_AVX512
         {"simd:avx512_bf16", on_x86<avx512_bf16::kernels, bnorm_cpu_isa_avx512_core_bf16>},
         {"simd:avx512", on_x86<avx512::kernels, bnorm_cpu_isa_avx512_core>},
+#endif
+#ifdef BNORM_WITH_AVX2
         {"simd:avx2", on_x86<avx2::kernels, bnorm_cpu_isa_avx2>},
 #endif
 #ifdef BNORM_WITH_SVE

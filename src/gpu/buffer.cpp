@@ -63,15 +63,20 @@ void *Buffer::map() {
                                          CL_MAP_READ | CL_MAP_WRITE, 0, place().capacity, 0,
                                          nullptr, nullptr, &code);
     check(code, "clEnqueueMapBuffer");
+    unmapped_without_wait_ = nullptr;
     return mapped;
 }
 
 void Buffer::unmap(void *mapped) {
     if (!current_.get() || mapped == nullptr) return;
-    check(cl().EnqueueUnmapMemObject(engine_.service_queue(), current_.get(), mapped, 0, nullptr,
-                                     nullptr),
-          "clEnqueueUnmapMemObject");
-    check(cl().Finish(engine_.service_queue()), "clFinish");
+    if (unmapped_without_wait_.exchange(nullptr) != mapped) {
+        check(cl().EnqueueUnmapMemObject(engine_.service_queue(), current_.get(), mapped, 0,
+                                         nullptr, nullptr),
+              "clEnqueueUnmapMemObject");
+    }
+    const cl_int code = cl().Finish(engine_.service_queue());
+    if (code != CL_SUCCESS) unmapped_without_wait_ = mapped;
+    check(code, "clFinish");
 }
 
 }  // namespace bnorm::impl::gpu

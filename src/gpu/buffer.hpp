@@ -1,6 +1,7 @@
 // Buffers on an OpenCL device. The handle of one is its cl_mem.
 #pragma once
 
+#include <atomic>
 #include <mutex>
 
 #include "common/memory.hpp"
@@ -29,6 +30,8 @@ private:
     GpuEngine &engine_;
     OwnedBuffer allocated_;
     OwnedBuffer current_;
+    // So that an unmap whose wait failed can be repeated.
+    std::atomic<void *> unmapped_without_wait_{nullptr};
     Turn turn_;
 };
 

@@ -7,6 +7,7 @@ add_executable(bnorm_tests
   test_folding.cpp
   test_gradients.cpp
   test_graph.cpp
+  test_huge.cpp
   test_known_cases.cpp
   test_layer_norm.cpp
   test_memory.cpp
@@ -29,16 +30,29 @@ if(BNORM_OPENMP)
 endif()
 # The support code does the heavy work; the cases themselves build much faster unoptimized.
 target_compile_options(bnorm_tests PRIVATE -O0)
+set_source_files_properties(test_huge.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 add_test(NAME api COMMAND bnorm_tests "~[kernels]~[large]~[graph]~[.]")
 add_test(NAME graph COMMAND bnorm_tests "[graph]")
 set_tests_properties(graph PROPERTIES LABELS graph)
 add_test(NAME kernels COMMAND bnorm_tests "[kernels]~[large]")
 add_test(NAME large COMMAND bnorm_tests "[large]")
+add_test(NAME same_bits COMMAND bnorm_tests "[.same_bits]")
 add_test(NAME isa_limit COMMAND bnorm_tests "[.first_call]")
 set_tests_properties(isa_limit PROPERTIES ENVIRONMENT BNORM_MAX_CPU_ISA=ALL)
 # Waiting threads would otherwise spin on the cores that other tests need.
-set_tests_properties(api kernels large PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
+set_tests_properties(api kernels large same_bits PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
+set_tests_properties(large PROPERTIES LABELS large)
+add_test(NAME fewer_threads COMMAND bnorm_tests "The thread count may change*")
+set_tests_properties(fewer_threads PROPERTIES ENVIRONMENT OMP_THREAD_LIMIT=3)
+
+if(BUILD_SHARED_LIBS)
+  add_executable(bnorm_load_and_unload load_and_unload.cpp)
+  target_include_directories(bnorm_load_and_unload PRIVATE ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(bnorm_load_and_unload PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  add_test(NAME load_and_unload COMMAND bnorm_load_and_unload $<TARGET_FILE:bnorm>)
+  set_tests_properties(load_and_unload PROPERTIES ENVIRONMENT OMP_NUM_THREADS=2 TIMEOUT 120)
+endif()
 
 # Emulation shows that the kernels are right, not how fast they are.
 function(add_emulated_test best_implementation)

@@ -1,7 +1,9 @@
 // Living in somebody else's process: its own threads, its floating-point mode, its forks.
+#include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cfenv>
 #include <thread>
 
@@ -58,6 +60,25 @@ struct Pool {
     }
 };
 
+// Runs a call on a thread whose stack is painted, and finds how much of the paint is gone.
+size_t stack_bytes_for(const Call &call, const bnorm::stream &queue) {
+    constexpr uint8_t paint = 0xa5;
+    Bytes stack(4 << 20, paint);
+    std::function<void()> work = [&] { call.run_on(queue); };
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, stack.data(), stack.size());
+    pthread_t thread{};
+    const auto start = [](void *own) -> void * {
+        return (*static_cast<std::function<void()> *>(own))(), nullptr;
+    };
+    REQUIRE(pthread_create(&thread, &attributes, start, &work) == 0);
+    pthread_join(thread, nullptr);
+    pthread_attr_destroy(&attributes);
+    return stack.end() -
+           std::find_if(stack.begin(), stack.end(), [](uint8_t byte) { return byte != paint; });
+}
+
 }  // namespace
 
 TEST_CASE("The caller's pool gives the same bits, in whatever order it runs tasks", "[host]") {
@@ -98,4 +119,24 @@ TEST_CASE("A child after fork, and its parent, still run and get the same bits",
     waitpid(child, &status, 0);
     CHECK(status == 0);
     CHECK((dst_on(stream()) == before));
+}
+
+TEST_CASE("An execution fits in the stack that the manual asks for", "[large][host]") {
+#ifndef NDEBUG
+    WARN("Skipped: the figure is that of an optimized build.");
+    return;
+#endif
+    const Dims dims = GENERATE(Dims{4, 20, 70, 70}, Dims{600, 4, 2, 64});
+    const Type type = GENERATE(Type::bf16, Type::f64);
+    Problem problem(describe(dims, type, GENERATE(Layout::plain, Layout::channels_last)));
+    problem.dst = problem.diff_dst =
+        describe(dims, type, GENERATE(Layout::plain, Layout::channels_last));
+    problem.layer = GENERATE(false, true);
+    problem.flags = Flags::use_scale | Flags::use_shift;
+    Pool pool{GENERATE(1, 3), true};
+    // The inputs are NaN, which takes the deepest path: each channel is summed again.
+    const bnorm::primitive_desc forward = problem.forward_desc();
+    for (const bnorm::primitive_desc &desc : {forward, problem.backward_desc(forward)}) {
+        CHECK(stack_bytes_for(Call(desc, {}), pool.stream()) < 320 * 1024);
+    }
 }

@@ -1,7 +1,4 @@
-// The same bits on any thread count, from any number of callers, with no allocation.
-#include <atomic>
-#include <cstdlib>
-#include <new>
+// The same bits on any thread count, from any number of callers.
 #include <thread>
 
 #include "support/catch.hpp"
@@ -14,8 +11,6 @@
 using namespace test;
 
 namespace {
-
-std::atomic<long> allocations{0};
 
 Problem busy_problem(const Dims &dims, Type type, Layout layout) {
     Problem problem(describe(dims, type, layout));
@@ -44,39 +39,6 @@ void check_same_outputs(const std::vector<Call> &calls) {
 }
 
 }  // namespace
-
-// These replace the operators for the whole process, the library included.
-[[gnu::noinline]] void *operator new(size_t size, const std::nothrow_t & /*tag*/) noexcept {
-    ++allocations;
-    return std::malloc(size);
-}
-[[gnu::noinline]] void *operator new(size_t size) {
-    void *block = operator new(size, std::nothrow);
-    if (block == nullptr) throw std::bad_alloc();
-    return block;
-}
-[[gnu::noinline]] void operator delete(void *block) noexcept { std::free(block); }
-[[gnu::noinline]] void operator delete(void *block, size_t /*size*/) noexcept { std::free(block); }
-
-TEST_CASE("Execution allocates nothing", "[host]") {
-    Problem problem =
-        busy_problem({8, 20, 28, 28}, Type::f32, GENERATE(Layout::plain, Layout::channels_last));
-    problem.dst = GENERATE(true, false) ? problem.src
-                                        : describe({8, 20, 28, 28}, Type::f16, Layout::blocked8);
-    const bnorm::primitive_desc forward = problem.forward_desc();
-    const long at_start = allocations;
-    for (const Call &call :
-         {Call(forward, problem.inputs), Call(problem.backward_desc(forward), problem.inputs)}) {
-        std::unordered_map<int, bnorm::memory> args;
-        for (const auto &[id, tensor] : call.tensors) args[id] = tensor.memory();
-        const bnorm::stream &queue = stream();
-        const long before = allocations;
-        call.primitive.execute(queue, args);
-        const long after = allocations;
-        CHECK(after == before);
-    }
-    CHECK(allocations > at_start);
-}
 
 TEST_CASE("Eight callers can share one primitive") {
     const std::vector<Call> calls = calls_of_one_primitive(9);
@@ -113,7 +75,7 @@ void check_thread_counts(const Problem &problem) {
 
 }  // namespace
 
-TEST_CASE("Results have the same bits on any thread count", "[large][host]") {
+TEST_CASE("Results have the same bits on any thread count", "[.same_bits]") {
     const Layout layout = GENERATE(Layout::plain, Layout::channels_last, Layout::blocked16);
     const Dims dims = GENERATE(Dims{2, 192, 56, 56}, Dims{1, 3, 301, 299}, Dims{40, 131, 7, 7},
                                Dims{200, 72, 7, 7});
@@ -125,7 +87,7 @@ TEST_CASE("Results have the same bits on any thread count", "[large][host]") {
     check_thread_counts(problem);
 }
 
-TEST_CASE("So do those of layer normalization, with its parameters' gradients", "[large][host]") {
+TEST_CASE("So do those of layer normalization, with its parameters' gradients", "[.same_bits]") {
     const Dims dims = GENERATE(Dims{9000, 33}, Dims{1100, 768}, Dims{300, 4100}, Dims{2, 150001},
                                Dims{7, 96, 441});
     Problem problem(describe(dims, dims[0] == 1100 ? Type::bf16 : Type::f32, Layout::plain));

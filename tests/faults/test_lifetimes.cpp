@@ -1,0 +1,104 @@
+// What the library allocates, and when it lets go.
+#include <algorithm>
+#include <fstream>
+
+#include "faults.hpp"
+#include "support/catch.hpp"
+#include "support/problem.hpp"
+
+using namespace test;
+
+namespace {
+
+int64_t resident_pages() {
+    int64_t total = 0;
+    int64_t resident = 0;
+    std::ifstream("/proc/self/statm") >> total >> resident;
+    return resident;
+}
+
+// One of each kind of object.
+struct Objects {
+    bnorm::engine device{on_gpu() ? bnorm::engine::kind::gpu : bnorm::engine::kind::cpu, 0};
+    bnorm::stream queue{device};
+    Desc data{{4, 3}, Type::f32, Tag::nc};
+    bnorm::primitive_attr attr;
+    ForwardDesc desc{device, Pass::forward_inference, data, data, 1e-5F, Flags::none, attr};
+    bnorm::primitive primitive{desc};
+    bnorm::memory tensor{data, device};
+
+    static constexpr int count = 7;
+
+    void destroy(int which) {
+        if (which == 0) device.reset(nullptr);
+        if (which == 1) queue.reset(nullptr);
+        if (which == 2) data.reset(nullptr);
+        if (which == 3) attr.reset(nullptr);
+        if (which == 4) desc.reset(nullptr);
+        if (which == 5) primitive.reset(nullptr);
+        if (which == 6) tensor.reset(nullptr);
+    }
+
+    // Anything that fails throws.
+    void use_the_rest() {
+        if (desc) bnorm::primitive(desc).get_kind();
+        if (tensor) tensor.get_engine().get_kind();
+        if (primitive && queue && tensor)
+            primitive.execute(queue, {{BNORM_ARG_SRC, tensor}, {BNORM_ARG_DST, tensor}});
+        if (queue) queue.wait();
+    }
+};
+
+}  // namespace
+
+TEST_CASE("Execution allocates nothing") {
+    Problem problem(
+        describe({8, 20, 28, 28}, Type::f32, GENERATE(Layout::plain, Layout::channels_last)));
+    problem.flags = Flags::use_scale | Flags::use_shift | Flags::fuse_norm_relu;
+    if (!on_gpu() && GENERATE(false, true))
+        problem.dst = describe({8, 20, 28, 28}, Type::f16, Layout::blocked8);
+    problem.fill_the_rest(3);
+    const bnorm::primitive_desc forward = problem.forward_desc();
+    const int64_t at_start = heap.requests;
+    for (const Call &call :
+         {Call(forward, problem.inputs), Call(problem.backward_desc(forward), problem.inputs)}) {
+        std::unordered_map<int, bnorm::memory> args;
+        for (const auto &[id, tensor] : call.tensors) args[id] = tensor.memory();
+        const bnorm::stream &queue = stream();
+        const int64_t before = heap.requests;
+        call.primitive.execute(queue, args);
+        const int64_t after = heap.requests;
+        CHECK(after == before);
+    }
+    stream().wait();
+    CHECK(heap.requests > at_start);
+}
+
+// Each new GPU engine builds its kernels again, so that gets a sample.
+TEST_CASE("Handles may be destroyed in any order") {
+    std::array<int, Objects::count> order{0, 1, 2, 3, 4, 5, 6};
+    Objects().use_the_rest();
+    const std::pair before(heap.held, opencl.held);
+    for (int tried = 0; std::next_permutation(order.begin(), order.end()); ++tried) {
+        if (on_gpu() && tried % 500 != 0) continue;
+        Objects objects;
+        for (const int which : order) {
+            objects.destroy(which);
+            objects.use_the_rest();
+        }
+    }
+    const std::pair after(heap.held, opencl.held);
+    CHECK((after == before));
+}
+
+TEST_CASE("A million cycles of create, execute and destroy keep memory flat", "[large][host]") {
+    const auto cycle = [](int times) {
+        for (int i = 0; i < times; ++i) Objects().use_the_rest();
+        return std::pair(heap.held, resident_pages());
+    };
+    const auto [blocks_before, pages_before] = cycle(1000);
+    const auto [blocks_after, pages_after] = cycle(1000000);
+    CHECK(blocks_after == blocks_before);
+    // A leak of one byte a cycle would be 244 pages.
+    CHECK(pages_after - pages_before < 64);
+}
