@@ -20,7 +20,7 @@ class Argument(ctypes.Structure):
 
 
 class Library:
-    """bnorm or oneDNN, which differ only in their prefix. Its handles last as long as the process."""
+    """bnorm or oneDNN, which differ only in their prefix. Handles are never released."""
 
     def __init__(self, path: str, prefix: str) -> None:
         self.library, self.prefix = ctypes.CDLL(path), prefix

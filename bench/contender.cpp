@@ -90,6 +90,7 @@ std::pair<primitive_desc, primitive_desc> describe_problem(const Problem &proble
     const Describer describer(problem, device);
     const primitive_desc forward = describer.forward();
     if (!forward || problem.pass != Pass::backward) return {primitive_desc(), forward};
+    // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): std::function frees its closure.
     return {forward, describer.backward(forward)()};
 }
 

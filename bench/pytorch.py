@@ -76,7 +76,8 @@ def main() -> None:
     )
     batch, turns = (2, 1) if parser.parse_args().quick else (32, 5)
     print(
-        f"PyTorch {torch.__version__}, bnorm {bnorm.__version__}, threads: {torch.get_num_threads()}"
+        f"PyTorch {torch.__version__}, bnorm {bnorm.__version__},",
+        f"threads: {torch.get_num_threads()}",
     )
     print(f"{'':<42} PyTorch ms   bnorm ms  speedup")
     speedups = []

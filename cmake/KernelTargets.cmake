@@ -13,8 +13,9 @@ function(bnorm_add_kernel_target name)
     BNORM_TARGET=${name} HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES HWY_IS_DEBUG_BUILD=0)
   # Without errno and traps the per-channel loops vectorize. Neither changes a result.
   target_compile_options(${target} PRIVATE
-    $<$<CONFIG:Release,RelWithDebInfo,>:-O3> -fopenmp-simd -fno-math-errno -fno-trapping-math ${ARGN})
-  # Under a sanitizer they do not, which Clang would report.
+    $<$<NOT:$<CONFIG:Debug>>:-O3> -fopenmp-simd -fno-math-errno -fno-trapping-math ${ARGN})
+  # Under a sanitizer they do not, which Clang would report; and optimizing would take minutes.
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Sanitized>:-O0>)
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
   target_sources(bnorm PRIVATE $<TARGET_OBJECTS:${target}>)
   set_property(GLOBAL APPEND PROPERTY bnorm_kernel_targets ${name})
@@ -49,4 +50,4 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
     target_compile_definitions(bnorm PRIVATE BNORM_WITH_SVE)
   endif()
 endif()
-bnorm_add_kernel_target(baseline ${portable} $<$<CONFIG:Release,RelWithDebInfo,>:-O2>)
+bnorm_add_kernel_target(baseline ${portable} $<$<NOT:$<CONFIG:Debug>>:-O2>)

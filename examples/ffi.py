@@ -1,4 +1,4 @@
-"""Normalizes two rows through the C ABI, with only ctypes. Its argument is the path of libbnorm.so."""
+"""Normalizes two rows through the C ABI, with only ctypes. Give it the path of libbnorm.so."""
 
 import ctypes
 import sys

@@ -14,6 +14,8 @@
 #include "bnorm.hpp"
 #include "bnorm_graph.h"
 
+// This header is C++11. And a call that changes the graph is not const, although the handle stays.
+// NOLINTBEGIN(modernize-concat-nested-namespaces, readability-make-member-function-const)
 namespace bnorm {
 namespace graph {
 
@@ -286,5 +288,6 @@ private:
 
 }  // namespace graph
 }  // namespace bnorm
+// NOLINTEND(modernize-concat-nested-namespaces, readability-make-member-function-const)
 
 #endif

@@ -9,7 +9,7 @@ if(Catch2_VERSION VERSION_GREATER_EQUAL 3)
 else()
   add_library(bnorm_catch2_main STATIC support/catch2_main.cpp)
   target_link_libraries(bnorm_catch2_main PUBLIC Catch2::Catch2)
-  target_compile_options(bnorm_catch2_main PRIVATE -O0)
+  target_compile_options(bnorm_catch2_main PRIVATE -O0 -fno-sanitize=undefined)
   target_link_libraries(bnorm_catch2 INTERFACE bnorm_catch2_main)
 endif()
 

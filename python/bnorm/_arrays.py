@@ -48,7 +48,8 @@ def view(value: object, name: str) -> Operand:
         borrowed = _core.borrow(value)
         if borrowed is None:
             raise TypeError(
-                f"{name} is a {type(value).__name__} that DLPack cannot share; it must be on the CPU and detached"
+                f"{name} is a {type(value).__name__} that DLPack cannot share; "
+                "it must be on the CPU and detached"
             )
         return Operand(*borrowed)
     array = np.asarray(value)
@@ -111,8 +112,8 @@ def output(value: object, name: str) -> Operand:
         raise ValueError(f"{name} is read-only")
     if not operand.is_usable():
         raise ValueError(
-            f"{name} has strides {operand.array.strides} and dtype {operand.array.dtype.str}; it must be "
-            "aligned, in native byte order, and without negative or overlapping strides"
+            f"{name} has strides {operand.array.strides} and dtype {operand.array.dtype.str}; "
+            "it must be aligned, in native byte order, and without negative or overlapping strides"
         )
     return operand
 

@@ -143,11 +143,11 @@ def batch_norm(
 ) -> Any:
     """Normalizes each channel of `x`. The channels lie along `axis`; all other axes are reduced.
 
-    With `mean` and `variance` it uses those. Otherwise it uses the batch's, and moves `running_mean`
-    and `running_variance` towards them in place, by `batch_weight`.
+    With `mean` and `variance` it uses those. Otherwise it uses the batch's, and moves
+    `running_mean` and `running_variance` towards them in place, by `batch_weight`.
 
-    Returns the result, which is `out` if that is given; or with `return_stats`, the result, the mean
-    and the biased variance.
+    Returns the result, which is `out` if that is given; or with `return_stats`, the result, the
+    mean and the biased variance.
     """
     call = _Call(x, False, axis, eps)
     for argument, name, value in (

@@ -68,9 +68,11 @@ Driver::Driver(const Problem &problem, std::unique_ptr<const Sweep> sweep,
 
 // Whatever the thread count is now, so that it may change before execution.
 dim_t Driver::scratch_bytes() const {
-    const bool exchanges = plan_.geometry().reduces && plan_.chunks() > 1;
-    return larger(exchanges ? Exchange(plan_, real_of(problem_), nullptr).bytes() : 0,
-                  parameter_pass_ ? parameter_pass_->scratch_bytes() : 0);
+    const auto bytes_for = [&](const Plan &plan) {
+        const bool exchanges = plan.geometry().reduces && plan.chunks() > 1;
+        return exchanges ? Exchange(plan, real_of(problem_), nullptr).bytes() : 0;
+    };
+    return larger(bytes_for(plan_), parameter_pass_ ? bytes_for(parameter_pass_->plan_) : 0);
 }
 
 void Driver::execute(Stream &stream, const Arguments &args) const {

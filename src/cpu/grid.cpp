@@ -40,8 +40,8 @@ public:
 
 private:
     static constexpr int side = 16 / sizeof(Word);
-    typedef Word Vector __attribute__((
-        vector_size(16)));  // NOLINT(modernize-use-using): GCC 12 drops the attribute.
+    // NOLINTNEXTLINE(modernize-use-using): GCC 12 drops the attribute.
+    typedef Word Vector __attribute__((vector_size(16)));
 
     template <bool transposes>
     static void copy_squares(const Grid from, const Grid to, Range rows, Range columns) {

@@ -92,23 +92,24 @@ Staging::Staging(const Problem &problem, const View &view, Staged staged)
     outer_ = positions_ == all.positions ? larger(most_positions / positions_, 1) : 1;
 }
 
+void Staging::visit_parked(Job job, Tile tile, const Visitor &visitor) {
+    job.diff_dst = job.result;
+    for (Offsets *offsets : {&tile.start, &tile.outer_stride, &tile.group_stride})
+        offsets->diff_dst = offsets->result;
+    visitor.call(visitor.context, job, tile, 0);
+}
+
 void Staging::for_each_piece(const Job &job, const Tile &tile, dim_t channel, dim_t position,
                              bool applies, const Visitor &visitor) const {
-    if (job.parks_gradient && applies) {
-        Job parked = job;
-        parked.diff_dst = job.result;
-        Tile whole = tile;
-        for (Offsets *offsets : {&whole.start, &whole.outer_stride, &whole.group_stride})
-            offsets->diff_dst = offsets->result;
-        return visitor.call(visitor.context, parked, whole, 0);
-    }
+    if (job.parks_gradient && applies) return visit_parked(job, tile, visitor);
     alignas(64) std::byte buffers[3][buffer_bytes];
     const bool stages_result = staged_.result && applies;
-    const bool stages_residual = applies && (problem_.backward ? staged_.diff_dst : staged_.result);
+    const bool reads_residual = stages_result && !problem_.backward;
+    const bool writes_residual = applies && staged_.diff_dst;
     Job staged = job;
 
     if (stages_result && job.result.data) staged.result.data = buffers[1];
-    if (stages_residual && job.residual.data) staged.residual.data = buffers[2];
+    if ((reads_residual || writes_residual) && job.residual.data) staged.residual.data = buffers[2];
     staged.streaming = job.streaming && !stages_result;
 
     const auto visit = [&](Range outer, Range positions, Range groups) {
@@ -131,12 +132,10 @@ void Staging::for_each_piece(const Job &job, const Tile &tile, dim_t channel, di
                 job.parks_gradient ? (job.result + piece.start.result).data : buffers[0];
             copier.copy_in(*data.diff_dst, job.diff_dst, staged.diff_dst.data);
         }
-        if (stages_residual && !problem_.backward)
-            copier.copy_in(*data.result, job.residual, buffers[2]);
+        if (reads_residual) copier.copy_in(*data.result, job.residual, buffers[2]);
         visitor.call(visitor.context, staged, piece, groups.begin * tile.width);
         if (stages_result) copier.copy_out(buffers[1], *data.result, job.result);
-        if (stages_residual && problem_.backward)
-            copier.copy_out(buffers[2], *data.diff_dst, job.residual);
+        if (writes_residual) copier.copy_out(buffers[2], *data.diff_dst, job.residual);
     };
     impl::for_each_piece({0, tile.outer}, outer_, [&](Range outer) {
         impl::for_each_piece({0, tile.positions}, positions_, [&](Range positions) {

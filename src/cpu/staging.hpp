@@ -51,6 +51,9 @@ public:
 private:
     class Piece;
 
+    // The gradient is in the result already, so the whole tile needs no staging.
+    static void visit_parked(Job job, Tile tile, const Visitor &visitor);
+
     const Problem &problem_;
     Staged staged_;
     // Those of the largest piece. They do not depend on the tile, so nor do the sums' roundings.

@@ -22,7 +22,8 @@ def facts_about(cursor):
         for value in cursor.get_children():
             yield f"enum {cursor.type.spelling}: {value.spelling} = {value.enum_value}"
     elif cursor.kind == CursorKind.TYPEDEF_DECL:
-        yield f"type {name}: {cursor.underlying_typedef_type.spelling}, {cursor.type.get_size()} bytes"
+        meaning = cursor.underlying_typedef_type.spelling
+        yield f"type {name}: {meaning}, {cursor.type.get_size()} bytes"
         for field in cursor.type.get_canonical().get_fields():
             offset = field.get_field_offsetof() // 8
             yield f"field {name}.{field.spelling}: {field.type.spelling} at {offset}"

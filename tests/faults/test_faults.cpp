@@ -1,6 +1,7 @@
 // Fails each allocation and each OpenCL call in turn, through the C API.
 #include <bnorm_graph.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -103,7 +104,8 @@ private:
 
     Memory upload() {
         std::vector<float> values(rows * 4);
-        for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<float>(i / rows + 1);
+        for (int column = 0; column < 4; ++column)
+            std::fill_n(&values[column * rows], rows, column + 1);
         const Desc columns = describe({rows, 4}, bnorm_ba);
         const auto &source = on_gpu() ? host_ : device_;
         const Memory from = make(bnorm_memory_destroy, bnorm_memory_create, columns.get(),
@@ -233,9 +235,14 @@ int failures_with(Resource &resource) {
     return story.failures();
 }
 
-// The first time also makes the library's few statics, which stay.
+// The runtimes start first: OpenMP's cannot survive a fault, and OpenCL's would only list no
+// device. The first story also makes the library's few statics, which stay.
 void check_faults_of(Resource &resource) {
     bnorm_engine_get_count(on_gpu() ? bnorm_gpu : bnorm_cpu);
+#ifdef _OPENMP
+#pragma omp parallel
+    bnorm_version();
+#endif
     failures_with(resource);
     const std::pair before(heap.held, opencl.held);
     const int failures = failures_with(resource);

@@ -5,7 +5,7 @@ function(add_fuzzer name library)
   target_link_options(bnorm_fuzz_${name} PRIVATE -fsanitize=fuzzer)
 endfunction()
 
-add_fuzzer(api bnorm::bnorm api.cpp graphs.cpp primitives.cpp)
+add_fuzzer(api "bnorm::bnorm;bnorm_internal" api.cpp graphs.cpp primitives.cpp)
 if(TARGET bnorm_bench_shapes)
   add_fuzzer(shapes bnorm_bench_shapes shapes.cpp)
 endif()

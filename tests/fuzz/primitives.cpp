@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "common/argument_ids.hpp"
 #include "input.hpp"
 
 namespace fuzz {
@@ -189,32 +190,6 @@ void ask(Input &input, const_bnorm_primitive_desc_t desc) {
     expect(*bnorm_fmt_tag2str(input.usually(bnorm_a)) != 0, "each value has a name");
 }
 
-constexpr int argument_ids[] = {BNORM_ARG_SRC,
-                                BNORM_ARG_SRC_1,
-                                BNORM_ARG_DST,
-                                BNORM_ARG_WEIGHTS,
-                                BNORM_ARG_BIAS,
-                                BNORM_ARG_MEAN,
-                                BNORM_ARG_VARIANCE,
-                                BNORM_ARG_SCALE,
-                                BNORM_ARG_SHIFT,
-                                BNORM_ARG_WORKSPACE,
-                                BNORM_ARG_SCRATCHPAD,
-                                BNORM_ARG_DIFF_SRC,
-                                BNORM_ARG_DIFF_SRC_1,
-                                BNORM_ARG_DIFF_DST,
-                                BNORM_ARG_DIFF_SCALE,
-                                BNORM_ARG_DIFF_SHIFT,
-                                BNORM_ARG_INV_STD,
-                                BNORM_ARG_RUNNING_MEAN,
-                                BNORM_ARG_RUNNING_VARIANCE,
-                                BNORM_ARG_BATCH_WEIGHT,
-                                BNORM_ARG_MOMENTS,
-                                BNORM_ARG_SHARD_MOMENTS,
-                                BNORM_ARG_GRADIENT_SUMS,
-                                BNORM_ARG_FOLDED_WEIGHTS,
-                                BNORM_ARG_FOLDED_BIAS};
-
 }  // namespace
 
 void drive_primitive(Input &input, bnorm_engine_t engine, bnorm_stream_t stream) {
@@ -226,7 +201,7 @@ void drive_primitive(Input &input, bnorm_engine_t engine, bnorm_stream_t stream)
     std::deque<Buffer> buffers;
     std::vector<bnorm_exec_arg_t> args;
     bool is_too_large = false;
-    for (const int id : argument_ids) {
+    for (const auto &[id, name] : bnorm::impl::argument_ids) {
         const auto *md = bnorm_primitive_desc_query_md(desc.get(), bnorm_query_exec_arg_md, id);
         if (bnorm_memory_desc_equal(
                 md, make_desc(bnorm_memory_desc_create_with_strides, 0, nullptr, bnorm_f32, nullptr)

@@ -330,8 +330,8 @@ TEST_CASE("A graph prints as text and as Graphviz", "[graph]") {
           "%1 = layer_norm(%0, none, none) list=1 epsilon=1e-05 -> f32[2x3]\n"
           "%2 = say \"hi\"(%1) -> s32[]\n"
           "outputs: %2\n");
-    for (const char *piece : {"digraph bnorm {\n", "op0 -> op1 [label=\"%1 f32[2x3]\"];",
-                              "label=\"say \\\"hi\\\"\\n\""}) {
+    for (const char *piece :
+         {"digraph bnorm {\n", "op0 -> op1 [label=\"%1 f32[2x3]\"];", R"(label="say \"hi\"\n")"}) {
         CHECK(graph.fuse().graphviz().find(piece) != std::string::npos);
     }
 }

@@ -59,23 +59,27 @@ TEST_CASE("Eight callers can share one primitive") {
 
 namespace {
 
-void check_thread_counts(const Problem &problem) {
+void check_thread_counts(const Problem &problem, const std::string &implementation,
+                         std::initializer_list<int> counts) {
     const int usual = omp_get_max_threads();
-    for (const std::string &implementation : problem.implementations()) {
-        omp_set_num_threads(1);
-        const ValuesByArgument alone = run(problem, implementation);
-        for (const int threads : {2, 3, 5, 8}) {
-            omp_set_num_threads(threads);
-            INFO(problem.text() << "\n" << implementation << " on " << threads << " threads");
-            CHECK((run(problem, implementation) == alone));
-        }
+    omp_set_num_threads(1);
+    const ValuesByArgument alone = run(problem, implementation);
+    for (const int threads : counts) {
+        omp_set_num_threads(threads);
+        INFO(problem.text() << "\n" << implementation << " on " << threads << " threads");
+        CHECK((run(problem, implementation) == alone));
     }
     omp_set_num_threads(usual);
 }
 
+void check_thread_counts(const Problem &problem) {
+    for (const std::string &implementation : problem.implementations())
+        check_thread_counts(problem, implementation, {2, 3, 5, 8});
+}
+
 }  // namespace
 
-TEST_CASE("Results have the same bits on any thread count", "[.same_bits]") {
+TEST_CASE("Results have the same bits on any thread count", "[large][host]") {
     const Layout layout = GENERATE(Layout::plain, Layout::channels_last, Layout::blocked16);
     const Dims dims = GENERATE(Dims{2, 192, 56, 56}, Dims{1, 3, 301, 299}, Dims{40, 131, 7, 7},
                                Dims{200, 72, 7, 7});
@@ -87,7 +91,7 @@ TEST_CASE("Results have the same bits on any thread count", "[.same_bits]") {
     check_thread_counts(problem);
 }
 
-TEST_CASE("So do those of layer normalization, with its parameters' gradients", "[.same_bits]") {
+TEST_CASE("So do those of layer normalization, with its parameters' gradients", "[large][host]") {
     const Dims dims = GENERATE(Dims{9000, 33}, Dims{1100, 768}, Dims{300, 4100}, Dims{2, 150001},
                                Dims{7, 96, 441});
     Problem problem(describe(dims, dims[0] == 1100 ? Type::bf16 : Type::f32, Layout::plain));
@@ -96,6 +100,21 @@ TEST_CASE("So do those of layer normalization, with its parameters' gradients", 
     problem.flags = Flags::use_scale | Flags::use_shift;
     problem.fill_the_rest(0);
     check_thread_counts(problem);
+}
+
+// Small enough for the sanitizers, and large enough for threads to share work in each way.
+TEST_CASE("Three threads give the bits of one", "[host]") {
+    const bool layer = GENERATE(false, true);
+    const Dims dims =
+        GENERATE(Dims{3000, 33, 1}, Dims{1, 3, 40000}, Dims{40, 67, 49}, Dims{2, 50001, 1});
+    Problem problem(describe(dims, Type::f32, GENERATE(Layout::plain, Layout::channels_last)));
+    problem.diff_dst = problem.dst = describe(dims, Type::f32, Layout::plain);
+    problem.layer = layer;
+    problem.flags = Flags::use_scale | Flags::use_shift;
+    if (layer) problem.axes = {1};
+    if (!layer) problem.flags |= Flags::fuse_norm_relu | Flags::update_running_stats;
+    problem.fill_the_rest(0);
+    check_thread_counts(problem, problem.implementations().front(), {3});
 }
 
 TEST_CASE("The thread count may change after a primitive is created") {

@@ -63,7 +63,7 @@ LD_LIBRARY_PATH=shared/lib expect "$row $row" ./ffi
 
 step "a static library"
 quietly cmake -S "$root" -B static-build -G Ninja -DCMAKE_BUILD_TYPE=Debug -DBUILD_SHARED_LIBS=OFF \
-    -DBNORM_BUILD_BENCH=OFF -DBNORM_BUILD_EXAMPLES=OFF
+    -DBNORM_BUILD_BENCH=OFF -DBNORM_BUILD_EXAMPLES=OFF -DBNORM_AVX512=OFF
 quietly cmake --build static-build
 quietly cmake --install static-build --prefix static
 use_installed "$work/static"

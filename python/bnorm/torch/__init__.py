@@ -1,4 +1,4 @@
-"""Drop-in normalization layers for PyTorch. Tensors that are not on the CPU go to PyTorch's kernels."""
+"""Drop-in normalization layers for PyTorch. Tensors on other devices go to its own kernels."""
 
 from bnorm.torch._functional import batch_norm, layer_norm
 from bnorm.torch._modules import (

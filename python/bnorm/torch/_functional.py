@@ -22,7 +22,7 @@ def batch_norm(
     residual: Tensor | None = None,
     relu: bool = False,
 ) -> Tensor:
-    """As torch.nn.functional.batch_norm. In the same pass it can add `residual` and apply a ReLU."""
+    """As torch.nn.functional.batch_norm. The same pass can add `residual` and apply a ReLU."""
     is_usual = (
         input.dim() >= 2 and 0 <= momentum <= 1 and (running_mean is None) == (running_var is None)
     )

@@ -66,7 +66,7 @@ class BatchNorm3d(nn.BatchNorm3d, _Layer):
 
 
 class BatchNormAddReLU(_Layer):
-    """`relu(batch_norm(input) + residual)` in one pass, for any rank, with BatchNorm2d's options."""
+    """`relu(batch_norm(input) + residual)` in one pass, at any rank, with BatchNorm2d's options."""
 
     def forward(self, input: Tensor, residual: Tensor | None = None) -> Tensor:
         return self._normalize(input, residual, relu=True)

@@ -199,7 +199,7 @@ private:
     static void find_inverse_sd(const Parameters &p, dim_t channels, const Variance &variance,
                                 double *r) {
         const double epsilon = p.epsilon;
-        if (p.frozen) {
+        if (p.frozen) {  // NOLINT(bugprone-branch-clone): it does not look inside the loops.
 #pragma omp simd
             for (dim_t c = 0; c < channels; ++c) r[c] = inverse_sd(variance(c), epsilon, true);
         } else {

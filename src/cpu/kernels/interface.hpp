@@ -18,7 +18,7 @@ constexpr dim_t max_lanes = 32;
 
 // A block is the channels, or the positions with values of their own, that one kernel call takes.
 // Cutting rows shorter than this costs up to 40%, because the hardware prefetches past each piece.
-// The price is some 140 KB of stack.
+// The price is most of the stack that the manual asks for.
 constexpr dim_t max_block_bytes = 8192;
 template <class Real>
 constexpr dim_t max_block = max_block_bytes / sizeof(Real);

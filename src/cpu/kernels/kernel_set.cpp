@@ -10,8 +10,8 @@ namespace {
 
 template <class Family, class Tensor, template <class, Variant, bool> class Step, Variant variant>
 ApplyKernel cached_or_streamed(const Job &job) {
-    return job.streaming ? Family::template apply<Step<Tensor, variant, true>>
-                         : Family::template apply<Step<Tensor, variant, false>>;
+    if (job.streaming) return Family::template apply<Step<Tensor, variant, true>>;
+    return Family::template apply<Step<Tensor, variant, false>>;
 }
 
 template <class Family, class Tensor, template <class, Variant, bool> class Step>

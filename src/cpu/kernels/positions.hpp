@@ -64,8 +64,9 @@ private:
     static constexpr bool copies = User::values_by_position > 0 && order != Order::linear;
 
     static const Real *arranged(Array values, const Tile &tile, Real *copy) {
+        if (values.data == nullptr) return nullptr;
         const Real *linear = as<Real>(values) + tile.first_position;
-        if (!copies || values.data == nullptr) return linear;
+        if (!copies) return linear;
         for_each_pack(tile.positions, [&](dim_t i, auto count) {
             Native<Real>::store(arrange<order>(Native<Real>::load(linear + i, count)), copy + i,
                                 Whole());
