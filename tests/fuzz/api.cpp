@@ -5,7 +5,7 @@
 
 namespace fuzz {
 
-Buffer::Buffer(Input &input, const_bnorm_memory_desc_t md, bnorm_engine_t engine) {
+Buffer::Buffer(Input &input, const_bnorm_memory_desc_t md, bnorm_engine_t engine, Buffer *host) {
     constexpr size_t limit = 1 << 18;
     int rank = 0;
     const bnorm_dims_t *dims = nullptr;
@@ -26,8 +26,16 @@ Buffer::Buffer(Input &input, const_bnorm_memory_desc_t md, bnorm_engine_t engine
     const int seed = input.up_to(255);
     for (size_t i = 0; i < bytes_.size(); ++i) bytes_[i] = static_cast<uint8_t>(seed * (i % 7 + 1));
     before_ = bytes_;
+    uint8_t *address = is_too_large_ ? nullptr : bytes_.data() + misalignment;
+    if (address && host && host->bytes_.size() >= bytes_.size()) {
+        address = host->bytes_.data() +
+                  input.up_to(static_cast<int>(host->bytes_.size() - bytes_.size()) / 4) * 4;
+    }
     memory_ = make(bnorm_memory_destroy, bnorm_memory_create, md, input.usually(engine),
-                   is_too_large_ ? nullptr : input.usually(bytes_.data() + misalignment));
+                   input.usually(address));
+    if (input.rarely())
+        succeeded(
+            bnorm_memory_set_data_handle_v2(memory(), input.usually(address), input.usually(0)));
 }
 
 }  // namespace fuzz

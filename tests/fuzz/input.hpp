@@ -103,7 +103,9 @@ public:
 // A memory on a heap block of just its size, where AddressSanitizer sees any stray access.
 class Buffer {
 public:
-    Buffer(Input &input, const_bnorm_memory_desc_t md, bnorm_engine_t engine);
+    // With a `host` that has room, it lies somewhere inside that instead.
+    Buffer(Input &input, const_bnorm_memory_desc_t md, bnorm_engine_t engine,
+           Buffer *host = nullptr);
 
     bnorm_memory_t memory() const { return memory_.get(); }
 

@@ -208,8 +208,9 @@ void drive_primitive(Input &input, bnorm_engine_t engine, bnorm_stream_t stream)
                         .get()))
             continue;
         const Desc other = input.rarely() ? describe(input, input.up_to(4), input.dims()) : nullptr;
+        Buffer *host = !buffers.empty() && input.up_to(7) == 7 ? &buffers.front() : nullptr;
         is_too_large |=
-            buffers.emplace_back(input, other ? other.get() : md, engine).is_too_large();
+            buffers.emplace_back(input, other ? other.get() : md, engine, host).is_too_large();
         const Buffer &given = input.rarely()
                                   ? buffers[input.up_to(static_cast<int>(buffers.size()) - 1)]
                                   : buffers.back();
