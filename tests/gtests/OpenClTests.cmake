@@ -14,6 +14,8 @@ add_opencl_test(api "" bnorm_tests "~[kernels]~[large]~[graph]~[host]~[.]")
 add_opencl_test(graph "" bnorm_tests "[graph]~[host]")
 set_property(TEST opencl_graph APPEND PROPERTY LABELS graph)
 add_opencl_test(kernels "" bnorm_tests "[kernels]~[large]~[host]")
+# It takes longest, so it starts first.
+set_tests_properties(opencl_kernels PROPERTIES COST 1000)
 add_opencl_test(large "" bnorm_tests "[large]~[host]")
 
 # The same library, where there is no OpenCL platform or no GPU.
