@@ -209,23 +209,39 @@ bnorm_memory_t bnorm_graph_partition::find(const Operand &operand, const bnorm_g
     return found->memory;
 }
 
+// A GPU's handle is no address, so all that it tells is whether two buffers are the same one.
+bnorm_graph_partition::Span bnorm_graph_partition::locate(const Operand &operand,
+                                                          bnorm_memory_t memory) const {
+    const auto kind = detail::ask<bnorm_engine_kind_t>(
+        bnorm_engine_get_kind, detail::ask<bnorm_engine_t>(bnorm_memory_get_engine, memory));
+    require(static_cast<engine::kind>(kind) == device_.get_kind(), "value %", operand.id,
+            " is on another kind of engine; it must be on the partition's");
+    const auto handle =
+        reinterpret_cast<uintptr_t>(detail::ask<void *>(bnorm_memory_get_data_handle, memory));
+    require(handle != 0, "value %", operand.id, " has a null data handle; it needs a buffer");
+    if (kind != bnorm_cpu) return {handle, handle + 1};
+    const size_t alignment = bnorm_data_type_size(operand.tensor.type);
+    require(handle % alignment == 0, "value %", operand.id, " is ", handle % alignment,
+            " bytes past a multiple of ", alignment, "; it must be aligned to its elements");
+    return {handle, handle + operand.desc.get_size()};
+}
+
 // The checks of all operands come first, so that a later step's refusal does not follow a write.
 void bnorm_graph_partition::execute(bnorm_stream_t stream, const bnorm_graph_arg_t *args,
                                     int count) const {
     require(count >= 0 && (args != nullptr || count == 0), "nargs is ", count,
             "; it may not be negative, nor args null");
     std::array<bnorm_memory_t, max_operands> memories{};
-    std::array<void *, max_operands> buffers{};
+    std::array<Span, max_operands> spans{};
     for (size_t i = 0; i < operands_.size(); ++i) {
         memories[i] = find(operands_[i], args, count);
         if (operands_[i].own || operands_[i].tensor.elements() == 0) continue;
-        buffers[i] = detail::ask<void *>(bnorm_memory_get_data_handle, memories[i]);
-        require(buffers[i] != nullptr, "value %", operands_[i].id,
-                " has a null data handle; it needs a buffer");
+        spans[i] = locate(operands_[i], memories[i]);
         for (size_t j = 0; j < i; ++j) {
-            require(buffers[i] != buffers[j] || !(operands_[i].is_output || operands_[j].is_output),
-                    "values %", operands_[j].id, " and %", operands_[i].id,
-                    " have one buffer; an output needs its own");
+            const bool overlap = spans[i].begin < spans[j].end && spans[j].begin < spans[i].end;
+            require(!overlap || !(operands_[i].is_output || operands_[j].is_output), "values %",
+                    operands_[j].id, " and %", operands_[i].id,
+                    " share memory; an output needs its own");
         }
     }
     for (const Step &step : steps_) {

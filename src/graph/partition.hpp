@@ -23,6 +23,11 @@ private:
         bool is_output = false;
     };
 
+    struct Span {
+        uintptr_t begin = 0;
+        uintptr_t end = 0;
+    };
+
     // Arguments, and the numbers of their operands.
     using Bindings = std::vector<std::pair<int, size_t>>;
 
@@ -41,6 +46,7 @@ private:
     size_t keep(bnorm::memory memory);
     bnorm::memory upload(const bnorm::memory &host) const;
     static bnorm_memory_t find(const Operand &operand, const bnorm_graph_arg_t *args, int count);
+    Span locate(const Operand &operand, bnorm_memory_t memory) const;
 
     bnorm::engine device_;
     std::vector<Operand> operands_;

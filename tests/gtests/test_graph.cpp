@@ -317,7 +317,19 @@ TEST_CASE("A partition refuses wrong memories before it writes", "[graph]") {
     memories[x] = {{{4, 3}, Type::f32, Tag::ba}, engine()};
     check_invalid([&] { partition.execute(stream(), memories); }, {"%0", "row-major f32[4x3]"});
     memories[x] = memories[outputs[0]];
-    check_invalid([&] { partition.execute(stream(), memories); }, {"one buffer"});
+    check_invalid([&] { partition.execute(stream(), memories); }, {"share memory"});
+    if (engine().get_kind() == bnorm::engine::kind::cpu) {
+        std::vector<float> buffer(32);
+        const auto at = [&](size_t offset) -> bnorm::memory {
+            return {graph.tensor_of(x).desc(), engine(),
+                    reinterpret_cast<char *>(buffer.data()) + offset};
+        };
+        memories[outputs[0]] = at(0);
+        memories[x] = at(44);
+        check_invalid([&] { partition.execute(stream(), memories); }, {"share memory"});
+        memories[x] = at(49);
+        check_invalid([&] { partition.execute(stream(), memories); }, {"%0", "aligned"});
+    }
     CHECK(moving.is_untouched());
 }
 
