@@ -91,7 +91,8 @@ def main() -> None:
     print(f"{'geometric mean':<64} {statistics.geometric_mean(speedups):7.2f}x")
     compare_layer_norm_over_channels(batch, turns)
     for name, memory_format in FORMATS.items():
-        model = timm.create_model("resnet50").to(memory_format=memory_format)
+        model = timm.create_model("resnet50")
+        model.to(memory_format=memory_format)  # type: ignore[call-overload]
         images = torch.randn(batch // 2, 3, 224, 224).contiguous(memory_format=memory_format)
         compare_modules(
             f"all of ResNet-50, batch {batch // 2}, {name}", model, images, (turns + 1) // 2, 1

@@ -43,7 +43,8 @@ desc = create(
 )
 primitive = create("primitive_create", desc)
 
-call("primitive_execute", primitive, stream, 2, (Argument * 2)((SRC, memory), (DST, memory)))
+arguments = (Argument * 2)(Argument(SRC, memory), Argument(DST, memory))
+call("primitive_execute", primitive, stream, len(arguments), arguments)
 call("stream_wait", stream)
 print(*(f"{value:.3f}" for value in values))
 

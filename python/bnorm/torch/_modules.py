@@ -104,11 +104,11 @@ class SyncBatchNorm(_Layer):
         )
         return self._synchronize(input) if self.training and is_shared else self._normalize(input)
 
-    @torch.compiler.disable
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
     def _synchronize(self, x: Tensor) -> Tensor:
         self._check_input_dim(x)
         x = x.contiguous(memory_format=_tensors.format_of(x))
-        y: Tensor = Synchronized.apply(
+        y: Tensor = Synchronized.apply(  # type: ignore[no-untyped-call]
             x, self.weight, self.bias, *self._start_step(), self.eps, self.process_group
         )
         return y

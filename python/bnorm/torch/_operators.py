@@ -4,6 +4,7 @@ Tracers, torch.compile and tensor subclasses need operators, but dispatching one
 longer than normalizing a small tensor.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -90,7 +91,7 @@ def _differentiate(
         return (None,) * 10
     x, *saved = ctx.saved_tensors
     memory_format = torch.contiguous_format if ctx.row_rank else _tensors.format_of(x)
-    backward = (
+    backward: Callable[..., tuple[Tensor, ...]] = (
         _backward if torch.is_grad_enabled() or _is_watched(diff_dst, x) else _passes.backward
     )
     gradients = backward(
@@ -125,7 +126,7 @@ def normalize(
     dst: Tensor
     is_packed = all(t is None or t.is_contiguous() for t in parameters)
     if is_packed and not _is_watched(x, residual, *parameters):
-        dst = bnorm_normalize.apply(x, residual, *parameters, *options)
+        dst = bnorm_normalize.apply(x, residual, *parameters, *options)  # type: ignore[no-untyped-call]
         return dst
     packed = [None if t is None else t.contiguous() for t in parameters]
     dst, _, _, _, running = _forward(x, residual, *packed, *options)
