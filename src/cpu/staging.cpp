@@ -14,6 +14,11 @@ constexpr dim_t buffer_bytes = 16384;
 // The most channels or positions in a piece.
 constexpr dim_t max_side = max_shared_columns;
 
+// An array that plays no part stays null.
+Array moved_if(bool is_staged, Array array, void *buffer) {
+    return {is_staged && array.data ? buffer : array.data, array.type};
+}
+
 }  // namespace
 
 // The offsets of one piece's elements: in a buffer, and in the tensors that are staged.
@@ -107,9 +112,8 @@ void Staging::for_each_piece(const Job &job, const Tile &tile, dim_t channel, di
     const bool reads_residual = stages_result && !problem_.backward;
     const bool writes_residual = applies && staged_.diff_dst;
     Job staged = job;
-
-    if (stages_result && job.result.data) staged.result.data = buffers[1];
-    if ((reads_residual || writes_residual) && job.residual.data) staged.residual.data = buffers[2];
+    staged.result = moved_if(stages_result, job.result, buffers[1]);
+    staged.residual = moved_if(reads_residual || writes_residual, job.residual, buffers[2]);
     staged.streaming = job.streaming && !stages_result;
 
     const auto visit = [&](Range outer, Range positions, Range groups) {
