@@ -17,6 +17,8 @@ function(bnorm_add_kernel_target name)
   # Under a sanitizer they do not, which Clang would report; and optimizing would take minutes.
   target_compile_options(${target} PRIVATE $<$<CONFIG:Sanitized>:-O0>)
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
+  # Or GCC runs out of its budget for inlining, and passes partial packs through memory.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=300>)
   target_sources(bnorm PRIVATE $<TARGET_OBJECTS:${target}>)
   set_property(GLOBAL APPEND PROPERTY bnorm_kernel_targets ${name})
 endfunction()

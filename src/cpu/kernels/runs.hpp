@@ -31,10 +31,11 @@ struct Runs {
             const Pack<Real> center =
                 Summand::has_center ? broadcast(as<Real>(sums.center)[group]) : zeros<Real>();
             LaneSums<Real> own = LaneSums<Real>::zero();
-            for_each_pack(tile.positions, [&](dim_t first, auto count) {
-                position.index = first;
-                own.add(summand(start + contiguous(first), count, center, position));
-            });
+            for_each_pack<Summand::Tensor::is_uniform>(
+                tile.positions, [&](dim_t first, auto count) {
+                    position.index = first;
+                    own.add(summand(start + contiguous(first), count, center, position));
+                });
             totals.take(own, group, tile.groups, sums);
         }
     }
@@ -116,11 +117,12 @@ struct Runs {
                     Step::has_slope ? of_group(c.slope) : zeros<Real>()};
                 const dim_t head = Step::may_stream ? smaller(unaligned_head(job, start), run) : 0;
                 if (head > 0) step(start, static_cast<int>(head), factors, position);
-                for_each_pack(run - head, [&](dim_t first, auto count) {
-                    step.prefetch(start + contiguous(head + first + lookahead));
-                    position.index = first;
-                    step(start + contiguous(head + first), count, factors, position);
-                });
+                for_each_pack<Step::is_layer && !Step::may_stream>(
+                    run - head, [&](dim_t first, auto count) {
+                        step.prefetch(start + contiguous(head + first + lookahead));
+                        position.index = first;
+                        step(start + contiguous(head + first), count, factors, position);
+                    });
             }
         }
     }

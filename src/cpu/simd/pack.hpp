@@ -196,11 +196,21 @@ HWY_INLINE hn::Vec<TagOf<Real>> totals_of(const StoredVector<Real> *rows) {
 struct Whole {};
 
 // Calls `step(first, count)` for each pack of a row.
-template <class Step>
+//
+// A partial pack tests its count at each load and store, which doubles the time of a short row.
+// With `short_rows`, whole quarters of a pack get code of their own in which the count is constant.
+template <bool short_rows = false, class Step>
 HWY_INLINE void for_each_pack(dim_t row_length, const Step &step) {
     dim_t first = 0;
     for (; first + lanes <= row_length; first += lanes) step(first, Whole());
-    if (first < row_length) step(first, static_cast<int>(row_length - first));
+    const int rest = static_cast<int>(row_length - first);
+    if (rest <= 0) return;
+    if constexpr (short_rows) {
+        if (rest == lanes / 2) return step(first, lanes / 2);
+        if (rest == lanes / 4) return step(first, lanes / 4);
+        if (rest == 3 * lanes / 4) return step(first, 3 * lanes / 4);
+    }
+    step(first, rest);
 }
 
 }  // namespace bnorm::impl::cpu::BNORM_TARGET
