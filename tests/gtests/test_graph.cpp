@@ -318,7 +318,7 @@ TEST_CASE("A partition refuses wrong memories before it writes", "[graph]") {
     check_invalid([&] { partition.execute(stream(), memories); }, {"%0", "row-major f32[4x3]"});
     memories[x] = memories[outputs[0]];
     check_invalid([&] { partition.execute(stream(), memories); }, {"share memory"});
-    if (engine().get_kind() == bnorm::engine::kind::cpu) {
+    if (!on_gpu()) {
         std::vector<float> buffer(32);
         const auto at = [&](size_t offset) -> bnorm::memory {
             return {graph.tensor_of(x).desc(), engine(),
