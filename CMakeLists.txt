@@ -6,7 +6,7 @@ string(REGEX MATCHALL "[0-9]+" version_parts "${version_lines}")
 list(JOIN version_parts . version)
 
 project(bnorm VERSION ${version} LANGUAGES C CXX
-        DESCRIPTION "Fast, accurate batch and layer normalization with oneDNN's API")
+        DESCRIPTION "Fast, accurate batch, layer and group normalization with oneDNN's API")
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" is_top_level)
 if(is_top_level)
@@ -35,6 +35,8 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_CXX_EXTENSIONS OFF)
 add_compile_options(-Wall -Wextra $<$<BOOL:${BNORM_WERROR}>:-Werror>)
+# Clang would report each `omp simd` loop that a sanitizer or a low level keeps it from vectorizing.
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(HeaderFolder)

@@ -1,14 +1,17 @@
-add_library(bnorm_bench_shapes STATIC shapes.cpp)
+add_library(bnorm_bench_shapes STATIC groups.cpp options.cpp shapes.cpp)
 target_include_directories(bnorm_bench_shapes PUBLIC .)
+target_link_libraries(bnorm_bench_shapes PUBLIC bnorm::bnorm)
 
 add_executable(bnorm_bench
-  contender.cpp cpu_bench.cpp main.cpp options.cpp report.cpp stream_loop.cpp tensors.cpp timing.cpp)
+  cliffs.cpp contender.cpp copy_contender.cpp cpu_bench.cpp main.cpp reorders.cpp report.cpp
+  stream_loop.cpp tensors.cpp timing.cpp)
 target_link_libraries(bnorm_bench PRIVATE bnorm::bnorm bnorm_bench_shapes)
 if(BNORM_OPENMP)
   target_link_libraries(bnorm_bench PRIVATE OpenMP::OpenMP_CXX)
 endif()
 if(TARGET onednn)
   bnorm_add_onednn_twin(bnorm_bench contender.cpp)
+  bnorm_add_onednn_twin(bnorm_bench copy_contender.cpp)
   target_sources(bnorm_bench PRIVATE onednn_rival.cpp)
   target_compile_definitions(bnorm_bench PRIVATE WITH_ONEDNN)
 endif()
@@ -16,4 +19,8 @@ if(TARGET OpenCL::OpenCL)
   target_sources(bnorm_bench PRIVATE gpu_bench.cpp)
   target_link_libraries(bnorm_bench PRIVATE OpenCL::OpenCL)
   target_compile_definitions(bnorm_bench PRIVATE WITH_OPENCL)
+
+  add_executable(bnorm_gpu_programs EXCLUDE_FROM_ALL contender.cpp inspect/programs.cpp inspect/pretend_h100.cpp)
+  target_link_libraries(bnorm_gpu_programs PRIVATE bnorm_bench_shapes OpenCL::OpenCL)
+  set_target_properties(bnorm_gpu_programs PROPERTIES ENABLE_EXPORTS ON)
 endif()

@@ -1,6 +1,7 @@
 // Sets a library up to run a problem. The build compiles this file a second time for oneDNN, so
 // it cannot include descriptors.hpp, which declares two of its functions.
 #include <bnorm.hpp>
+#include <numeric>
 #include <vector>
 
 #include "problem.hpp"
@@ -25,18 +26,22 @@ public:
         : problem_(problem),
           device_(std::move(device)),
           src_(tensor(problem.type, problem.tag)),
-          result_(tensor(problem.result_type, problem.tag)),
+          result_(
+              tensor(problem.post_op == PostOp::s8 ? bnorm_s8 : problem.result_type, problem.tag)),
           diff_dst_(tensor(problem.type, problem.diff_dst_tag)),
           flags_(static_cast<normalization_flags>(problem.flags)) {
-        if (problem.pass == Pass::inference && !problem.layer)
+        if (problem.pass == Pass::inference && !problem.layer && problem.groups == 0)
             flags_ |= normalization_flags::use_global_stats;
 #if HAS_EXTRAS
-        if (problem.layer) attr_.set_reduced_axes({1});
+        if (problem.layer && problem.post_op != PostOp::adaptive) attr_.set_reduced_axes({1});
         if (problem.one_step) attr_.set_variance_mode(variance_mode::one_step);
 #endif
+        attr_.set_post_ops(settle_post_ops());
+        if (problem.post_op == PostOp::s8) attr_.set_scales_mask(BNORM_ARG_DST, 0);
     }
 
     primitive_desc forward() const {
+        if (problem_.groups > 0) return forward_of<group_normalization_forward>(problem_.groups);
         if (!problem_.layer) return forward_of<batch_normalization_forward>();
         if (!HAS_EXTRAS && problem_.shape.dims.size() > 2) return {};
         return forward_of<layer_normalization_forward>();
@@ -44,6 +49,9 @@ public:
 
     // `hint` is forward().
     std::function<primitive_desc()> backward(const primitive_desc &hint) const {
+        if (problem_.groups > 0)
+            return backward_of<group_normalization_backward, group_normalization_forward>(
+                hint, problem_.groups);
         return problem_.layer
                    ? backward_of<layer_normalization_backward, layer_normalization_forward>(hint)
                    : backward_of<batch_normalization_backward, batch_normalization_forward>(hint);
@@ -57,20 +65,42 @@ private:
                 static_cast<memory::format_tag>(tag)};
     }
 
-    template <class Forward>
-    primitive_desc forward_of() const {
+    post_ops settle_post_ops() {
+        post_ops ops;
+        if (const auto activation = activation_of(problem_.post_op))
+            ops.append_eltwise(static_cast<algorithm>(activation->algorithm), activation->alpha,
+                               activation->beta);
+        if (problem_.post_op == PostOp::add) ops.append_binary(algorithm::binary_add, src_);
+        if (problem_.post_op != PostOp::adaptive) return ops;
+        const memory::data_type type = src_.get_data_type();
+        const memory::dim rows = problem_.shape.dims[0];
+        const memory::dim width = problem_.shape.elements() / rows;
+        const memory::dim tokens = std::gcd(rows, 256);
+        src_ = result_ = {{rows / tokens, tokens, width}, type, memory::format_tag::abc};
+        // Both are slices of a wider matrix.
+        const memory::desc slice({rows / tokens, 1, width}, type,
+                                 {std::min<memory::dim>(tokens, 6) * width, width, 1});
+        ops.append_binary(algorithm::binary_mul, slice);
+        ops.append_binary(algorithm::binary_add, slice);
+        return ops;
+    }
+
+    template <class Forward, class... Groups>
+    primitive_desc forward_of(Groups... groups) const {
         const prop_kind pass = problem_.pass == Pass::inference ? prop_kind::forward_inference
                                                                 : prop_kind::forward_training;
-        return typename Forward::primitive_desc(device_, pass, src_, result_,
+        return typename Forward::primitive_desc(device_, pass, src_, result_, groups...,
                                                 problem_.shape.epsilon, flags_, attr_, allow_empty);
     }
 
-    template <class Backward, class Forward>
-    std::function<primitive_desc()> backward_of(const primitive_desc &hint) const {
-        return [*this, typed = typename Forward::primitive_desc(hint.get())]() -> primitive_desc {
-            return typename Backward::primitive_desc(device_, prop_kind::backward, result_,
-                                                     diff_dst_, src_, problem_.shape.epsilon,
-                                                     flags_, typed, attr_, allow_empty);
+    template <class Backward, class Forward, class... Groups>
+    std::function<primitive_desc()> backward_of(const primitive_desc &hint,
+                                                Groups... groups) const {
+        return [*this, groups...,
+                typed = typename Forward::primitive_desc(hint.get())]() -> primitive_desc {
+            return typename Backward::primitive_desc(
+                device_, prop_kind::backward, result_, diff_dst_, src_, groups...,
+                problem_.shape.epsilon, flags_, typed, attr_, allow_empty);
         };
     }
 
@@ -82,6 +112,15 @@ private:
     normalization_flags flags_;
     primitive_attr attr_;
 };
+
+// Whether an argument is the operand of a post-op that takes none.
+bool lacks_operand(const post_ops &ops, int id) {
+    for (int op = 0; op < ops.len(); ++op) {
+        if (id == (BNORM_ARG_ATTR_MULTIPLE_POST_OP(op) | BNORM_ARG_SRC_1))
+            return ops.kind(op) != primitive::kind::binary;
+    }
+    return false;
+}
 
 }  // namespace
 
@@ -96,8 +135,14 @@ std::pair<primitive_desc, primitive_desc> describe_problem(const Problem &proble
 
 std::unordered_map<int, memory> wrap_buffers(const primitive_desc &desc, const Buffers &buffers) {
     std::unordered_map<int, memory> memories;
+    const post_ops ops = desc.get_primitive_attr().get_post_ops();
     for (const auto &[id, buffer] : buffers) {
-        const memory::desc md = desc.query_md(query::exec_arg_md, id);
+        // oneDNN describes such an operand with garbage.
+        if (lacks_operand(ops, id)) continue;
+        memory::desc md = desc.query_md(query::exec_arg_md, id);
+        // oneDNN has no answer for this one, and ignores it if it has no use for it.
+        if (id == (BNORM_ARG_ATTR_SCALES | BNORM_ARG_DST))
+            md = {{1}, memory::data_type::f32, memory::format_tag::x};
         if (!md.is_zero()) memories[id] = memory(md, desc.get_engine(), buffer);
     }
 #if HAS_EXTRAS

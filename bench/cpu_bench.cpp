@@ -20,6 +20,10 @@ std::optional<Contender> make_rival(const Options &options, const Problem &probl
     if (!options.with_onednn) return std::nullopt;
     return options.creation ? make_dnnl_creator(problem) : make_onednn_rival(problem, buffers);
 }
+
+std::optional<Contender> make_unfused(const Problem &problem, const Buffers &buffers) {
+    return with_onednn_activation(make_bnorm_contender, problem, buffers);
+}
 #else
 std::string rival_name(const Options & /*options*/) {
     return "without oneDNN (this build did not find 3.x)";
@@ -27,6 +31,10 @@ std::string rival_name(const Options & /*options*/) {
 
 std::optional<Contender> make_rival(const Options & /*options*/, const Problem & /*problem*/,
                                     const Buffers & /*buffers*/) {
+    return std::nullopt;
+}
+
+std::optional<Contender> make_unfused(const Problem & /*problem*/, const Buffers & /*buffers*/) {
     return std::nullopt;
 }
 #endif
@@ -56,10 +64,13 @@ public:
             make_stream_loop(problem.pass, buffers, tensors_->data_bytes())};
         const std::optional<Contender> rival = make_rival(options_, problem, buffers);
         if (rival) contenders.push_back(*rival);
-        if (options_.variation) {
-            contenders.push_back(
-                ours(varied(problem), varied_tensors_ ? varied_tensors_->buffers() : buffers));
+        std::optional<Contender> other;
+        if (varied(problem).unfused) {
+            other = make_unfused(problem, buffers);
+        } else if (options_.variation) {
+            other = ours(varied(problem), varied_tensors_ ? varied_tensors_->buffers() : buffers);
         }
+        if (other) contenders.push_back(*other);
 
         const std::vector<double> seconds = time_in_turns(contenders, options_.seconds);
         row.bytes = tensors_->traffic(problem.pass);
@@ -72,7 +83,7 @@ public:
             row.onednn_implementation = rival->implementation;
             row.onednn_seconds = seconds[2];
         }
-        if (options_.variation) row.varied_seconds = seconds.back();
+        if (other) row.varied_seconds = seconds.back();
     }
 
 private:

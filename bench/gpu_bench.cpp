@@ -1,6 +1,7 @@
 // bnorm beside a device copy, timed by the device's own clock.
 #include <algorithm>
 #include <bnorm_ocl.hpp>
+#include <chrono>
 #include <functional>
 #include <stdexcept>
 
@@ -19,6 +20,11 @@ constexpr size_t max_tensor_sets = 64;
 
 void check(cl_int code) {
     if (code != CL_SUCCESS) throw std::runtime_error("OpenCL error " + std::to_string(code));
+}
+
+double median(std::vector<double> values) {
+    std::sort(values.begin(), values.end());
+    return values[values.size() / 2];
 }
 
 double end_seconds(cl_event event) {
@@ -73,8 +79,15 @@ public:
         }
         row.implementation = desc.impl_info_str();
         row.bytes = sets_.front().traffic(problem.pass);
-        row.seconds = median_seconds(
-            [&](size_t set) { return ocl_interop::execute(timed, stream_, args[set]); });
+        std::vector<double> host_times;
+        row.seconds = median_seconds([&](size_t set) {
+            const auto start = std::chrono::steady_clock::now();
+            cl_event done = ocl_interop::execute(timed, stream_, args[set]);
+            const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+            host_times.push_back(time.count());
+            return done;
+        });
+        row.host_seconds = median(host_times);
         const double copy_seconds = median_seconds([&](size_t set) { return copy(sets_[set]); });
         row.stream_seconds = copy_seconds * row.bytes / sets_.front().traffic(Pass::inference);
     }
@@ -103,8 +116,7 @@ private:
             }
             for (cl_event event : ends) clReleaseEvent(event);
         }
-        std::sort(times.begin(), times.end());
-        return times[times.size() / 2];
+        return median(times);
     }
 
     double budget_;

@@ -16,8 +16,13 @@ if ! ./example_opencl >/dev/null 2>&1; then
 fi
 
 status=0
-BNORM_TEST_ENGINE=gpu ./bnorm_tests '~[host]~[.]' >&2 || status=1
-BNORM_TEST_ENGINE=gpu ./bnorm_opencl_tests >&2 || status=1
+# The sweep would compile a specialized program for almost every problem.
+BNORM_TEST_ENGINE=gpu BNORM_OPENCL_SPECIALIZE=0 ./bnorm_tests '~[host]~[.]' >&2 || status=1
+BNORM_TEST_ENGINE=gpu ./bnorm_opencl_tests '~[.],[.specialized]' >&2 || status=1
+# Each of these may say that it skipped, with the status 77.
+for test in 'bnorm_tests [.far_f16]' 'bnorm_tests [.far_f32]' 'bnorm_opencl_tests [.out_of_order]'; do
+    BNORM_TEST_ENGINE=gpu "./${test% *}" --abort "${test#* }" >&2 || (($? == 77)) || status=1
+done
 if command -v python3 >/dev/null; then
     ./bnorm_bench --engine=gpu --csv "$@" | python3 cudnn.py
 else

@@ -26,6 +26,16 @@ const std::vector<Named<int>> known_types = {{"f32", bnorm_f32},
 const std::vector<Named<Pass>> known_passes = {
     {"inference", Pass::inference}, {"training", Pass::training}, {"backward", Pass::backward}};
 
+const std::vector<Named<PostOp>> known_post_ops = {
+    {"silu", PostOp::silu},         {"gelu", PostOp::gelu}, {"hardswish", PostOp::hardswish},
+    {"adaptive", PostOp::adaptive}, {"add", PostOp::add},   {"s8", PostOp::s8}};
+
+// Its inference would be given the statistics, and so do less.
+void make_batch_norm(Problem &problem) {
+    problem.groups = 0;
+    if (problem.pass == Pass::inference) problem.pass = Pass::training;
+}
+
 // Channels first becomes channels last, and any other layout channels first.
 void transpose_diff_dst(Problem &problem) {
     const size_t index = problem.shape.dims.size() - 2;
@@ -41,6 +51,9 @@ const std::vector<Named<Variation>> known_variations = {
     {"bf16_result", [](Problem &p) { p.result_type = bnorm_bf16; }},
     {"mixed_layouts", transpose_diff_dst},
     {"one_step", [](Problem &p) { p.one_step = true; }},
+    {"batch_norm", make_batch_norm},
+    {"silu", [](Problem &p) { p.post_op = PostOp::silu; }},
+    {"unfused", [](Problem &p) { p.unfused = true; }},
 };
 
 template <class Entry>
@@ -82,6 +95,18 @@ double parse_seconds(const std::string &text) {
     return seconds;
 }
 
+void fill_in_defaults(Options &options) {
+    const char *suite = options.layer ? "rows" : options.group ? "groups" : "standard";
+    if (options.shapes.empty()) options.shapes = parse_shapes(options.reorders ? "copies" : suite);
+    if (options.layouts.empty())
+        options.layouts =
+            pick("--layouts", options.group ? "nchw,nhwc" : "nchw,nhwc,nChw16c", known_layouts);
+    if (!options.passes.empty()) return;
+    options.passes =
+        options.layer ? pick("--passes", "inference,backward", known_passes) : known_passes;
+    if (options.post_op >= PostOp::adaptive) options.passes.pop_back();
+}
+
 }  // namespace
 
 std::string usage() {
@@ -93,18 +118,30 @@ std::string usage() {
            "each\nbuffer one element past an aligned address.\n"
            "Suites:" +
            suites +
-           ".\nThe default is standard, or with --layer, rows.\n\n"
+           ".\nThe default is standard; or rows, groups or copies with --layer, --group or "
+           "--reorders.\n\n"
            "  --engine=KIND   cpu (default), or gpu: the first OpenCL device, beside a device "
            "copy\n"
-           "  --layer         layer normalization over C, instead of batch normalization\n"
-           "  --layouts=LIST  of nchw, nhwc, nChw8c, nChw16c (default nchw,nhwc,nChw16c);\n"
-           "                  a blocked one is left out where C is less than its block\n"
+           "  --layer         layer normalization over C, instead of batch normalization;\n"
+           "                  unless --flags is given, each row is also timed as RMS with a scale\n"
+           "  --group         group normalization; g8mb2ic64ih56 has 8 groups, and the default is "
+           "1\n"
+           "  --post-op=NAME  silu, gelu or hardswish; or in a forward pass: add (a tensor),\n"
+           "                  adaptive (a scale and a shift for each 256 rows) or s8 (with a "
+           "scale)\n"
+           "  --reorders      copies between layouts and types, instead of a normalization\n"
+           "  --cliffs        a fixed list of awkward problems, each beside an ordinary one\n"
+           "  --layouts=LIST  of nchw, nhwc, nChw8c, nChw16c (default nchw,nhwc,nChw16c; with\n"
+           "                  --group, the first two); a blocked one is left out\n"
+           "                  where C is less than its block\n"
            "  --types=LIST    of f32, bf16, f16, f64, s8 (default f32,bf16)\n"
-           "  --passes=LIST   of inference, training, backward (default all)\n"
+           "  --passes=LIST   of inference, training, backward (default all; with --layer,\n"
+           "                  inference and backward)\n"
            "  --flags=LETTERS G given statistics, C scale, H shift, R ReLU, A add and ReLU,\n"
            "                  M RMS (default CH; batch normalization's inference always has G)\n"
            "  --versus=NAME   also time bnorm with one change: running_stats, relu, f16,\n"
-           "                  bf16_result, mixed_layouts or one_step\n"
+           "                  bf16_result, mixed_layouts, one_step, batch_norm, silu, or unfused,\n"
+           "                  which leaves the activation of a forward pass to oneDNN\n"
            "  --creation      time making a descriptor and primitive, with oneDNN's cache off\n"
            "  --time=SECONDS  for each contender in each row (default 0.2)\n"
            "  --csv           print CSV instead of a table\n"
@@ -123,13 +160,16 @@ Options parse_options(int argc, char **argv) {
                             {"no-onednn", no_argument, nullptr, 'n'},
                             {"versus", required_argument, nullptr, 'v'},
                             {"layer", no_argument, nullptr, 'y'},
+                            {"group", no_argument, nullptr, 'g'},
+                            {"post-op", required_argument, nullptr, 'a'},
+                            {"cliffs", no_argument, nullptr, 'i'},
+                            {"reorders", no_argument, nullptr, 'o'},
                             {"creation", no_argument, nullptr, 'r'},
                             {"help", no_argument, nullptr, 'h'},
                             {}};
     Options options;
-    options.layouts = pick("--layouts", "nchw,nhwc,nChw16c", known_layouts);
     options.types = pick("--types", "f32,bf16", known_types);
-    options.passes = known_passes;
+    bool has_flags = false;
     options.flags = parse_flags("CH");
     for (int key = 0; (key = getopt_long(argc, argv, "h", known, nullptr)) != -1;) {
         switch (key) {
@@ -137,12 +177,21 @@ Options parse_options(int argc, char **argv) {
             case 'l': options.layouts = pick("--layouts", optarg, known_layouts); break;
             case 't': options.types = pick("--types", optarg, known_types); break;
             case 'p': options.passes = pick("--passes", optarg, known_passes); break;
-            case 'f': options.flags = parse_flags(optarg); break;
+            case 'f':
+                options.flags = parse_flags(optarg);
+                has_flags = true;
+                break;
             case 's': options.seconds = parse_seconds(optarg); break;
             case 'v':
                 options.variation = pick("--versus", optarg, known_variations).back().value;
                 break;
             case 'y': options.layer = true; break;
+            case 'g': options.group = true; break;
+            case 'a':
+                options.post_op = pick("--post-op", optarg, known_post_ops).back().value;
+                break;
+            case 'i': options.cliffs = true; break;
+            case 'o': options.reorders = true; break;
             case 'r': options.creation = true; break;
             case 'c': options.csv = true; break;
             case 'n': options.with_onednn = false; break;
@@ -154,9 +203,12 @@ Options parse_options(int argc, char **argv) {
         const std::vector<Shape> shapes = parse_shapes(argv[i]);
         options.shapes.insert(options.shapes.end(), shapes.begin(), shapes.end());
     }
-    if (options.shapes.empty()) options.shapes = parse_shapes(options.layer ? "rows" : "standard");
-    if (options.on_gpu && (options.variation || options.creation)) {
-        throw std::invalid_argument("--versus and --creation need --engine=cpu");
+    fill_in_defaults(options);
+    options.also_rms = options.layer && !has_flags;
+    if (options.on_gpu &&
+        (options.variation || options.creation || options.cliffs || options.reorders)) {
+        throw std::invalid_argument(
+            "--versus, --creation, --cliffs and --reorders need --engine=cpu");
     }
     return options;
 }

@@ -31,7 +31,12 @@ struct Options {
     unsigned flags = 0;
     double seconds = 0.2;  // For each contender in each row.
     Variation variation = nullptr;
+    PostOp post_op = PostOp::none;
+    bool group = false;
     bool layer = false;
+    bool also_rms = false;  // Each layer normalization is also timed as RMS normalization.
+    bool cliffs = false;
+    bool reorders = false;
     bool creation = false;
     bool on_gpu = false;
     bool csv = false;

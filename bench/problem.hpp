@@ -12,6 +12,19 @@ namespace bench {
 
 enum class Pass { inference, training, backward };
 
+// What follows the normalization in the same pass. `adaptive` is a factor and a term for each set
+// of rows, and `add` is a whole tensor.
+enum class PostOp { none, silu, gelu, hardswish, adaptive, add, s8 };
+
+struct Activation {
+    int algorithm;
+    float alpha;
+    float beta;
+};
+
+// Empty if the post-op is no activation.
+std::optional<Activation> activation_of(PostOp post_op);
+
 // The enumerations' values, which both libraries share.
 struct Problem {
     Shape shape;
@@ -22,7 +35,10 @@ struct Problem {
     Pass pass;
     unsigned flags;
     bool layer;  // Layer normalization, over C.
-    bool one_step;
+    bool one_step = false;
+    int64_t groups = 0;  // Of a group normalization.
+    PostOp post_op = PostOp::none;
+    bool unfused = false;  // An activation is a pass of oneDNN's after ours.
 };
 
 // By argument number.

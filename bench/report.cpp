@@ -40,17 +40,17 @@ double speedup(const Row &row) { return row.onednn_seconds / row.seconds; }
 
 }  // namespace
 
-Report::Report(bool csv, size_t total_rows, const std::string &title)
+Report::Report(bool csv, size_t total_rows, const std::string &title, bool on_gpu)
     : csv_(csv), total_rows_(total_rows) {
     std::fprintf(csv ? stderr : stdout, "%s\n\n", title.c_str());
     if (csv) {
         std::puts(
             "shape,layout,type,pass,bytes,bnorm_impl,bnorm_us,stream_us,onednn_impl,onednn_us,"
-            "versus_us,scratch_bytes");
+            "versus_us,scratch_bytes,host_us");
     } else {
-        std::printf("%-7s %-16s %-7s %-4s %-9s %-18s %9s %6s %7s %10s %7s  %s\n", "row", "shape",
-                    "layout", "type", "pass", "bnorm", "us", "GB/s", "/stream", "oneDNN us",
-                    "speedup", "oneDNN");
+        std::printf("%-7s %-16s %-12s %-8s %-9s %-18s %9s %6s %7s %10s%s\n", "row", "shape",
+                    "layout", "type", "pass", "bnorm", "us", "GB/s", "/stream",
+                    on_gpu ? "host us" : "oneDNN us", on_gpu ? "" : " speedup  oneDNN");
     }
 }
 
@@ -65,12 +65,14 @@ void Report::add(const Row &row) {
             if (seconds > 0) std::printf("%.3f", seconds * 1e6);
             std::printf(",");
         }
-        std::printf("%.0f", row.scratch_bytes);
+        std::printf("%.0f,", row.scratch_bytes);
+        if (row.host_seconds > 0) std::printf("%.3f", row.host_seconds * 1e6);
     } else {
-        std::printf("%-7s %-16s %-7s %-4s %-9s %-18s %9.2f %6.1f %7.2f", progress.c_str(),
+        std::printf("%-7s %-16s %-12s %-8s %-9s %-18s %9.2f %6.1f %7.2f", progress.c_str(),
                     row.shape.c_str(), row.layout.c_str(), row.type.c_str(), row.pass.c_str(),
                     row.implementation.c_str(), row.seconds * 1e6, row.bytes / row.seconds / 1e9,
                     row.seconds / row.stream_seconds);
+        if (row.host_seconds > 0) std::printf(" %10.2f", row.host_seconds * 1e6);
         if (has_onednn(row)) {
             std::printf(" %10.2f %6.2fx  %s", row.onednn_seconds * 1e6,
                         row.onednn_seconds / row.seconds, row.onednn_implementation.c_str());
@@ -99,6 +101,12 @@ void Report::finish() const {
               [](const Row &row) { return row.seconds / row.stream_seconds; });
     const char *const passes[] = {"inference", "training", "backward"};
     for (const std::string pass : passes) {
+        summarize(out, "  " + pass + ", on tensors up to 50 MB, from 4096 elements", rows_,
+                  [&](const Row &row) {
+                      const bool counts = row.pass == pass && row.tensor_bytes <= 50e6 &&
+                                          row.elements >= tiny_elements;
+                      return counts ? row.seconds / row.stream_seconds : 0;
+                  });
         summarize(out, "  " + pass + ", on tensors over 50 MB", rows_, [&](const Row &row) {
             return row.pass == pass && row.tensor_bytes > 50e6 ? row.seconds / row.stream_seconds
                                                                : 0;

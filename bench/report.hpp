@@ -20,13 +20,14 @@ struct Row {
     double stream_seconds = 0;
     std::string onednn_implementation;  // Empty if oneDNN did not run.
     double onednn_seconds = 0;
+    double host_seconds = 0;    // That the call takes to enqueue, on a GPU.
     double varied_seconds = 0;  // For --versus.
 };
 
 // CSV has stdout to itself; progress and the summary then go to stderr.
 class Report {
 public:
-    Report(bool csv, size_t total_rows, const std::string &title);
+    Report(bool csv, size_t total_rows, const std::string &title, bool on_gpu = false);
 
     void add(const Row &row);
     void finish() const;

@@ -57,7 +57,13 @@ const std::map<std::string, std::string> suites = {
      "mb1ic64ih112 mb1ic96ih57 mb1ic256ih57 mb1ic128ih29 mb1ic480ih29 mb1ic128ih15 mb1ic608ih15 "
      "mb1ic1024ih15 mb1ic128ih8 mb1ic992ih8"},
     {"random", random_shapes()},
-    {"rows", "mb4096ic768 mb2048ic4096 mb1ic4096 mb65536ic32 mb8ic262144"},
+    {"rows",
+     "mb1ic4096 mb128ic768 mb4096ic768 mb2048ic4096 mb16384ic128 mb25088ic96 mb30000ic64 "
+     "mb65536ic32 mb50000ic16 mb100000ic8 mb8ic262144"},
+    {"groups",
+     "g32mb2ic320ih64 g32mb2ic640ih32 g32mb2ic1280ih8 g32mb1ic128ih256 g32mb32ic256ih14 "
+     "g64mb4ic64ih128 g1mb8ic96ih28"},
+    {"copies", "mb1ic64ih56 mb32ic256ih14 mb32ic512ih7 mb32ic256ih56"},
 };
 
 class ShapeParser {
@@ -82,6 +88,7 @@ public:
         double elements = 1;
         for (const int64_t size : shape_.dims) elements *= static_cast<double>(size);
         if (elements > 1e12) refuse("it has more than 1e12 elements");
+        shape_.groups = size_or("g", 0);
         shape_.misalignment = size_or("of", 0);
         if (shape_.misalignment > 4096) refuse("of may be at most 4096");
         return shape_;
@@ -97,13 +104,13 @@ private:
             }
             return;
         }
-        const std::string key(rest.substr(0, 2));
-        if (key != "mb" && key != "ic" && key != "id" && key != "ih" && key != "iw" &&
+        const std::string key(rest.substr(0, rest.front() == 'g' ? 1 : 2));
+        if (key != "g" && key != "mb" && key != "ic" && key != "id" && key != "ih" && key != "iw" &&
             key != "of") {
-            refuse("expected mb, ic, id, ih, iw, of, eps or n at '" + std::string(rest) + "'");
+            refuse("expected g, mb, ic, id, ih, iw, of, eps or n at '" + std::string(rest) + "'");
         }
         if (sizes_.count(key) != 0) refuse(key + " is given twice");
-        rest.remove_prefix(2);
+        rest.remove_prefix(key.size());
         if (!read_number(rest, sizes_[key]) || sizes_[key] <= 0) {
             refuse(key + " needs a positive whole number");
         }
@@ -141,6 +148,7 @@ int64_t Shape::elements() const {
 std::string Shape::text() const {
     std::string text;
     for (const int64_t size : dims) text += (text.empty() ? "" : "x") + std::to_string(size);
+    if (groups > 0) text += "/" + std::to_string(groups);
     return misalignment == 0 ? text : text + "+" + std::to_string(misalignment);
 }
 

@@ -53,7 +53,9 @@ Tensors::Tensors(const Problem &problem, const bnorm::engine &device) {
     add({BNORM_ARG_DST}, tensor(problem.result_type, problem.tag), -1, 3);
     add({BNORM_ARG_DIFF_DST}, tensor(problem.type, problem.diff_dst_tag), -1, 1);
     add({BNORM_ARG_MEAN, BNORM_ARG_VARIANCE},
-        vector(problem.layer ? problem.shape.elements() / dims[1] : dims[1]), 0.5F, 1.5F);
+        vector(problem.layer ? problem.shape.elements() / dims[1]
+                             : std::max(dims[1], dims[0] * problem.groups)),
+        0.5F, 1.5F);
     add({BNORM_ARG_SCALE, BNORM_ARG_SHIFT, BNORM_ARG_DIFF_SCALE, BNORM_ARG_DIFF_SHIFT,
          BNORM_ARG_RUNNING_MEAN, BNORM_ARG_RUNNING_VARIANCE},
         vector(dims[1]), 0.5F, 1.5F);
@@ -63,6 +65,10 @@ Tensors::Tensors(const Problem &problem, const bnorm::engine &device) {
             buffers_[id] = allocate(data).get_data_handle();
         }
     }
+    buffers_[BNORM_ARG_ATTR_SCALES | BNORM_ARG_DST] = buffers_[BNORM_ARG_SCALE];
+    for (const int index : {0, 1})
+        buffers_[BNORM_ARG_ATTR_MULTIPLE_POST_OP(index) | BNORM_ARG_SRC_1] =
+            buffers_[BNORM_ARG_DIFF_DST];
     buffers_[BNORM_ARG_SRC_1] = buffers_[BNORM_ARG_DIFF_DST];
     buffers_[BNORM_ARG_DIFF_SRC] = buffers_[BNORM_ARG_DST];
 }

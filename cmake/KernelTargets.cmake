@@ -1,23 +1,28 @@
-# Compiles the kernel source once for each instruction set. src/cpu/impl_list.cpp chooses among
+# Compiles the kernel sources once for each instruction set. src/cpu/impl_list.cpp chooses among
 # the builds at run time.
-include(CheckCXXCompilerFlag)
 include(Highway)
 
+# bnorm_add_kernel_target(name option... [SOURCES source...])
 function(bnorm_add_kernel_target name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" SOURCES)
+  if(NOT arg_SOURCES)
+    set(arg_SOURCES runs.cpp columns.cpp rows.cpp stages.cpp steps.cpp channels.cpp row_math.cpp copies.cpp)
+  endif()
+  list(TRANSFORM arg_SOURCES PREPEND cpu/kernels/)
   set(target bnorm_kernels_${name})
-  add_library(${target} OBJECT cpu/kernels/kernel_set.cpp)
-  target_link_libraries(${target} PRIVATE bnorm_internal bnorm_highway)
+  add_library(${target} OBJECT ${arg_SOURCES})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)
+  target_link_libraries(${target} PRIVATE bnorm_internal bnorm_highway bnorm_stack_limits)
   # Highway's targets also want the AES instructions, which no kernel uses; and its debug
   # checks would need its library.
   target_compile_definitions(${target} PRIVATE
     BNORM_TARGET=${name} HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES HWY_IS_DEBUG_BUILD=0)
   # Without errno and traps the per-channel loops vectorize. Neither changes a result.
   target_compile_options(${target} PRIVATE
-    $<$<NOT:$<CONFIG:Debug>>:-O3> -fopenmp-simd -fno-math-errno -fno-trapping-math ${ARGN})
-  # Under a sanitizer they do not, which Clang would report; and optimizing would take minutes.
+    $<$<NOT:$<CONFIG:Debug>>:-O2> -fno-math-errno -fno-trapping-math ${arg_UNPARSED_ARGUMENTS})
+  # Under a sanitizer, optimizing would take minutes.
   target_compile_options(${target} PRIVATE $<$<CONFIG:Sanitized>:-O0>)
-  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
-  # Or GCC runs out of its budget for inlining, and passes partial packs through memory.
+  # Or GCC runs out of its budget for inlining, and passes packs through memory.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=300>)
   target_sources(bnorm PRIVATE $<TARGET_OBJECTS:${target}>)
   set_property(GLOBAL APPEND PROPERTY bnorm_kernel_targets ${name})
@@ -31,7 +36,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND CMAKE_SIZEOF_VOID
   set(avx2 -mavx2 -mfma -mf16c -mbmi -mbmi2)
   set(avx512 ${avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw -mavx512cd -mprefer-vector-width=512)
   if(BNORM_AVX512)
-    bnorm_add_kernel_target(avx512_bf16 ${avx512} -mavx512bf16)
+    bnorm_add_kernel_target(avx512_bf16 ${avx512} -mavx512bf16 -DBNORM_ONLY_BF16_RESULTS
+      SOURCES runs.cpp columns.cpp rows.cpp row_math.cpp)
     bnorm_add_kernel_target(avx512 ${avx512})
     target_compile_definitions(bnorm PRIVATE BNORM_WITH_AVX512)
   endif()
@@ -54,4 +60,15 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
     target_compile_definitions(bnorm PRIVATE BNORM_WITH_SVE)
   endif()
 endif()
-bnorm_add_kernel_target(baseline ${portable} $<$<NOT:$<CONFIG:Debug>>:-O2>)
+bnorm_add_kernel_target(baseline ${portable} -DBNORM_FEWEST_KERNELS
+  SOURCES runs.cpp columns.cpp stages.cpp steps.cpp channels.cpp copies.cpp)
+
+# Their plain loops are for the compiler to vectorize.
+set_source_files_properties(cpu/kernels/channels.cpp cpu/kernels/row_math.cpp
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+# The others have their own vectors, and the compiler would only put their offsets into more.
+set_source_files_properties(cpu/kernels/runs.cpp cpu/kernels/columns.cpp cpu/kernels/rows.cpp
+  PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-slp-vectorize>)
+# GCC would turn each clamp into branches with constants, and leave long chains in their order.
+set_source_files_properties(cpu/kernels/steps.cpp PROPERTIES COMPILE_OPTIONS
+  "$<$<CXX_COMPILER_ID:GNU>:-fno-thread-jumps;-fno-tree-pre;-fschedule-insns;-fsched-pressure>")

@@ -1,30 +1,43 @@
 # Adds the OpenCL engine to the library. Only headers are needed: OpenCL is loaded at run time.
 bnorm_add_header_folder(bnorm_opencl_headers "${BNORM_OPENCL_INCLUDE_DIR}/CL")
 
-set(embedded "#pragma once\n\nnamespace bnorm::impl::gpu::embedded {\n")
-foreach(file launch.h storage.cl sums.cl summary.cl factors.cl walk.cl normalize.cl moments_merge.cl reorder.cl)
+file(READ gpu/kernels/program.cl source)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS gpu/kernels/program.cl)
+while(source MATCHES "#include \"([a-z_./]+)\"")
+  set(file ${CMAKE_MATCH_1})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS gpu/kernels/${file})
   file(READ gpu/kernels/${file} text)
-  string(MAKE_C_IDENTIFIER ${file} name)
-  string(APPEND embedded "constexpr const char *${name} = R\"embedded(#line 1 \"${file}\"\n${text})embedded\";\n")
-endforeach()
-file(WRITE ${PROJECT_BINARY_DIR}/generated/embedded_kernels.new "${embedded}}\n")
+  string(REPLACE "#include \"${file}\"" "#line 1 \"${file}\"\n${text}" source "${source}")
+endwhile()
+string(SHA1 hash "${source}")
+file(WRITE ${PROJECT_BINARY_DIR}/generated/embedded_kernels.new
+  "#pragma once\n\nnamespace bnorm::impl::gpu::embedded {\n"
+  "constexpr const char *hash = \"${hash}\";\n"
+  "constexpr const char *source = R\"embedded(${source})embedded\";\n}\n")
 configure_file(${PROJECT_BINARY_DIR}/generated/embedded_kernels.new
                ${PROJECT_BINARY_DIR}/generated/embedded_kernels.hpp COPYONLY)
 
-target_sources(bnorm PRIVATE
+bnorm_add_sources(gpu COLD
   api/ocl_interop.cpp
-  gpu/binding.cpp
-  gpu/buffer.cpp
-  gpu/device.cpp
-  gpu/engine.cpp
-  gpu/mapping.cpp
-  gpu/moments_merge.cpp
-  gpu/normalization.cpp
-  gpu/opencl.cpp
-  gpu/plan.cpp
-  gpu/program.cpp
-  gpu/reorder.cpp
-  gpu/stream.cpp)
-target_include_directories(bnorm PRIVATE ${PROJECT_BINARY_DIR}/generated)
-target_link_libraries(bnorm PRIVATE $<BUILD_INTERFACE:bnorm_opencl_headers> ${CMAKE_DL_LIBS})
+  gpu/runtime/buffer.cpp
+  gpu/runtime/cache_blob.cpp
+  gpu/runtime/compiled.cpp
+  gpu/runtime/device.cpp
+  gpu/runtime/engine.cpp
+  gpu/runtime/opencl.cpp
+  gpu/runtime/program.cpp
+  gpu/runtime/stream.cpp
+  gpu/steps/chain.cpp
+  gpu/copy/reorder.cpp
+  gpu/norm/binding.cpp
+  gpu/norm/channel_driver.cpp
+  gpu/norm/mapping.cpp
+  gpu/norm/moments_merge.cpp
+  gpu/norm/normalization.cpp
+  gpu/norm/plan.cpp
+  gpu/norm/row_driver.cpp
+  gpu/norm/variant.cpp
+  gpu/impl_list.cpp)
+target_include_directories(bnorm_gpu PRIVATE ${PROJECT_BINARY_DIR}/generated)
+target_link_libraries(bnorm_gpu PRIVATE bnorm_opencl_headers)
+target_link_libraries(bnorm PRIVATE ${CMAKE_DL_LIBS})

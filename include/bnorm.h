@@ -1,5 +1,5 @@
 /// @file
-/// The C API: batch and layer normalization with the names and signatures of oneDNN 3.x.
+/// The C API: batch, layer and group normalization with the names and signatures of oneDNN 3.x.
 ///
 /// A program describes its tensors (memory descriptors), has an operation on them validated
 /// (primitive descriptor), creates the primitive, and executes it on a stream as often as it likes.
@@ -26,6 +26,7 @@ extern "C" {
 /// @{
 
 /// Counts the engines of a kind. There is one CPU engine, and a GPU engine for each OpenCL GPU.
+/// If it finds no GPU, bnorm_get_last_error() says why.
 BNORM_API size_t bnorm_engine_get_count(bnorm_engine_kind_t kind);
 
 /// Opens engine number `index` of a kind.
@@ -268,10 +269,16 @@ BNORM_API bnorm_status_t bnorm_primitive_attr_get_variance_mode(const_bnorm_prim
 BNORM_API bnorm_status_t bnorm_primitive_attr_set_variance_mode(bnorm_primitive_attr_t attr,
                                                                 bnorm_variance_mode_t mode);
 
-/// Asks for quantization scales or zero points on an argument. Every primitive then answers
-/// #bnorm_unimplemented.
+/// Asks for f32 scales on #BNORM_ARG_SRC, which multiply, or on #BNORM_ARG_DST, which divide. An
+/// execution takes them as `BNORM_ARG_ATTR_SCALES | arg`. There is one for each index along the
+/// axes whose bits are set in `mask`. Reorders take any mask, and the forward passes of layer and
+/// group normalization take 0.
 BNORM_API bnorm_status_t bnorm_primitive_attr_set_scales_mask(bnorm_primitive_attr_t attr, int arg,
                                                               int mask);
+
+/// The same for the s32 zero points of a reorder's integer tensor, which an execution takes as
+/// `BNORM_ARG_ATTR_ZERO_POINTS | arg`. Those of src are subtracted first, and those of dst added
+/// last.
 BNORM_API bnorm_status_t bnorm_primitive_attr_set_zero_points_mask(bnorm_primitive_attr_t attr,
                                                                    int arg, int mask);
 
@@ -303,15 +310,39 @@ BNORM_API bnorm_status_t bnorm_post_ops_get_params_eltwise(const_bnorm_post_ops_
                                                            int index, bnorm_alg_kind_t *alg_kind,
                                                            float *alpha, float *beta);
 
-/// Appends an accumulation into dst, which every primitive answers with #bnorm_unimplemented.
+/// Appends the addition of `scale * (old dst - zero_point)`, which only a reorder takes. Unless
+/// `data_type` is undef, the old dst is read as that type, which must be as large as its own.
 BNORM_API bnorm_status_t bnorm_post_ops_append_sum(bnorm_post_ops_t post_ops, float scale,
                                                    int32_t zero_point, bnorm_data_type_t data_type);
 
-/// Appends an operation with a second tensor, which every primitive answers with
-/// #bnorm_unimplemented. For a residual connection use #bnorm_fuse_norm_add.
+/// Reads back a sum post-op. Any of the three outputs may be null.
+BNORM_API bnorm_status_t bnorm_post_ops_get_params_sum(const_bnorm_post_ops_t post_ops, int index,
+                                                       float *scale, int32_t *zero_point,
+                                                       bnorm_data_type_t *data_type);
+
+/// Appends an operation with a second tensor, of any type and layout. It has the rank of dst, and
+/// each of its sizes is that of dst or 1. An execution takes it as
+/// `BNORM_ARG_ATTR_MULTIPLE_POST_OP(index) | BNORM_ARG_SRC_1`, where `index` counts all post-ops.
 BNORM_API bnorm_status_t bnorm_post_ops_append_binary(bnorm_post_ops_t post_ops,
                                                       bnorm_alg_kind_t alg_kind,
                                                       const_bnorm_memory_desc_t src1_desc);
+
+/// The same, with the condition that #bnorm_binary_select takes as #BNORM_ARG_SRC_2. For any other
+/// algorithm `src2_desc` is ignored.
+BNORM_API bnorm_status_t bnorm_post_ops_append_binary_v2(bnorm_post_ops_t post_ops,
+                                                         bnorm_alg_kind_t alg_kind,
+                                                         const_bnorm_memory_desc_t src1_desc,
+                                                         const_bnorm_memory_desc_t src2_desc);
+
+/// Read back a binary post-op. Any output may be null. The descriptors belong to the list, and last
+/// until it changes.
+BNORM_API bnorm_status_t bnorm_post_ops_get_params_binary(const_bnorm_post_ops_t post_ops,
+                                                          int index, bnorm_alg_kind_t *alg_kind,
+                                                          const_bnorm_memory_desc_t *src1_desc);
+BNORM_API bnorm_status_t bnorm_post_ops_get_params_binary_v2(const_bnorm_post_ops_t post_ops,
+                                                             int index, bnorm_alg_kind_t *alg_kind,
+                                                             const_bnorm_memory_desc_t *src1_desc,
+                                                             const_bnorm_memory_desc_t *src2_desc);
 
 /// @}
 /// @name Batch normalization
@@ -328,7 +359,8 @@ BNORM_API bnorm_status_t bnorm_post_ops_append_binary(bnorm_post_ops_t post_ops,
 /// - SRC and DST, which may be the same memory;
 /// - MEAN and VARIANCE (biased): inputs with #bnorm_use_global_stats, else outputs of training;
 /// - SCALE, SHIFT and SRC_1 (described like dst), where the flags ask for them;
-/// - WORKSPACE, an output of training with an activation, unless that is only a plain ReLU post-op;
+/// - WORKSPACE, an output of training with a flag's ReLU, or with a residual and then a ReLU or a
+///   clip. With a leaky ReLU or a clip alone it is optional;
 /// - INV_STD, RUNNING_MEAN, RUNNING_VARIANCE and BATCH_WEIGHT, where the flags ask for them.
 ///
 /// #bnorm_phase_reduce takes only SRC and the output MOMENTS. #bnorm_phase_apply takes MOMENTS as a
@@ -341,9 +373,12 @@ BNORM_API bnorm_status_t bnorm_batch_normalization_forward_primitive_desc_create
 /// Describes the gradients of a batch normalization.
 ///
 /// `prop_kind` is #bnorm_backward or #bnorm_backward_data. Gradients of format `any` follow src.
-/// `hint_fwd_pd` is the training pass that wrote the workspace, and may be null without an
-/// activation. Pass the flags and post-op of that pass. The arguments at execution are:
+/// `hint_fwd_pd` is the training pass, and may be null unless a flag needs a workspace. Pass its
+/// flags and its post-op. Unless the hint has a workspace, the post-op's input is computed again
+/// from src. It may be a ReLU, a clip, ELU, swish, either GELU, mish or hardswish. The arguments at
+/// execution are:
 /// - SRC, MEAN, VARIANCE or INV_STD, and DIFF_DST; SCALE and WORKSPACE as the flags ask;
+/// - SHIFT, if the flags have it and a post-op's input is computed again;
 /// - the output DIFF_SRC, which may be the same memory as DIFF_DST;
 /// - the outputs DIFF_SCALE, DIFF_SHIFT and DIFF_SRC_1 (described like diff_dst), as the flags ask.
 ///
@@ -390,10 +425,36 @@ BNORM_API bnorm_status_t bnorm_folding_primitive_desc_create(
     const_bnorm_primitive_attr_t attr);
 
 /// @}
+/// @name Group normalization
+/// Data is N x C x any further axes. The C channels of each sample make `groups` equal groups, and
+/// each is normalized by its own statistics, which are N x groups and dense. Scale, shift and their
+/// gradients have C values. With `groups` = C this is instance normalization. Attributes can name
+/// other reduced axes, if two are left: the first has the samples, and the second the channels.
+///
+/// The flags are #bnorm_use_global_stats, #bnorm_use_scale, #bnorm_use_shift, #bnorm_use_inv_std,
+/// and those of running statistics. These have a value for each group, and move towards the average
+/// of the samples' statistics. Forward, src and dst may also be s8 or u8. There is no workspace.
+/// Everything else is as for batch normalization.
+/// @{
+
+/// Describes `dst = scale * (src - mean) / sqrt(variance + epsilon) + shift` for each group.
+BNORM_API bnorm_status_t bnorm_group_normalization_forward_primitive_desc_create(
+    bnorm_primitive_desc_t *primitive_desc, bnorm_engine_t engine, bnorm_prop_kind_t prop_kind,
+    const_bnorm_memory_desc_t src_desc, const_bnorm_memory_desc_t dst_desc, bnorm_dim_t groups,
+    float epsilon, unsigned flags, const_bnorm_primitive_attr_t attr);
+
+/// Describes the gradients of a group normalization. The hint may be null.
+BNORM_API bnorm_status_t bnorm_group_normalization_backward_primitive_desc_create(
+    bnorm_primitive_desc_t *primitive_desc, bnorm_engine_t engine, bnorm_prop_kind_t prop_kind,
+    const_bnorm_memory_desc_t diff_src_desc, const_bnorm_memory_desc_t diff_dst_desc,
+    const_bnorm_memory_desc_t src_desc, bnorm_dim_t groups, float epsilon, unsigned flags,
+    const_bnorm_primitive_desc_t hint_fwd_pd, const_bnorm_primitive_attr_t attr);
+
+/// @}
 /// @name Layer normalization
 /// Each row, along the last axis of data in any float type, is normalized by its own statistics.
 /// Scale, shift and their gradients have one dense value for each element of a row. Attributes can
-/// choose other axes.
+/// choose other axes. Forward, src and dst may also be s8 or u8. There is no workspace.
 ///
 /// `stat_desc` describes the statistics, which have the dims of src without the reduced axes. If it
 /// is null, zero or of format `any`, they follow the order of src. The flags are
@@ -478,6 +539,19 @@ BNORM_API bnorm_status_t bnorm_primitive_desc_destroy(bnorm_primitive_desc_t pri
 /// Creates a primitive, with all the memory that executing it will need.
 BNORM_API bnorm_status_t bnorm_primitive_create(bnorm_primitive_t *primitive,
                                                 const_bnorm_primitive_desc_t primitive_desc);
+
+/// Creates a primitive as bnorm_primitive_create() does, but takes its compiled programs from a
+/// blob that bnorm_primitive_get_cache_blob() gave. A blob that is damaged, or whose descriptor had
+/// another #bnorm_query_cache_blob_id, gives #bnorm_invalid_arguments. The id changes with the
+/// device, its driver and the version of this library. A CPU engine gives #bnorm_unimplemented.
+BNORM_API bnorm_status_t bnorm_primitive_create_from_cache_blob(
+    bnorm_primitive_t *primitive, const_bnorm_primitive_desc_t primitive_desc, size_t size,
+    const uint8_t *cache_blob);
+
+/// Gets the compiled programs of a primitive. With a null `cache_blob` it writes their size to
+/// `size`, which must otherwise hold that. A CPU engine gives #bnorm_unimplemented.
+BNORM_API bnorm_status_t bnorm_primitive_get_cache_blob(const_bnorm_primitive_t primitive,
+                                                        size_t *size, uint8_t *cache_blob);
 
 /// Runs a primitive on a stream of its engine. Several threads may run one primitive at once.
 ///

@@ -171,8 +171,26 @@ enum class algorithm {
     eltwise_round = bnorm_eltwise_round,
     eltwise_mish = bnorm_eltwise_mish,
     eltwise_hardswish = bnorm_eltwise_hardswish,
+    eltwise_relu_use_dst_for_bwd = bnorm_eltwise_relu_use_dst_for_bwd,
+    eltwise_tanh_use_dst_for_bwd = bnorm_eltwise_tanh_use_dst_for_bwd,
+    eltwise_elu_use_dst_for_bwd = bnorm_eltwise_elu_use_dst_for_bwd,
+    eltwise_sqrt_use_dst_for_bwd = bnorm_eltwise_sqrt_use_dst_for_bwd,
+    eltwise_logistic_use_dst_for_bwd = bnorm_eltwise_logistic_use_dst_for_bwd,
+    eltwise_exp_use_dst_for_bwd = bnorm_eltwise_exp_use_dst_for_bwd,
+    eltwise_clip_v2_use_dst_for_bwd = bnorm_eltwise_clip_v2_use_dst_for_bwd,
     binary_add = bnorm_binary_add,
     binary_mul = bnorm_binary_mul,
+    binary_max = bnorm_binary_max,
+    binary_min = bnorm_binary_min,
+    binary_div = bnorm_binary_div,
+    binary_sub = bnorm_binary_sub,
+    binary_ge = bnorm_binary_ge,
+    binary_gt = bnorm_binary_gt,
+    binary_le = bnorm_binary_le,
+    binary_lt = bnorm_binary_lt,
+    binary_eq = bnorm_binary_eq,
+    binary_ne = bnorm_binary_ne,
+    binary_select = bnorm_binary_select,
 };
 
 /// See #bnorm_normalization_flags_t.
@@ -232,8 +250,11 @@ enum class query {
     reorder_src_engine = bnorm_query_reorder_src_engine,
     reorder_dst_engine = bnorm_query_reorder_dst_engine,
     prop_kind = bnorm_query_prop_kind,
+    cache_blob_id_size_s64 = bnorm_query_cache_blob_id_size_s64,
+    cache_blob_id = bnorm_query_cache_blob_id,
     epsilon_f32 = bnorm_query_epsilon_f32,
     flags = bnorm_query_flags,
+    group_size_s64 = bnorm_query_group_size_s64,
     epsilon_f64 = bnorm_query_epsilon_f64,
     src_md = bnorm_query_src_md,
     diff_src_md = bnorm_query_diff_src_md,
@@ -743,6 +764,7 @@ struct primitive : public handle<bnorm_primitive_t> {
         batch_normalization = bnorm_batch_normalization,
         binary = bnorm_binary,
         layer_normalization = bnorm_layer_normalization,
+        group_normalization = bnorm_group_normalization,
         moments_merge = bnorm_moments_merge,
         folding = bnorm_folding,
     };
@@ -752,6 +774,21 @@ struct primitive : public handle<bnorm_primitive_t> {
     /// See bnorm_primitive_create().
     primitive(const_bnorm_primitive_desc_t pd) { create(false, bnorm_primitive_create, pd); }
     inline primitive(const primitive_desc &pd);
+    /// See bnorm_primitive_create_from_cache_blob().
+    primitive(const_bnorm_primitive_desc_t pd, const std::vector<uint8_t> &cache_blob) {
+        create(false, bnorm_primitive_create_from_cache_blob, pd, cache_blob.size(),
+               cache_blob.data());
+    }
+    inline primitive(const primitive_desc &pd, const std::vector<uint8_t> &cache_blob);
+
+    /// See bnorm_primitive_get_cache_blob().
+    std::vector<uint8_t> get_cache_blob() const {
+        size_t size = 0;
+        detail::check(bnorm_primitive_get_cache_blob(get(), &size, nullptr));
+        std::vector<uint8_t> blob(size);
+        detail::check(bnorm_primitive_get_cache_blob(get(), &size, blob.data()));
+        return blob;
+    }
 
     /// The C descriptor, which lives as long as the primitive.
     const_bnorm_primitive_desc_t get_primitive_desc() const {
@@ -814,9 +851,45 @@ struct post_ops : public handle<bnorm_post_ops_t> {
             bnorm_post_ops_append_sum(get(), scale, zero_point, memory::convert_to_c(type)));
     }
 
+    /// Read back what append_sum() was given.
+    void get_params_sum(int index, float &scale, int32_t &zero_point,
+                        memory::data_type &type) const {
+        bnorm_data_type_t c_type = bnorm_data_type_undef;
+        detail::check(bnorm_post_ops_get_params_sum(get(), index, &scale, &zero_point, &c_type));
+        type = static_cast<memory::data_type>(c_type);
+    }
+    void get_params_sum(int index, float &scale, memory::data_type &type) const {
+        int32_t zero_point = 0;
+        get_params_sum(index, scale, zero_point, type);
+    }
+    void get_params_sum(int index, float &scale) const {
+        detail::check(bnorm_post_ops_get_params_sum(get(), index, &scale, nullptr, nullptr));
+    }
+
     /// See bnorm_post_ops_append_binary().
     void append_binary(algorithm alg, const memory::desc &src1_desc) {
         detail::check(bnorm_post_ops_append_binary(get(), convert_to_c(alg), src1_desc.get()));
+    }
+    void append_binary(algorithm alg, const memory::desc &src1_desc,
+                       const memory::desc &src2_desc) {
+        detail::check(bnorm_post_ops_append_binary_v2(get(), convert_to_c(alg), src1_desc.get(),
+                                                      src2_desc.get()));
+    }
+
+    /// Read back what append_binary() was given.
+    void get_params_binary(int index, algorithm &alg, memory::desc &src1_desc,
+                           memory::desc &src2_desc) const {
+        bnorm_alg_kind_t c_alg = bnorm_alg_kind_undef;
+        const_bnorm_memory_desc_t src1 = nullptr;
+        const_bnorm_memory_desc_t src2 = nullptr;
+        detail::check(bnorm_post_ops_get_params_binary_v2(get(), index, &c_alg, &src1, &src2));
+        alg = static_cast<algorithm>(c_alg);
+        src1_desc = memory::desc::clone_of(src1);
+        src2_desc = memory::desc::clone_of(src2);
+    }
+    void get_params_binary(int index, algorithm &alg, memory::desc &src1_desc) const {
+        memory::desc src2_desc;
+        get_params_binary(index, alg, src1_desc, src2_desc);
     }
 };
 
@@ -958,6 +1031,8 @@ struct primitive_desc_base : public handle<bnorm_primitive_desc_t> {
     }
     float get_epsilon() const { return property<float>(query::epsilon_f32); }
     double get_epsilon_f64() const { return property<double>(query::epsilon_f64); }
+    /// The number of groups.
+    memory::dim get_group_size() const { return property<memory::dim>(query::group_size_s64); }
     template <typename T = unsigned>
     T get_flags() const {
         return static_cast<T>(property<unsigned>(query::flags));
@@ -988,6 +1063,15 @@ struct primitive_desc_base : public handle<bnorm_primitive_desc_t> {
     /// That of a `BNORM_ARG_*` value. Not in oneDNN.
     memory::desc arg_desc(int arg) const { return query_md(query::exec_arg_md, arg); }
     /// @}
+
+    /// The key under which to keep the primitive's cache blob. It is empty on a CPU engine.
+    std::vector<uint8_t> get_cache_blob_id() const {
+        const auto size = detail::ask<memory::dim>(bnorm_primitive_desc_query, get(),
+                                                   bnorm_query_cache_blob_id_size_s64, 0);
+        const auto *id = detail::ask<const uint8_t *>(bnorm_primitive_desc_query, get(),
+                                                      bnorm_query_cache_blob_id, 0);
+        return {id, id + size};
+    }
 
     /// A copy of the attributes.
     primitive_attr get_primitive_attr() const {
@@ -1041,6 +1125,8 @@ struct primitive_desc : public primitive_desc_base {
 };
 
 inline primitive::primitive(const primitive_desc &pd) : primitive(pd.get()) {}
+inline primitive::primitive(const primitive_desc &pd, const std::vector<uint8_t> &cache_blob)
+    : primitive(pd.get(), cache_blob) {}
 
 /// A copy between layouts and types; see bnorm_reorder_primitive_desc_create().
 struct reorder : public primitive {
@@ -1073,6 +1159,8 @@ struct reorder : public primitive {
 
     reorder() = default;
     reorder(const primitive_desc &pd) : primitive(pd.get()) {}
+    reorder(const primitive_desc &pd, const std::vector<uint8_t> &cache_blob)
+        : primitive(pd.get(), cache_blob) {}
     reorder(const memory &src, const memory &dst, const primitive_attr &attr = primitive_attr())
         : reorder(primitive_desc(src, dst, attr)) {}
 
@@ -1141,6 +1229,8 @@ struct batch_normalization_forward : public primitive {
 
     batch_normalization_forward() = default;
     batch_normalization_forward(const primitive_desc &pd) : primitive(pd) {}
+    batch_normalization_forward(const primitive_desc &pd, const std::vector<uint8_t> &cache_blob)
+        : primitive(pd, cache_blob) {}
 };
 
 /// See bnorm_batch_normalization_backward_primitive_desc_create(). The hint may be empty without
@@ -1182,6 +1272,8 @@ struct batch_normalization_backward : public primitive {
 
     batch_normalization_backward() = default;
     batch_normalization_backward(const primitive_desc &pd) : primitive(pd) {}
+    batch_normalization_backward(const primitive_desc &pd, const std::vector<uint8_t> &cache_blob)
+        : primitive(pd, cache_blob) {}
 };
 
 /// See bnorm_moments_merge_primitive_desc_create(). Not in oneDNN.
@@ -1199,6 +1291,8 @@ struct moments_merge : public primitive {
 
     moments_merge() = default;
     moments_merge(const primitive_desc &pd) : primitive(pd) {}
+    moments_merge(const primitive_desc &pd, const std::vector<uint8_t> &cache_blob)
+        : primitive(pd, cache_blob) {}
 };
 
 /// See bnorm_folding_primitive_desc_create(). Not in oneDNN.
@@ -1219,6 +1313,8 @@ struct folding : public primitive {
 
     folding() = default;
     folding(const primitive_desc &pd) : primitive(pd) {}
+    folding(const primitive_desc &pd, const std::vector<uint8_t> &cache_blob)
+        : primitive(pd, cache_blob) {}
 };
 
 /// See bnorm_layer_normalization_forward_primitive_desc_create_v2(). The descriptor of the
@@ -1267,6 +1363,8 @@ struct layer_normalization_forward : public primitive {
 
     layer_normalization_forward() = default;
     layer_normalization_forward(const primitive_desc &pd) : primitive(pd) {}
+    layer_normalization_forward(const primitive_desc &pd, const std::vector<uint8_t> &cache_blob)
+        : primitive(pd, cache_blob) {}
 };
 
 /// See bnorm_layer_normalization_backward_primitive_desc_create_v2(). The descriptor of the
@@ -1324,6 +1422,65 @@ struct layer_normalization_backward : public primitive {
 
     layer_normalization_backward() = default;
     layer_normalization_backward(const primitive_desc &pd) : primitive(pd) {}
+    layer_normalization_backward(const primitive_desc &pd, const std::vector<uint8_t> &cache_blob)
+        : primitive(pd, cache_blob) {}
+};
+
+/// See bnorm_group_normalization_forward_primitive_desc_create().
+struct group_normalization_forward : public primitive {
+    /// The validated request.
+    struct primitive_desc : public normalization_primitive_desc_base {
+        primitive_desc() = default;
+
+        primitive_desc(const engine &aengine, prop_kind pass, const memory::desc &src_md,
+                       const memory::desc &dst_md, memory::dim groups, float epsilon,
+                       normalization_flags flags, const primitive_attr &attr = default_attr(),
+                       bool allow_empty = false) {
+            create(allow_empty, bnorm_group_normalization_forward_primitive_desc_create,
+                   aengine.get(), convert_to_c(pass), src_md.get(), dst_md.get(), groups, epsilon,
+                   static_cast<unsigned>(flags), attr.get(true));
+        }
+
+        /// Copies a C descriptor, which stays the caller's.
+        primitive_desc(bnorm_primitive_desc_t pd) {
+            copy_from(pd, kind::group_normalization, prop_kind::forward_training,
+                      prop_kind::forward_inference);
+        }
+    };
+
+    group_normalization_forward() = default;
+    group_normalization_forward(const primitive_desc &pd) : primitive(pd) {}
+    group_normalization_forward(const primitive_desc &pd, const std::vector<uint8_t> &cache_blob)
+        : primitive(pd, cache_blob) {}
+};
+
+/// See bnorm_group_normalization_backward_primitive_desc_create(). The hint may be empty.
+struct group_normalization_backward : public primitive {
+    /// The validated request.
+    struct primitive_desc : public normalization_primitive_desc_base {
+        primitive_desc() = default;
+
+        primitive_desc(const engine &aengine, prop_kind pass, const memory::desc &diff_src_md,
+                       const memory::desc &diff_dst_md, const memory::desc &src_md,
+                       memory::dim groups, float epsilon, normalization_flags flags,
+                       const group_normalization_forward::primitive_desc &hint_fwd_pd,
+                       const primitive_attr &attr = default_attr(), bool allow_empty = false) {
+            create(allow_empty, bnorm_group_normalization_backward_primitive_desc_create,
+                   aengine.get(), convert_to_c(pass), diff_src_md.get(), diff_dst_md.get(),
+                   src_md.get(), groups, epsilon, static_cast<unsigned>(flags),
+                   hint_fwd_pd.get(true), attr.get(true));
+        }
+
+        /// Copies a C descriptor, which stays the caller's.
+        primitive_desc(bnorm_primitive_desc_t pd) {
+            copy_from(pd, kind::group_normalization, prop_kind::backward, prop_kind::backward_data);
+        }
+    };
+
+    group_normalization_backward() = default;
+    group_normalization_backward(const primitive_desc &pd) : primitive(pd) {}
+    group_normalization_backward(const primitive_desc &pd, const std::vector<uint8_t> &cache_blob)
+        : primitive(pd, cache_blob) {}
 };
 
 /// See #bnorm_version_t.

@@ -37,8 +37,7 @@ typedef struct {
 /// Each comment gives the inputs, then the outputs if there are several, then the attributes.
 typedef enum {
     /// x, scale, shift, moving mean, moving variance. Unless `is_test`: y, the batch's mean and
-    /// biased
-    /// variance, and the new moving ones. `epsilon`, `momentum`, `channels_last`.
+    /// biased variance, and the new moving ones. `epsilon`, `momentum`, `channels_last`.
     bnorm_graph_batchnorm = 1,
     /// diff_y, x, scale, mean, variance. The gradients of x, scale and shift. `epsilon`,
     /// `channels_last`.
@@ -66,6 +65,15 @@ typedef enum {
     bnorm_graph_conv2d = 20,
     bnorm_graph_depthwise_conv2d = 21,  ///< The same, with a group for each input channel.
     bnorm_graph_opaque = 22,            ///< Anything else; see bnorm_graph_add_opaque().
+    /// x, optional scale, optional shift. `epsilon`, `groups`, `channels_last`. With a group for
+    /// each
+    /// channel it is an instance normalization.
+    bnorm_graph_group_norm = 23,
+    bnorm_graph_sigmoid = 24,
+    bnorm_graph_silu = 25,
+    bnorm_graph_gelu = 26,
+    bnorm_graph_gelu_tanh = 27,  ///< GELU's approximation by tanh.
+    bnorm_graph_hardswish = 28,  ///< x. It gives `x * relu6(x + 3) / 6`.
     bnorm_graph_op_kind_max = 0x7fff,
 } bnorm_graph_op_kind_t;
 

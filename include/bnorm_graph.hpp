@@ -134,6 +134,12 @@ public:
         a.rms = rms;
         return add_op(bnorm_graph_layer_norm, {x, scale, shift}, a)[0];
     }
+    value group_norm(value x, memory::dim groups, value scale = none, value shift = none,
+                     double epsilon = 1e-5, layout data_layout = layout::nchw) {
+        bnorm_graph_attributes_t a = normalizing(epsilon, data_layout);
+        a.groups = groups;
+        return add_op(bnorm_graph_group_norm, {x, scale, shift}, a)[0];
+    }
     value add(value a, value b) { return add_op(bnorm_graph_add, {a, b})[0]; }
     value subtract(value a, value b) { return add_op(bnorm_graph_subtract, {a, b})[0]; }
     value multiply(value a, value b) { return add_op(bnorm_graph_multiply, {a, b})[0]; }
@@ -155,6 +161,11 @@ public:
     }
     value relu(value x) { return add_op(bnorm_graph_relu, {x})[0]; }
     value relu6(value x) { return add_op(bnorm_graph_relu6, {x})[0]; }
+    value sigmoid(value x) { return add_op(bnorm_graph_sigmoid, {x})[0]; }
+    value silu(value x) { return add_op(bnorm_graph_silu, {x})[0]; }
+    value gelu(value x) { return add_op(bnorm_graph_gelu, {x})[0]; }
+    value gelu_tanh(value x) { return add_op(bnorm_graph_gelu_tanh, {x})[0]; }
+    value hardswish(value x) { return add_op(bnorm_graph_hardswish, {x})[0]; }
     value relu_grad(value diff_y, value y) { return add_op(bnorm_graph_relu_grad, {diff_y, y})[0]; }
     value identity(value x) { return add_op(bnorm_graph_identity, {x})[0]; }
     value reshape(value x, const memory::dims &dims) {

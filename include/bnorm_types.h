@@ -216,37 +216,60 @@ typedef enum {
     bnorm_batch_normalization = 9,
     bnorm_binary = 13,  ///< As a post-op only.
     bnorm_layer_normalization = 20,
+    bnorm_group_normalization = 21,
     bnorm_moments_merge = 0x4000,  ///< Ours.
     bnorm_folding = 0x4001,        ///< Ours.
     bnorm_primitive_kind_max = 0x7fff,
 } bnorm_primitive_kind_t;
 
-/// Post-op algorithms. All can be recorded; normalizations run ReLU and the two clips.
+/// Post-op algorithms. `x` is the value so far, and `logistic(x)` is `1 / (1 + exp(-x))`.
 typedef enum {
     bnorm_alg_kind_undef = 0,
     bnorm_eltwise_relu = 0x20,  ///< `x > 0 ? x : alpha * x`
     bnorm_eltwise_tanh = 0x21,
-    bnorm_eltwise_elu = 0x22,
+    bnorm_eltwise_elu = 0x22,  ///< `x > 0 ? x : alpha * (exp(x) - 1)`
     bnorm_eltwise_square = 0x23,
     bnorm_eltwise_abs = 0x24,
     bnorm_eltwise_sqrt = 0x25,
-    bnorm_eltwise_linear = 0x26,
-    bnorm_eltwise_soft_relu = 0x27,
-    bnorm_eltwise_hardsigmoid = 0x28,
+    bnorm_eltwise_linear = 0x26,       ///< `alpha * x + beta`
+    bnorm_eltwise_soft_relu = 0x27,    ///< `log(1 + exp(alpha * x)) / alpha`
+    bnorm_eltwise_hardsigmoid = 0x28,  ///< `alpha * x + beta`, clipped to [0, 1].
     bnorm_eltwise_logistic = 0x29,
     bnorm_eltwise_exp = 0x2a,
-    bnorm_eltwise_gelu_tanh = 0x2b,
-    bnorm_eltwise_swish = 0x2c,
+    bnorm_eltwise_gelu_tanh = 0x2b,  ///< GELU's approximation by tanh.
+    bnorm_eltwise_swish = 0x2c,      ///< `x * logistic(alpha * x)`. SiLU has an alpha of 1.
     bnorm_eltwise_log = 0x2d,
-    bnorm_eltwise_clip = 0x2e,     ///< To [alpha, beta]. A gradient passes if `alpha < x <= beta`.
-    bnorm_eltwise_clip_v2 = 0x2f,  ///< The same, but a gradient passes if `alpha < x < beta`.
-    bnorm_eltwise_pow = 0x30,
-    bnorm_eltwise_gelu_erf = 0x31,
-    bnorm_eltwise_round = 0x32,
-    bnorm_eltwise_mish = 0x33,
-    bnorm_eltwise_hardswish = 0x34,
+    bnorm_eltwise_clip = 0x2e,      ///< To [alpha, beta]. A gradient passes if `alpha < x <= beta`.
+    bnorm_eltwise_clip_v2 = 0x2f,   ///< The same, but a gradient passes if `alpha < x < beta`.
+    bnorm_eltwise_pow = 0x30,       ///< `alpha * pow(x, beta)`
+    bnorm_eltwise_gelu_erf = 0x31,  ///< `x * (1 + erf(x / sqrt(2))) / 2`
+    bnorm_eltwise_round = 0x32,     ///< To the nearest integer, and ties to the even one.
+    bnorm_eltwise_mish = 0x33,      ///< `x * tanh(log(1 + exp(x)))`
+    bnorm_eltwise_hardswish = 0x34,  ///< `x` times hardsigmoid. PyTorch's has 1/6 and 1/2.
+
+    /// As post-ops, this and the next six are the same as their namesakes.
+    bnorm_eltwise_relu_use_dst_for_bwd = 0x100,
+    bnorm_eltwise_tanh_use_dst_for_bwd = 0x101,
+    bnorm_eltwise_elu_use_dst_for_bwd = 0x102,
+    bnorm_eltwise_sqrt_use_dst_for_bwd = 0x103,
+    bnorm_eltwise_logistic_use_dst_for_bwd = 0x104,
+    bnorm_eltwise_exp_use_dst_for_bwd = 0x105,
+    bnorm_eltwise_clip_v2_use_dst_for_bwd = 0x106,
+
+    /// In this and those below, `x` is the left operand. A comparison gives 1 or 0.
     bnorm_binary_add = 0x1fff0,
     bnorm_binary_mul = 0x1fff1,
+    bnorm_binary_max = 0x1fff2,
+    bnorm_binary_min = 0x1fff3,
+    bnorm_binary_div = 0x1fff4,
+    bnorm_binary_sub = 0x1fff5,
+    bnorm_binary_ge = 0x1fff6,
+    bnorm_binary_gt = 0x1fff7,
+    bnorm_binary_le = 0x1fff8,
+    bnorm_binary_lt = 0x1fff9,
+    bnorm_binary_eq = 0x1fffa,
+    bnorm_binary_ne = 0x1fffb,
+    bnorm_binary_select = 0x1fffc,  ///< `src2 != 0 ? x : src1`
 } bnorm_alg_kind_t;
 
 /// Options of a normalization, to be combined with `|`.
@@ -319,19 +342,22 @@ typedef enum {
     bnorm_query_undef = 0,
 
     // For bnorm_primitive_desc_query().
-    bnorm_query_engine = 1,                  ///< bnorm_engine_t
-    bnorm_query_primitive_kind = 2,          ///< bnorm_primitive_kind_t
-    bnorm_query_num_of_inputs_s32 = 3,       ///< int
-    bnorm_query_num_of_outputs_s32 = 4,      ///< int
-    bnorm_query_memory_consumption_s64 = 6,  ///< int64_t: bytes of library scratchpad
-    bnorm_query_scratchpad_engine = 7,       ///< bnorm_engine_t
-    bnorm_query_impl_info_str = 8,           ///< const char *
-    bnorm_query_reorder_src_engine = 9,      ///< bnorm_engine_t
-    bnorm_query_reorder_dst_engine = 10,     ///< bnorm_engine_t
-    bnorm_query_prop_kind = 11,              ///< bnorm_prop_kind_t
-    bnorm_query_epsilon_f32 = 18,            ///< float
-    bnorm_query_flags = 19,                  ///< unsigned
-    bnorm_query_epsilon_f64 = 0x4000,        ///< Ours: double
+    bnorm_query_engine = 1,                   ///< bnorm_engine_t
+    bnorm_query_primitive_kind = 2,           ///< bnorm_primitive_kind_t
+    bnorm_query_num_of_inputs_s32 = 3,        ///< int
+    bnorm_query_num_of_outputs_s32 = 4,       ///< int
+    bnorm_query_memory_consumption_s64 = 6,   ///< int64_t: bytes of library scratchpad
+    bnorm_query_scratchpad_engine = 7,        ///< bnorm_engine_t
+    bnorm_query_impl_info_str = 8,            ///< const char *
+    bnorm_query_reorder_src_engine = 9,       ///< bnorm_engine_t
+    bnorm_query_reorder_dst_engine = 10,      ///< bnorm_engine_t
+    bnorm_query_prop_kind = 11,               ///< bnorm_prop_kind_t
+    bnorm_query_cache_blob_id_size_s64 = 12,  ///< int64_t: 0 on a CPU engine
+    bnorm_query_cache_blob_id = 13,           ///< const uint8_t *: null on a CPU engine
+    bnorm_query_epsilon_f32 = 18,             ///< float
+    bnorm_query_flags = 19,                   ///< unsigned
+    bnorm_query_group_size_s64 = 32,          ///< int64_t: the number of groups, despite the name
+    bnorm_query_epsilon_f64 = 0x4000,         ///< Ours: double
 
     // For bnorm_primitive_desc_query() too; all give a const_bnorm_memory_desc_t.
     bnorm_query_some_md = 128,  ///< Marks the start of this group; not a question.
@@ -458,6 +484,7 @@ typedef struct {
 #define BNORM_ARG_SRC BNORM_ARG_SRC_0
 #define BNORM_ARG_FROM BNORM_ARG_SRC_0
 #define BNORM_ARG_SRC_1 2
+#define BNORM_ARG_SRC_2 3
 #define BNORM_ARG_DST_0 17
 #define BNORM_ARG_DST BNORM_ARG_DST_0
 #define BNORM_ARG_TO BNORM_ARG_DST_0

@@ -68,6 +68,7 @@ private:
 struct Options {
     explicit Options(nb::handle options)
         : layer(nb::cast<bool>(options.attr("layer"))),
+          groups(nb::cast<std::optional<memory::dim>>(options.attr("groups"))),
           flags(static_cast<normalization_flags>(nb::cast<unsigned>(options.attr("flags")))),
           scale_shift_type(type_of(nb::cast<int>(options.attr("scale_shift_type")))),
           stats_type(type_of(nb::cast<int>(options.attr("stats_type")))) {
@@ -77,6 +78,12 @@ struct Options {
         if (!layer)
             attr.set_parameter_types(scale_shift_type, stats_type,
                                      type_of(nb::cast<int>(options.attr("running_type"))));
+        if (options.attr("activation").is_none()) return;
+        const auto [function, alpha, beta] =
+            nb::cast<std::tuple<int, float, float>>(options.attr("activation"));
+        post_ops ops;
+        ops.append_eltwise(static_cast<algorithm>(function), alpha, beta);
+        attr.set_post_ops(ops);
     }
 
     float epsilon() const { return static_cast<float>(attr.get_epsilon_f64()); }
@@ -94,6 +101,7 @@ struct Options {
     }
 
     bool layer;
+    std::optional<memory::dim> groups;
     normalization_flags flags;
     memory::data_type scale_shift_type;
     memory::data_type stats_type;
@@ -106,6 +114,10 @@ primitive forward(nb::handle given, bool training, const Layout &src_layout,
     const prop_kind pass = training ? prop_kind::forward_training : prop_kind::forward_inference;
     const memory::desc src = describe(src_layout);
     const memory::desc dst = describe(dst_layout);
+    if (options.groups) {
+        return group_normalization_forward({cpu(), pass, src, dst, *options.groups,
+                                            options.epsilon(), options.flags, options.attr});
+    }
     if (!options.layer) {
         return batch_normalization_forward(
             {cpu(), pass, src, dst, options.epsilon(), options.flags, options.attr});
@@ -121,6 +133,18 @@ primitive backward(nb::handle given, const Layout &src_layout, const Layout &dif
     const memory::desc src = describe(src_layout);
     const memory::desc diff_dst = describe(diff_dst_layout);
     const memory::desc diff_src = describe(diff_src_layout);
+    if (options.groups) {
+        return group_normalization_backward({cpu(),
+                                             prop_kind::backward,
+                                             diff_src,
+                                             diff_dst,
+                                             src,
+                                             *options.groups,
+                                             options.epsilon(),
+                                             options.flags,
+                                             {},
+                                             options.attr});
+    }
     if (options.layer) {
         return layer_normalization_backward({cpu(),
                                              prop_kind::backward,
@@ -135,10 +159,16 @@ primitive backward(nb::handle given, const Layout &src_layout, const Layout &dif
                                              {},
                                              options.attr});
     }
-    const batch_normalization_forward::primitive_desc hint(
-        cpu(), prop_kind::forward_training, src,
-        {src.get_dims(), src.get_data_type(), memory::format_tag::any}, options.epsilon(),
-        options.flags);
+    // Only a flag's ReLU needs the hint. Without one, a post-op needs no mask.
+    batch_normalization_forward::primitive_desc hint;
+    if ((options.flags & normalization_flags::fuse_norm_relu) != normalization_flags::none) {
+        hint = {cpu(),
+                prop_kind::forward_training,
+                src,
+                {src.get_dims(), src.get_data_type(), memory::format_tag::any},
+                options.epsilon(),
+                options.flags};
+    }
     return batch_normalization_backward({cpu(), prop_kind::backward, diff_src, diff_dst, src,
                                          options.epsilon(), options.flags, hint, options.attr});
 }

@@ -7,59 +7,94 @@ add_library(bnorm_internal INTERFACE)
 target_include_directories(bnorm_internal INTERFACE . ../include)
 # A loop's vector body and its scalar tail must round alike, or bits would depend on the tiling.
 target_compile_options(bnorm_internal INTERFACE -ffp-contract=off)
+# The loops that ask for it are vectorized, with or without OpenMP's threads.
+target_compile_options(bnorm_internal INTERFACE -fopenmp-simd)
 # A C caller may pass any int as an enumeration, and our checks of it must not be optimized away.
 target_compile_options(bnorm_internal INTERFACE -fno-strict-enums)
 
-add_library(bnorm
+# An execution may be on a small stack. One that is too small must fault on its guard page.
+add_library(bnorm_stack_limits INTERFACE)
+include(CheckCXXCompilerFlag)
+check_cxx_compiler_flag("-Werror -fstack-clash-protection" BNORM_COMPILER_PROBES_STACK)
+target_compile_options(bnorm_stack_limits INTERFACE
+  $<$<BOOL:${BNORM_COMPILER_PROBES_STACK}>:-fstack-clash-protection>
+  $<$<CONFIG:Release>:-Wframe-larger-than=10240>)
+
+add_library(bnorm api/service.cpp)
+include(Sources)
+bnorm_add_sources(api COLD
   api/attributes.cpp
   api/engine.cpp
   api/memory.cpp
   api/memory_desc.cpp
+  api/names.cpp
   api/operations.cpp
-  api/primitive.cpp
-  api/service.cpp
-  common/arguments.cpp
-  common/batch_norm.cpp
-  common/derived_desc.cpp
-  common/error.cpp
-  common/folding.cpp
-  common/format_tag.cpp
-  common/layer_norm.cpp
-  common/memory.cpp
-  common/memory_desc.cpp
-  common/merged_axes.cpp
-  common/moments_merge.cpp
-  common/names.cpp
-  common/normalization.cpp
-  common/numbering.cpp
-  common/operation.cpp
-  common/overlap.cpp
-  common/primitive.cpp
-  common/primitive_desc.cpp
-  common/problem.cpp
-  common/reorder.cpp
-  common/text.cpp
-  common/verbose.cpp
-  cpu/binding.cpp
-  cpu/caches.cpp
-  cpu/driver.cpp
+  api/post_ops.cpp
+  api/primitive.cpp)
+bnorm_add_sources(ops COLD
+  common/ops/batch_norm.cpp
+  common/ops/folding.cpp
+  common/ops/group_norm.cpp
+  common/ops/layer_norm.cpp
+  common/ops/moments_merge.cpp
+  common/ops/normalization.cpp
+  common/ops/reorder.cpp
+  common/ops/stepped_operation.cpp)
+bnorm_add_sources(common
+  common/base/error.cpp
+  common/base/names.cpp
+  common/base/text.cpp
+  common/base/verbose.cpp
+  common/memory/derived_desc.cpp
+  common/memory/format_tag.cpp
+  common/memory/memory_desc.cpp
+  common/memory/numbering.cpp
+  common/memory/overlap.cpp
+  common/runtime/arguments.cpp
+  common/runtime/memory.cpp
+  common/runtime/operation.cpp
+  common/runtime/primitive.cpp
+  common/runtime/primitive_desc.cpp
+  common/norm/merged_axes.cpp
+  common/norm/problem.cpp)
+bnorm_add_sources(cpu
+  cpu/platform/caches.cpp
+  cpu/platform/fork.cpp
+  cpu/platform/host_storage.cpp
+  cpu/platform/isa.cpp
+  cpu/platform/thread_memory.cpp
+  cpu/platform/threads.cpp
+  cpu/copy/boxes.cpp
+  cpu/copy/matrix.cpp
+  cpu/copy/reorder.cpp
+  cpu/copy/strided.cpp
+  cpu/copy/window.cpp
+  cpu/steps/chain.cpp
+  cpu/steps/quantizing_reorder.cpp
   cpu/engine.cpp
-  cpu/folding.cpp
-  cpu/grid.cpp
-  cpu/host_storage.cpp
-  cpu/impl_list.cpp
-  cpu/isa.cpp
-  cpu/moments_merge.cpp
-  cpu/phases.cpp
-  cpu/plan.cpp
-  cpu/reference_sweep.cpp
-  cpu/reorder.cpp
-  cpu/schedules.cpp
-  cpu/staging.cpp
-  cpu/strided.cpp
-  cpu/threads.cpp
-  cpu/vector_sweep.cpp
-  cpu/view.cpp
+  cpu/impl_list.cpp)
+bnorm_add_sources(drivers
+  cpu/norm/binding.cpp
+  cpu/norm/channel_driver.cpp
+  cpu/norm/folding.cpp
+  cpu/norm/group_driver.cpp
+  cpu/norm/group_normalizer.cpp
+  cpu/norm/moments_merge.cpp
+  cpu/norm/normalizer.cpp
+  cpu/norm/parameter_sums.cpp
+  cpu/norm/phases.cpp
+  cpu/norm/pipeline.cpp
+  cpu/norm/plan.cpp
+  cpu/norm/planned_reduction.cpp
+  cpu/norm/reference_walker.cpp
+  cpu/norm/row_driver.cpp
+  cpu/norm/row_plan.cpp
+  cpu/norm/row_worker.cpp
+  cpu/norm/schedules.cpp
+  cpu/norm/strip.cpp
+  cpu/norm/vector_walker.cpp
+  cpu/norm/view.cpp)
+bnorm_add_sources(graph COLD
   graph/api.cpp
   graph/batchnorm_patterns.cpp
   graph/graph.cpp
@@ -67,7 +102,8 @@ add_library(bnorm
   graph/norm_pattern.cpp
   graph/partition.cpp
   graph/print.cpp
-  graph/rewrite.cpp)
+  graph/rewrite.cpp
+  graph/row_and_group_patterns.cpp)
 add_library(bnorm::bnorm ALIAS bnorm)
 include(KernelTargets)
 if(BNORM_OPENCL)
@@ -80,6 +116,7 @@ target_include_directories(bnorm PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/
 target_link_libraries(bnorm PRIVATE $<BUILD_INTERFACE:bnorm_internal>)
 if(BNORM_OPENMP)
   target_link_libraries(bnorm PRIVATE OpenMP::OpenMP_CXX)
+  target_link_libraries(bnorm_cpu PUBLIC OpenMP::OpenMP_CXX)
 else()
   target_compile_definitions(bnorm PUBLIC BNORM_CPU_RUNTIME=BNORM_RUNTIME_SEQ)
 endif()

@@ -14,10 +14,24 @@ else()
 endif()
 
 add_library(bnorm_test_support STATIC
-  support/evaluator.cpp support/floats.cpp support/oracle.cpp support/problem.cpp support/tensor.cpp)
+  support/evaluator.cpp support/floats.cpp support/oracle.cpp support/post_ops.cpp support/problem.cpp
+  support/tensor.cpp)
 target_link_libraries(bnorm_test_support PUBLIC bnorm::bnorm bnorm_catch2 Threads::Threads)
 
+# A test that may call skip() runs alone, and stops at its first failure so that no skip can hide one.
+function(add_skippable_test name)
+  add_test(NAME ${name} COMMAND ${ARGN} --abort)
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
+
+# A test that this build cannot have is reported as skipped.
+function(add_skipped_test name reason)
+  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "Skipped: ${reason}")
+  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION Skipped)
+endfunction()
+
 add_subdirectory(gtests)
+add_subdirectory(internals)
 add_subdirectory(docs)
 add_subdirectory(faults)
 add_subdirectory(fuzz)
@@ -25,11 +39,14 @@ if(TARGET onednn)
   add_subdirectory(peers)
 endif()
 
+add_test(NAME layers COMMAND ${CMAKE_COMMAND} -DSOURCES=${PROJECT_SOURCE_DIR}/src
+  -P ${CMAKE_CURRENT_SOURCE_DIR}/check_layers.cmake)
+
 # A function that two targets both define could be linked from the one that the CPU cannot run.
 get_property(kernel_targets GLOBAL PROPERTY bnorm_kernel_targets)
 foreach(name IN LISTS kernel_targets)
   add_test(NAME symbols_of_${name} COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM}
-    -DFILE=$<TARGET_OBJECTS:bnorm_kernels_${name}> "-DALLOWED=cpu::${name}::|hwy::N_| [BDRV] "
+    "-DFILE=$<TARGET_OBJECTS:bnorm_kernels_${name}>" "-DALLOWED=cpu::${name}::|hwy::N_| [BDRV] "
     -P ${CMAKE_CURRENT_SOURCE_DIR}/check_symbols.cmake)
 endforeach()
 if(BUILD_SHARED_LIBS AND CMAKE_SYSTEM_NAME STREQUAL Linux)
@@ -63,7 +80,7 @@ if(BNORM_BUILD_EXAMPLES)
       OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1)
     set_tests_properties(mpi_example PROPERTIES ENVIRONMENT "${mpi_settings}" TIMEOUT 120)
   else()
-    message(STATUS "MPI was not found, so its example is skipped")
+    add_skipped_test(mpi_example "MPI was not found")
   endif()
   if(avx2 IN_LIST kernel_targets)
     add_output_test(verbose_dispatch inference "BNORM_VERBOSE=2;BNORM_MAX_CPU_ISA=avx"

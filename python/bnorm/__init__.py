@@ -1,13 +1,17 @@
-"""Batch and layer normalization on NumPy arrays and CPU DLPack tensors.
+"""Batch, layer, group and instance normalization on NumPy arrays and CPU DLPack tensors.
 
 `bnorm.torch`, which must be imported by name, has layers for PyTorch.
 """
 
+from bnorm._call import Gradients
 from bnorm._core import version as __version__
 from bnorm._functions import (
-    Gradients,
     batch_norm,
     batch_norm_backward,
+    group_norm,
+    group_norm_backward,
+    instance_norm,
+    instance_norm_backward,
     layer_norm,
     layer_norm_backward,
 )
@@ -17,6 +21,10 @@ __all__ = [
     "__version__",
     "batch_norm",
     "batch_norm_backward",
+    "group_norm",
+    "group_norm_backward",
+    "instance_norm",
+    "instance_norm_backward",
     "layer_norm",
     "layer_norm_backward",
 ]

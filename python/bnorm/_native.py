@@ -33,6 +33,8 @@ class Options(NamedTuple):
     stats_type: int
     running_type: int = 0
     phase: int = 0
+    groups: int | None = None
+    activation: tuple[int, float, float] | None = None  # An algorithm, alpha and beta.
 
 
 forward = lru_cache(CACHE_SIZE)(_core.forward)

@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "bnorm.h"
-#include "common/engine.hpp"
-#include "common/error.hpp"
+#include "common/base/error.hpp"
+#include "common/runtime/engine.hpp"
 
 // Dereferences a pointer parameter, or fails with its name.
 #define BNORM_NON_NULL(parameter) ::bnorm::impl::non_null(parameter, #parameter)

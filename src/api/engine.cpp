@@ -1,13 +1,13 @@
 // Engines and streams.
-#include "common/engine.hpp"
+#include "common/runtime/engine.hpp"
 
 #include "api/boundary.hpp"
 #include "cpu/engine.hpp"
-#include "cpu/threads.hpp"
+#include "cpu/platform/threads.hpp"
 
 #if BNORM_GPU_RUNTIME == BNORM_RUNTIME_OCL
-#include "gpu/device.hpp"
-#include "gpu/engine.hpp"
+#include "gpu/runtime/device.hpp"
+#include "gpu/runtime/engine.hpp"
 #endif
 
 using namespace bnorm::impl;
@@ -15,12 +15,14 @@ using namespace bnorm::impl;
 namespace {
 
 #if BNORM_GPU_RUNTIME == BNORM_RUNTIME_OCL
-size_t count_gpus() { return gpu::devices().size(); }
+size_t count_gpus() { return gpu::devices().usable.size(); }
+std::string why_no_more_gpus() { return gpu::devices().objections; }
 std::shared_ptr<Engine> create_gpu_engine(size_t index) {
-    return std::make_shared<gpu::GpuEngine>(gpu::devices()[index], nullptr);
+    return std::make_shared<gpu::GpuEngine>(gpu::devices().usable[index], nullptr);
 }
 #else
 size_t count_gpus() { return 0; }
+std::string why_no_more_gpus() { return "this build has no OpenCL engine"; }
 std::shared_ptr<Engine> create_gpu_engine(size_t /*index*/) {
     fail(bnorm_unimplemented, "this build has no OpenCL engine");
 }
@@ -30,7 +32,11 @@ std::shared_ptr<Engine> create_gpu_engine(size_t /*index*/) {
 
 size_t bnorm_engine_get_count(bnorm_engine_kind_t kind) {
     size_t count = kind == bnorm_cpu ? 1 : 0;
-    if (kind == bnorm_gpu) guard([&] { count = count_gpus(); });
+    if (kind != bnorm_gpu) return count;
+    guard([&] {
+        count = count_gpus();
+        require_support(count > 0, "there is no GPU engine: ", why_no_more_gpus());
+    });
     return count;
 }
 
@@ -39,9 +45,10 @@ bnorm_status_t bnorm_engine_create(bnorm_engine_t *engine, bnorm_engine_kind_t k
         bnorm_engine_t &handle = BNORM_NON_NULL(engine);
         require(kind == bnorm_cpu || kind == bnorm_gpu, "kind is ", static_cast<int>(kind),
                 "; it must be bnorm_cpu or bnorm_gpu");
-        const size_t count = bnorm_engine_get_count(kind);
+        const size_t count = kind == bnorm_cpu ? 1 : count_gpus();
+        const std::string why = kind == bnorm_cpu ? "" : why_no_more_gpus();
         require(index < count, "index is ", index, "; it must be below the number of ",
-                bnorm_engine_kind2str(kind), " engines, ", count);
+                bnorm_engine_kind2str(kind), " engines, ", count, why.empty() ? "" : ": ", why);
         handle = hand_over(kind == bnorm_cpu ? cpu::create_engine() : create_gpu_engine(index));
     });
 }

@@ -1,5 +1,5 @@
 // Memory objects.
-#include "common/memory.hpp"
+#include "common/runtime/memory.hpp"
 
 #include "api/boundary.hpp"
 

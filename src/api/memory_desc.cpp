@@ -1,10 +1,10 @@
 // Memory descriptors.
-#include "common/memory_desc.hpp"
+#include "common/memory/memory_desc.hpp"
 
 #include "api/boundary.hpp"
-#include "common/data_type.hpp"
-#include "common/derived_desc.hpp"
-#include "common/query.hpp"
+#include "common/base/data_type.hpp"
+#include "common/memory/derived_desc.hpp"
+#include "common/runtime/query.hpp"
 
 using namespace bnorm::impl;
 

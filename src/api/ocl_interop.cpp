@@ -1,8 +1,8 @@
 // OpenCL interoperability.
 #include "api/boundary.hpp"
 #include "bnorm_ocl.h"
-#include "common/primitive.hpp"
-#include "gpu/stream.hpp"
+#include "common/runtime/primitive.hpp"
+#include "gpu/runtime/stream.hpp"
 
 using namespace bnorm::impl;
 using namespace bnorm::impl::gpu;
@@ -98,9 +98,8 @@ bnorm_status_t bnorm_ocl_interop_primitive_execute(const_bnorm_primitive_t primi
     return guard([&] {
         require(ndeps == 0 || (ndeps > 0 && deps != nullptr), "ndeps is ", ndeps,
                 "; it must be 0, or the length of deps");
-        const GpuStream &base = gpu_stream(stream);
         OwnedEvent done;
-        GpuStream with_events(*base.engine, base.queue(),
+        GpuStream with_events(gpu_stream(stream),
                               {deps, static_cast<cl_uint>(ndeps), return_event ? &done : nullptr});
         BNORM_NON_NULL(primitive).execute(with_events, args, nargs);
         if (return_event != nullptr) *return_event = done.give_away();

@@ -2,12 +2,13 @@
 #include <memory>
 
 #include "api/boundary.hpp"
-#include "common/batch_norm.hpp"
-#include "common/folding.hpp"
-#include "common/layer_norm.hpp"
-#include "common/moments_merge.hpp"
-#include "common/primitive_desc.hpp"
-#include "common/reorder.hpp"
+#include "common/ops/batch_norm.hpp"
+#include "common/ops/folding.hpp"
+#include "common/ops/group_norm.hpp"
+#include "common/ops/layer_norm.hpp"
+#include "common/ops/moments_merge.hpp"
+#include "common/ops/reorder.hpp"
+#include "common/runtime/primitive_desc.hpp"
 
 using namespace bnorm::impl;
 
@@ -40,7 +41,7 @@ bnorm_status_t bnorm_batch_normalization_forward_primitive_desc_create(
     unsigned flags, const_bnorm_primitive_attr_t attr) {
     return describe<BatchNorm>(
         primitive_desc, engine,
-        Request{false, prop_kind, src_desc, dst_desc, nullptr, epsilon, flags, attr}, nullptr);
+        Request{false, prop_kind, src_desc, dst_desc, nullptr, epsilon, flags, attr});
 }
 
 bnorm_status_t bnorm_batch_normalization_backward_primitive_desc_create(
@@ -48,10 +49,9 @@ bnorm_status_t bnorm_batch_normalization_backward_primitive_desc_create(
     const_bnorm_memory_desc_t diff_src_desc, const_bnorm_memory_desc_t diff_dst_desc,
     const_bnorm_memory_desc_t src_desc, float epsilon, unsigned flags,
     const_bnorm_primitive_desc_t hint_fwd_pd, const_bnorm_primitive_attr_t attr) {
-    return describe<BatchNorm>(
-        primitive_desc, engine,
-        Request{true, prop_kind, src_desc, diff_src_desc, diff_dst_desc, epsilon, flags, attr},
-        hint_fwd_pd);
+    return describe<BatchNorm>(primitive_desc, engine,
+                               Request{true, prop_kind, src_desc, diff_src_desc, diff_dst_desc,
+                                       epsilon, flags, attr, hint_fwd_pd});
 }
 
 bnorm_status_t bnorm_batch_normalization_forward_check_support(bnorm_engine_t engine,
@@ -90,6 +90,26 @@ bnorm_status_t bnorm_folding_primitive_desc_create(
                                               group_axis, groups, epsilon, flags, attr});
 }
 
+bnorm_status_t bnorm_group_normalization_forward_primitive_desc_create(
+    bnorm_primitive_desc_t *primitive_desc, bnorm_engine_t engine, bnorm_prop_kind_t prop_kind,
+    const_bnorm_memory_desc_t src_desc, const_bnorm_memory_desc_t dst_desc, bnorm_dim_t groups,
+    float epsilon, unsigned flags, const_bnorm_primitive_attr_t attr) {
+    return describe<GroupNorm>(
+        primitive_desc, engine,
+        Request{false, prop_kind, src_desc, dst_desc, nullptr, epsilon, flags, attr}, groups);
+}
+
+bnorm_status_t bnorm_group_normalization_backward_primitive_desc_create(
+    bnorm_primitive_desc_t *primitive_desc, bnorm_engine_t engine, bnorm_prop_kind_t prop_kind,
+    const_bnorm_memory_desc_t diff_src_desc, const_bnorm_memory_desc_t diff_dst_desc,
+    const_bnorm_memory_desc_t src_desc, bnorm_dim_t groups, float epsilon, unsigned flags,
+    const_bnorm_primitive_desc_t hint_fwd_pd, const_bnorm_primitive_attr_t attr) {
+    return describe<GroupNorm>(primitive_desc, engine,
+                               Request{true, prop_kind, src_desc, diff_src_desc, diff_dst_desc,
+                                       epsilon, flags, attr, hint_fwd_pd},
+                               groups);
+}
+
 bnorm_status_t bnorm_layer_normalization_forward_primitive_desc_create(
     bnorm_primitive_desc_t *primitive_desc, bnorm_engine_t engine, bnorm_prop_kind_t prop_kind,
     const_bnorm_memory_desc_t src_desc, const_bnorm_memory_desc_t dst_desc,
@@ -126,12 +146,12 @@ bnorm_status_t bnorm_layer_normalization_backward_primitive_desc_create_v2(
     const_bnorm_memory_desc_t diff_src_desc, const_bnorm_memory_desc_t diff_dst_desc,
     const_bnorm_memory_desc_t src_desc, const_bnorm_memory_desc_t stat_desc,
     bnorm_data_type_t diff_scale_shift_data_type, bnorm_data_type_t scale_shift_data_type,
-    float epsilon, unsigned flags, const_bnorm_primitive_desc_t /*hint_fwd_pd*/,
+    float epsilon, unsigned flags, const_bnorm_primitive_desc_t hint_fwd_pd,
     const_bnorm_primitive_attr_t attr) {
-    return describe<LayerNorm>(
-        primitive_desc, engine,
-        Request{true, prop_kind, src_desc, diff_src_desc, diff_dst_desc, epsilon, flags, attr},
-        stat_desc, scale_shift_data_type, diff_scale_shift_data_type);
+    return describe<LayerNorm>(primitive_desc, engine,
+                               Request{true, prop_kind, src_desc, diff_src_desc, diff_dst_desc,
+                                       epsilon, flags, attr, hint_fwd_pd},
+                               stat_desc, scale_shift_data_type, diff_scale_shift_data_type);
 }
 
 bnorm_status_t bnorm_reorder_primitive_desc_create(bnorm_primitive_desc_t *reorder_primitive_desc,

@@ -1,5 +1,7 @@
 // Primitive descriptors and primitives, whatever their operation.
-#include "common/primitive.hpp"
+#include "common/runtime/primitive.hpp"
+
+#include <algorithm>
 
 #include "api/boundary.hpp"
 
@@ -70,6 +72,33 @@ bnorm_status_t bnorm_primitive_create(bnorm_primitive_t *primitive,
                                       const_bnorm_primitive_desc_t primitive_desc) {
     return create(primitive, "primitive",
                   [&] { return bnorm_primitive(BNORM_NON_NULL(primitive_desc)); });
+}
+
+bnorm_status_t bnorm_primitive_create_from_cache_blob(bnorm_primitive_t *primitive,
+                                                      const_bnorm_primitive_desc_t primitive_desc,
+                                                      size_t size, const uint8_t *cache_blob) {
+    return create(primitive, "primitive", [&] {
+        const PrimitiveDesc &desc = BNORM_NON_NULL(primitive_desc);
+        require(size > 0, "size is 0; it must be that of cache_blob");
+        const auto *bytes = reinterpret_cast<const char *>(&BNORM_NON_NULL(cache_blob));
+        desc.code_cache().restore({bytes, size});
+        return bnorm_primitive(desc);
+    });
+}
+
+bnorm_status_t bnorm_primitive_get_cache_blob(const_bnorm_primitive_t primitive, size_t *size,
+                                              uint8_t *cache_blob) {
+    return guard([&] {
+        size_t &room = BNORM_NON_NULL(size);
+        const std::string blob = BNORM_NON_NULL(primitive).desc().code_cache().blob();
+        if (cache_blob == nullptr) {
+            room = blob.size();
+            return;
+        }
+        require(room == blob.size(), "size is ", room, "; it must be that of the blob, ",
+                blob.size());
+        std::copy(blob.begin(), blob.end(), cache_blob);
+    });
 }
 
 bnorm_status_t bnorm_primitive_execute(const_bnorm_primitive_t primitive, bnorm_stream_t stream,

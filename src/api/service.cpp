@@ -1,7 +1,7 @@
 // The library's version, messages and process-wide settings.
 #include "api/boundary.hpp"
-#include "common/verbose.hpp"
-#include "cpu/isa.hpp"
+#include "common/base/verbose.hpp"
+#include "cpu/platform/isa.hpp"
 
 using namespace bnorm::impl;
 

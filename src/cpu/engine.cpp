@@ -1,9 +1,9 @@
 #include "cpu/engine.hpp"
 
-#include "cpu/host_storage.hpp"
 #include "cpu/impl_list.hpp"
-#include "cpu/threads.hpp"
-#include "cpu/view.hpp"
+#include "cpu/norm/view.hpp"
+#include "cpu/platform/host_storage.hpp"
+#include "cpu/platform/threads.hpp"
 
 namespace bnorm::impl::cpu {
 namespace {

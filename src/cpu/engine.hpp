@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "common/engine.hpp"
+#include "common/runtime/engine.hpp"
 
 namespace bnorm::impl::cpu {
 

@@ -1,16 +1,46 @@
 #include "cpu/impl_list.hpp"
 
-#include "common/reorder.hpp"
-#include "cpu/driver.hpp"
-#include "cpu/folding.hpp"
-#include "cpu/host_storage.hpp"
-#include "cpu/isa.hpp"
-#include "cpu/moments_merge.hpp"
-#include "cpu/reference_sweep.hpp"
-#include "cpu/reorder.hpp"
-#include "cpu/strided.hpp"
-#include "cpu/targets.hpp"
-#include "cpu/vector_sweep.hpp"
+#include "common/ops/reorder.hpp"
+#include "cpu/copy/reorder.hpp"
+#include "cpu/copy/strided.hpp"
+#include "cpu/kernels/tables.hpp"
+#include "cpu/norm/channel_driver.hpp"
+#include "cpu/norm/folding.hpp"
+#include "cpu/norm/moments_merge.hpp"
+#include "cpu/norm/row_driver.hpp"
+#include "cpu/platform/host_storage.hpp"
+#include "cpu/platform/isa.hpp"
+#include "cpu/steps/quantizing_reorder.hpp"
+
+// The builds that cmake/KernelTargets.cmake makes.
+#define BNORM_KERNEL_SET(target, rows)                                                 \
+    BNORM_DECLARE_TABLES(target)                                                       \
+    namespace bnorm::impl::cpu::target {                                               \
+    constexpr KernelSet kernels{run_kernels,     column_kernels, stages, step_kernels, \
+                                channel_kernels, copy_kernels,   rows,   nullptr};     \
+    }
+
+#ifdef BNORM_WITH_AVX512
+BNORM_KERNEL_SET(avx512, &row_kernels)
+BNORM_DECLARE_TABLES(avx512_bf16)
+namespace bnorm::impl::cpu::avx512_bf16 {
+constexpr KernelSet kernels{run_kernels,          column_kernels,          avx512::stages,
+                            avx512::step_kernels, avx512::channel_kernels, avx512::copy_kernels,
+                            &row_kernels,         &avx512::kernels};
+}
+#endif
+#ifdef BNORM_WITH_AVX2
+BNORM_KERNEL_SET(avx2, &row_kernels)
+#endif
+#ifdef BNORM_WITH_SVE
+BNORM_KERNEL_SET(sve512, &row_kernels)
+BNORM_KERNEL_SET(sve256, &row_kernels)
+BNORM_KERNEL_SET(sve128, &row_kernels)
+#endif
+#ifdef BNORM_WITH_NEON
+BNORM_KERNEL_SET(neon, &row_kernels)
+#endif
+BNORM_KERNEL_SET(baseline, nullptr)
 
 namespace bnorm::impl::cpu {
 namespace {
@@ -29,115 +59,65 @@ private:
     const Problem &problem_;
 };
 
-class StridedReorder final : public Implementation {
-public:
-    explicit StridedReorder(const Reorder &problem) : problem_(problem) {}
-
-    void execute(Stream &stream, const Arguments &args) const override {
-        reorder(Threads(stream), problem_.src(), host_data(args[BNORM_ARG_FROM]), problem_.dst(),
-                host_data(args[BNORM_ARG_TO]));
-    }
-
-private:
-    const Reorder &problem_;
-};
-
-// `type` is undef for mixed types.
-const TypeKernels &kernels_for(const KernelSet &set, const Problem &problem,
-                               bnorm_data_type_t type) {
-    if (problem.wide) return set.wide;
-    return type == bnorm_f32    ? set.f32
-           : type == bnorm_bf16 ? set.bf16
-           : type == bnorm_f16  ? set.f16
-                                : set.mixed;
-}
-
-// Stages as few tensors as give the problem a view with full vectors, or failing that any view.
-std::unique_ptr<Sweep> vector_sweep(const KernelSet &set, const Problem &problem) {
-    const bool has_result = problem.data.result != nullptr;
-    for (const Staged staged : {Staged{},
-                                {false, has_result},
-                                {problem.backward, false},
-                                {problem.backward, has_result}}) {
-        DataLayouts layouts = problem.data;
-        if (staged.diff_dst) layouts.diff_dst = nullptr;
-        if (staged.result) layouts.result = nullptr;
-        const std::optional<View> view = view_of(layouts, problem.kind != Problem::Kind::batch);
-        if (!view || (view->has_single_elements() && (layouts.diff_dst || layouts.result)))
-            continue;
-        return std::make_unique<VectorSweep>(problem, *view, staged,
-                                             kernels_for(set, problem, problem.common_type()),
-                                             kernels_for(set, problem, problem.data.src->type));
-    }
-    return nullptr;
-}
-
-// Without a `sweep` it uses the reference.
-std::shared_ptr<const Driver> drive(const KernelSet &set, const Problem &problem,
-                                    std::unique_ptr<Sweep> sweep) {
-    const auto make = [&](const Problem &pass, std::unique_ptr<Sweep> chosen,
-                          std::shared_ptr<const Driver> before) {
-        if (!chosen) chosen = std::make_unique<ReferenceSweep>(pass);
-        return std::make_shared<const Driver>(pass, std::move(chosen),
-                                              pass.wide ? set.wide_channels : set.channels,
-                                              std::move(before));
-    };
-    std::shared_ptr<const Driver> before;
-    if (const Problem *pass = problem.parameter_pass) {
-        before = make(*pass, sweep ? vector_sweep(set, *pass) : nullptr, nullptr);
-    }
-    return make(problem, std::move(sweep), std::move(before));
-}
-
-template <const KernelSet &set>
-Verdict vectorized(const Problem &problem) {
-    if (problem.is_empty()) return decline("the tensor has no elements");
-    if (kernels_for(set, problem, problem.common_type()).runs.forward == nullptr) {
+Verdict with_kernels(const Problem &problem, const KernelSet &set) {
+    if (problem.space.is_empty()) return decline("the tensor has no elements");
+    const DataKernels *own = of_type(set.runs, problem.wide ? bnorm_f64 : problem.common_type());
+    if (set.base && !(own && own->fused_forward))
         return decline("this instruction set adds nothing for the types");
-    }
-    std::unique_ptr<Sweep> sweep = vector_sweep(set, problem);
-    if (!sweep) return decline("src, or its mask, does not merge into [outer][channels][inner]");
-    return {drive(set, problem, std::move(sweep))};
+    const Verdict by_rows = drive_rows(problem, set);
+    return by_rows.implementation ? by_rows : drive_channels(problem, set);
 }
 
-template <const KernelSet &set, bnorm_cpu_isa_t isa>
-Verdict on_x86(const Problem &problem) {
+Verdict with_kernels(const Reorder &request, const KernelSet &set) {
+    if (set.base) return decline("this instruction set adds nothing for the types");
+    return request.steps().empty() ? reorder_in_tiles(request, set)
+                                   : reorder_with_steps(request, set);
+}
+
+template <class Request, const KernelSet &set>
+Verdict anywhere(const Request &request) {
+    return with_kernels(request, set);
+}
+
+template <class Request, const KernelSet &set, bnorm_cpu_isa_t isa>
+Verdict on_x86(const Request &request) {
     if (!isa_is_allowed(isa)) return decline("the instruction set is above the limit that was set");
-    return cpu_has(isa) ? vectorized<set>(problem) : decline("the CPU lacks the instruction set");
+    return cpu_has(isa) ? with_kernels(request, set) : decline("the CPU lacks the instruction set");
 }
 
-template <const KernelSet &set, int bits>
-Verdict on_sve(const Problem &problem) {
-    return sve_bits() == bits ? vectorized<set>(problem)
+template <class Request, const KernelSet &set, int bits>
+Verdict on_sve(const Request &request) {
+    return sve_bits() == bits ? with_kernels(request, set)
                               : decline("the CPU has no SVE of this length");
 }
 
 // An empty shard still has the whole batch's statistics to write.
 Verdict reference(const Problem &problem) {
-    if (problem.is_empty() && problem.phase != bnorm_phase_apply)
+    if (problem.space.is_empty() && problem.phase != bnorm_phase_apply)
         return accept<EmptyNormalization>(problem);
-    return {drive(baseline::kernels, problem, nullptr)};
+    return drive_reference(problem, baseline::kernels);
 }
 
-ImplList<Problem> normalizations() {
+template <class Request>
+ImplList<Request> kernels_then(Verdict (*last)(const Request &)) {
     return {
 #ifdef BNORM_WITH_AVX512
-        {"simd:avx512_bf16", on_x86<avx512_bf16::kernels, bnorm_cpu_isa_avx512_core_bf16>},
-        {"simd:avx512", on_x86<avx512::kernels, bnorm_cpu_isa_avx512_core>},
+        {"simd:avx512_bf16", on_x86<Request, avx512_bf16::kernels, bnorm_cpu_isa_avx512_core_bf16>},
+        {"simd:avx512", on_x86<Request, avx512::kernels, bnorm_cpu_isa_avx512_core>},
 #endif
 #ifdef BNORM_WITH_AVX2
-        {"simd:avx2", on_x86<avx2::kernels, bnorm_cpu_isa_avx2>},
+        {"simd:avx2", on_x86<Request, avx2::kernels, bnorm_cpu_isa_avx2>},
 #endif
 #ifdef BNORM_WITH_SVE
-        {"simd:sve512", on_sve<sve512::kernels, 512>},
-        {"simd:sve256", on_sve<sve256::kernels, 256>},
-        {"simd:sve128", on_sve<sve128::kernels, 128>},
+        {"simd:sve512", on_sve<Request, sve512::kernels, 512>},
+        {"simd:sve256", on_sve<Request, sve256::kernels, 256>},
+        {"simd:sve128", on_sve<Request, sve128::kernels, 128>},
 #endif
 #ifdef BNORM_WITH_NEON
-        {"simd:neon", vectorized<neon::kernels>},
+        {"simd:neon", anywhere<Request, neon::kernels>},
 #endif
-        {"simd:baseline", vectorized<baseline::kernels>},
-        {"ref:any", reference},
+        {"simd:baseline", anywhere<Request, baseline::kernels>},
+        {"ref:any", last},
     };
 }
 
@@ -145,10 +125,10 @@ ImplList<Problem> normalizations() {
 
 const ImplLists &impl_lists() {
     static const ImplLists lists = {
-        normalizations(),
+        kernels_then(reference),
         {{"ref:any", merge_moments}},
         {{"ref:any", fold}},
-        {{"ref:any", [](const Reorder &problem) { return accept<StridedReorder>(problem); }}},
+        kernels_then(reorder_by_reference),
     };
     return lists;
 }

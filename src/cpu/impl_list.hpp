@@ -1,7 +1,7 @@
 // The CPU engine's implementations, best first.
 #pragma once
 
-#include "common/engine.hpp"
+#include "common/runtime/engine.hpp"
 
 namespace bnorm::impl::cpu {
 

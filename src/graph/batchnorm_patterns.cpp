@@ -85,23 +85,11 @@ void fold_into_convolution(Rewrite &rewrite, Index batchnorm) {
 // that of the add, if no statistic is needed sooner. Both keep every op after its inputs, so no
 // cycle can form, and neither takes a search.
 void fuse_after_batchnorm(Rewrite &rewrite, Index batchnorm) {
-    Op fused = rewrite.op(batchnorm);
-    if (!is_plain(fused)) return;
-    std::vector<Index> ops{batchnorm};
+    if (!is_plain(rewrite.op(batchnorm))) return;
+    Fusion fusion(rewrite, {batchnorm}, rewrite.op(batchnorm));
+    Op &fused = fusion.op;
+    const Id y = fusion.output();
     Index place = batchnorm;
-    Id &y = fused.outputs[bn_y];
-    const auto take = [&](Index next, const std::string &objection) {
-        const std::string reason = objection.empty() ? rewrite.why_needed(y) : objection;
-        if (!reason.empty()) {
-            rewrite.leave({next}, reason);
-            return false;
-        }
-        ops.push_back(next);
-        fused.name += "+" + rewrite.op(next).name;
-        y = rewrite.op(next).outputs[0];
-        return true;
-    };
-
     if (const Index add = rewrite.consumer(y, bnorm_graph_add); add != none) {
         const Op &sum = rewrite.op(add);
         const Id residual = sum.inputs[sum.inputs[0] == y ? 1 : 0];
@@ -114,15 +102,14 @@ void fuse_after_batchnorm(Rewrite &rewrite, Index batchnorm) {
         }
         if (rewrite.value(residual).tensor.dims != rewrite.value(y).tensor.dims)
             objection = concat("%", residual, " has another shape");
-        if (take(add, objection)) {
+        if (fusion.take(add, objection)) {
+            fused.name += "+add";
             fused.inputs.push_back(residual);
             if (comes_later) place = add;
         }
     }
-    const Index activation =
-        std::max(rewrite.consumer(y, bnorm_graph_relu), rewrite.consumer(y, bnorm_graph_relu6));
-    if (activation != none && take(activation, "")) fused.activation = rewrite.op(activation).kind;
-    if (ops.size() > 1) rewrite.replace(ops, place, std::move(fused));
+    fusion.take_activation();
+    if (fusion.ops.size() > 1) fusion.finish(place);
 }
 
 // If the ReLU went into the training pass of the same x, that hands over its mask.

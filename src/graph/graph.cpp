@@ -46,12 +46,33 @@ const char *name_of(Kind kind) {
                                             "transpose",
                                             "conv2d",
                                             "depthwise_conv2d",
-                                            "opaque"};
+                                            "opaque",
+                                            "group_norm",
+                                            "sigmoid",
+                                            "silu",
+                                            "gelu",
+                                            "gelu_tanh",
+                                            "hardswish"};
     return static_cast<size_t>(kind) < std::size(names) ? names[kind] : nullptr;
 }
 
 memory on_host(const Value &constant, const engine &cpu) {
     return {constant.tensor.desc(), cpu, const_cast<std::byte *>(constant.constant->data())};
+}
+
+std::vector<double> numbers_of(const Value &constant) {
+    const engine cpu(engine::kind::cpu, 0);
+    std::vector<double> numbers(constant.tensor.elements());
+    const memory from = on_host(constant, cpu);
+    const memory to(Tensor{constant.tensor.dims, bnorm_f64}.desc(), cpu, numbers.data());
+    reorder(from, to).execute(stream(cpu), from, to);
+    return numbers;
+}
+
+bool Tensor::broadcasts_as(const Dims &sizes) const {
+    Dims padded = dims;
+    if (padded.size() < sizes.size()) padded.insert(padded.begin(), sizes.size() - dims.size(), 1);
+    return padded == sizes && !sizes.empty();
 }
 
 }  // namespace bnorm::impl::graph

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "bnorm_graph.h"
-#include "common/error.hpp"
+#include "common/base/error.hpp"
 
 namespace bnorm::impl::graph {
 
@@ -30,6 +30,8 @@ struct Tensor {
     memory::dim elements() const;
     // Fails if no memory could have this shape and type.
     memory::desc desc() const;
+    // Whether it has these sizes, but for leading ones.
+    bool broadcasts_as(const Dims &sizes) const;
     // As f32[2x3].
     std::string text() const;
 };
@@ -60,7 +62,7 @@ struct Op {
 
     bool is_partition() const {
         return kind == bnorm_graph_batchnorm || kind == bnorm_graph_batch_norm_grad ||
-               kind == bnorm_graph_layer_norm;
+               kind == bnorm_graph_layer_norm || kind == bnorm_graph_group_norm;
     }
     Id input(size_t i) const { return i < inputs.size() ? inputs[i] : none; }
     Id output(size_t i) const { return i < outputs.size() ? outputs[i] : none; }
@@ -81,6 +83,7 @@ std::string as_graphviz(const bnorm_graph &graph);
 
 // A memory over a constant, only to be read.
 memory on_host(const Value &constant, const engine &cpu);
+std::vector<double> numbers_of(const Value &constant);
 
 }  // namespace bnorm::impl::graph
 

@@ -1,7 +1,7 @@
 // The shapes and types of each op's outputs, and the checks of its inputs.
 #include <algorithm>
 
-#include "common/data_type.hpp"
+#include "common/base/data_type.hpp"
 #include "graph/graph.hpp"
 
 namespace bnorm::impl::graph {
@@ -20,6 +20,7 @@ public:
             case bnorm_graph_batchnorm: return batchnorm();
             case bnorm_graph_batch_norm_grad: return batch_norm_grad();
             case bnorm_graph_layer_norm: return {layer_norm()};
+            case bnorm_graph_group_norm: return {group_norm()};
             case bnorm_graph_add:
             case bnorm_graph_subtract:
             case bnorm_graph_multiply:
@@ -130,6 +131,17 @@ private:
         expect_inputs(1, 2);
         check_normalization(in(0), 1);
         expect_pair(1, "scale", "shift", sizes_along(settle_axes(true)));
+        return in(0);
+    }
+
+    Tensor group_norm() {
+        expect_inputs(1, 2);
+        check_normalization(in(0), 2);
+        const Dims channels = channels_of(in(0));
+        const memory::dim groups = settle_size(attributes_.groups, 1, "groups");
+        check(groups <= channels[0] && channels[0] % groups == 0, "groups is ", groups,
+              "; it must be a divisor of ", channels[0], ", the channels of x");
+        expect_pair(1, "scale", "shift", channels);
         return in(0);
     }
 

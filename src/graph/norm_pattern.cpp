@@ -6,7 +6,7 @@
 #include <cmath>
 #include <utility>
 
-#include "common/data_type.hpp"
+#include "common/base/data_type.hpp"
 #include "graph/rewrite.hpp"
 
 namespace bnorm::impl::graph {
@@ -78,12 +78,7 @@ private:
     std::optional<double> scalar(Id id) const {
         const Value &value = rewrite_.value(id);
         if (!value.constant || value.tensor.elements() != 1) return std::nullopt;
-        const engine cpu(engine::kind::cpu, 0);
-        double number = 0;
-        const memory from = on_host(value, cpu);
-        const memory to(Tensor{value.tensor.dims, bnorm_f64}.desc(), cpu, &number);
-        reorder(from, to).execute(stream(cpu), from, to);
-        return number;
+        return numbers_of(value)[0];
     }
 
     std::optional<Linear> linear_in(Id id) {
@@ -188,17 +183,15 @@ private:
         if (!same) object("the variance is of another value than the one that is divided");
     }
 
-    // Whether a value broadcasts to x with its sizes along either the reduced axes or the others.
-    bool lies_along(Id id, bool reduced) const {
-        Dims wanted = tensor(x_).dims;
-        for (size_t axis = 0; axis < wanted.size(); ++axis) {
-            if ((std::count(axes_.begin(), axes_.end(), axis) != 0) != reduced) wanted[axis] = 1;
+    // The sizes of x along either the reduced axes or the others, with 1 along the rest.
+    Dims sizes_along(bool reduced) const {
+        Dims sizes = tensor(x_).dims;
+        for (size_t axis = 0; axis < sizes.size(); ++axis) {
+            if ((std::count(axes_.begin(), axes_.end(), axis) != 0) != reduced) sizes[axis] = 1;
         }
-        Dims dims = tensor(id).dims;
-        if (dims.size() < wanted.size()) dims.insert(dims.begin(), wanted.size() - dims.size(), 1);
-        return dims == wanted && !wanted.empty();
+        return sizes;
     }
-    bool is_statistic(Id id) const { return lies_along(id, false); }
+    bool is_statistic(Id id) const { return tensor(id).broadcasts_as(sizes_along(false)); }
 
     void check_intermediates() {
         for (size_t i = 1; i < ops_.size(); ++i) {
@@ -212,38 +205,17 @@ private:
         }
     }
 
-    // The other operand of a following multiply or add, if that can be the scale or the shift.
-    Id take_parameter(Kind kind) {
-        const Id y = output();
-        const Index next = rewrite_.consumer(y, kind);
-        if (next == none) return none;
-        const std::vector<Id> &inputs = rewrite_.op(next).inputs;
-        const Id parameter = inputs[inputs[0] == y ? 1 : 0];
-        const std::string reason =
-            lies_along(parameter, true)
-                ? rewrite_.why_needed(y)
-                : concat("%", parameter, " does not have the shape of a row");
-        if (!reason.empty()) {
-            rewrite_.leave({next}, reason);
-            return none;
-        }
-        ops_.push_back(next);
-        return parameter;
-    }
-
     void replace() {
-        const Id scale = take_parameter(bnorm_graph_multiply);
-        const Id shift = take_parameter(bnorm_graph_add);
-        Op fused{bnorm_graph_layer_norm,
-                 rms_ ? "rms_norm" : "layer_norm",
-                 {x_, scale, shift},
-                 {output()},
-                 {}};
+        Fusion fusion(
+            rewrite_, ops_,
+            {bnorm_graph_layer_norm, rms_ ? "rms_norm" : "layer_norm", {}, {output()}, {}});
+        Op &fused = fusion.op;
+        fused.inputs = {x_, fusion.take_parameter(bnorm_graph_multiply, sizes_along(true), "a row"),
+                        fusion.take_parameter(bnorm_graph_add, sizes_along(true), "a row")};
         fused.set_list(axes_);
         fused.attributes.epsilon = epsilon_;
         fused.attributes.rms = rms_;
-        const Index place = rewrite_.value(output()).producer;
-        rewrite_.replace(ops_, place, std::move(fused));
+        fusion.finish(rewrite_.value(fusion.output()).producer);
     }
 
     Rewrite &rewrite_;

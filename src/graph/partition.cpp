@@ -19,16 +19,32 @@ memory::data_type type_of(const bnorm_graph &graph, Id id) {
                       : static_cast<memory::data_type>(graph.tensor(id).type);
 }
 
-// For a batchnorm or its gradient.
+// The reduced axes are those of a batchnorm, or without the samples those of a group normalization.
 primitive_attr over_all_but_channels(const Op &op, const Tensor &x) {
     std::vector<int> axes;
-    for (int axis = 0; axis < x.rank(); ++axis) {
+    for (int axis = op.kind == bnorm_graph_group_norm ? 1 : 0; axis < x.rank(); ++axis) {
         if (axis != (op.attributes.channels_last ? x.rank() - 1 : 1)) axes.push_back(axis);
     }
     primitive_attr attr;
     attr.set_reduced_axes(axes);
     attr.set_epsilon_f64(op.attributes.epsilon);
     return attr;
+}
+
+post_ops post_ops_for(Kind activation) {
+    post_ops ops;
+    switch (activation) {
+        case bnorm_graph_relu: ops.append_eltwise(algorithm::eltwise_relu, 0, 0); break;
+        case bnorm_graph_relu6: ops.append_eltwise(algorithm::eltwise_clip_v2, 0, 6); break;
+        case bnorm_graph_silu: ops.append_eltwise(algorithm::eltwise_swish, 1, 0); break;
+        case bnorm_graph_gelu: ops.append_eltwise(algorithm::eltwise_gelu_erf, 0, 0); break;
+        case bnorm_graph_gelu_tanh: ops.append_eltwise(algorithm::eltwise_gelu_tanh, 0, 0); break;
+        case bnorm_graph_hardswish:
+            ops.append_eltwise(algorithm::eltwise_hardswish, 1.0F / 6, 0.5F);
+            break;
+        default: break;
+    }
+    return ops;
 }
 
 float epsilon_of(const Op &op) { return static_cast<float>(op.attributes.epsilon); }
@@ -49,7 +65,8 @@ bnorm_graph_partition::bnorm_graph_partition(const bnorm_graph &graph, const Op 
     require(op.is_partition(), "the op is ", op.name, "; only a partition can be compiled");
     if (op.kind == bnorm_graph_batchnorm) compile_batchnorm(graph, op);
     if (op.kind == bnorm_graph_batch_norm_grad) compile_gradient(graph, op);
-    if (op.kind == bnorm_graph_layer_norm) compile_layer_norm(graph, op);
+    if (op.kind == bnorm_graph_layer_norm || op.kind == bnorm_graph_group_norm)
+        compile_layer_or_group_norm(graph, op);
 }
 
 memory bnorm_graph_partition::upload(const memory &host) const {
@@ -96,11 +113,7 @@ void bnorm_graph_partition::compile_batchnorm(const bnorm_graph &graph, const Op
         scale_and_shift | (training ? Flags::update_running_stats : Flags::use_global_stats);
     if (op.input(bn_residual) != none) flags |= Flags::fuse_norm_add;
     if (op.activation == bnorm_graph_relu) flags |= Flags::fuse_norm_relu;
-    if (op.activation == bnorm_graph_relu6) {
-        post_ops relu6;
-        relu6.append_eltwise(algorithm::eltwise_clip_v2, 0, 6);
-        attr.set_post_ops(relu6);
-    }
+    attr.set_post_ops(post_ops_for(op.activation));
     const batch_normalization_forward::primitive_desc desc(
         device_, training ? prop_kind::forward_training : prop_kind::forward_inference, x.desc(),
         x.desc(), epsilon_of(op), flags, attr);
@@ -173,25 +186,33 @@ void bnorm_graph_partition::compile_gradient(const bnorm_graph &graph, const Op 
     steps_.push_back({primitive(desc), std::move(bindings)});
 }
 
-void bnorm_graph_partition::compile_layer_norm(const bnorm_graph &graph, const Op &op) {
+void bnorm_graph_partition::compile_layer_or_group_norm(const bnorm_graph &graph, const Op &op) {
     const memory::desc x = graph.tensor(op.inputs[0]).desc();
     const Id scale = op.inputs[1];
     const Id shift = op.inputs[2];
-    const Dims axes = op.list();
-    primitive_attr attr;
-    attr.set_reduced_axes({axes.begin(), axes.end()});
-    attr.set_epsilon_f64(op.attributes.epsilon);
-    const Flags flags = (scale == none ? Flags::none : Flags::use_scale) |
-                        (shift == none ? Flags::none : Flags::use_shift) |
-                        (op.attributes.rms ? Flags::rms_norm : Flags::none);
-    steps_.push_back({layer_normalization_forward({device_, prop_kind::forward_inference, x, x,
-                                                   type_of(graph, std::max(scale, shift)),
-                                                   epsilon_of(op), flags, attr}),
-                      bind(graph, op,
-                           {{BNORM_ARG_SRC, op.inputs[0]},
-                            {BNORM_ARG_SCALE, scale},
-                            {BNORM_ARG_SHIFT, shift},
-                            {BNORM_ARG_DST, op.outputs[0]}})});
+    const memory::data_type type = type_of(graph, std::max(scale, shift));
+    const prop_kind pass = prop_kind::forward_inference;
+    Flags flags = (scale == none ? Flags::none : Flags::use_scale) |
+                  (shift == none ? Flags::none : Flags::use_shift);
+    primitive_attr attr = over_all_but_channels(op, graph.tensor(op.inputs[0]));
+    attr.set_post_ops(post_ops_for(op.activation));
+    primitive norm;
+    if (op.kind == bnorm_graph_group_norm) {
+        attr.set_parameter_types(type, memory::data_type::undef);
+        norm = group_normalization_forward(
+            {device_, pass, x, x, op.attributes.groups, epsilon_of(op), flags, attr});
+    } else {
+        const Dims axes = op.list();
+        attr.set_reduced_axes({axes.begin(), axes.end()});
+        if (op.attributes.rms) flags |= Flags::rms_norm;
+        norm =
+            layer_normalization_forward({device_, pass, x, x, type, epsilon_of(op), flags, attr});
+    }
+    steps_.push_back({norm, bind(graph, op,
+                                 {{BNORM_ARG_SRC, op.inputs[0]},
+                                  {BNORM_ARG_SCALE, scale},
+                                  {BNORM_ARG_SHIFT, shift},
+                                  {BNORM_ARG_DST, op.outputs[0]}})});
 }
 
 bnorm_memory_t bnorm_graph_partition::find(const Operand &operand, const bnorm_graph_arg_t *args,

@@ -38,7 +38,7 @@ private:
 
     void compile_batchnorm(const bnorm_graph &graph, const Op &op);
     void compile_gradient(const bnorm_graph &graph, const Op &op);
-    void compile_layer_norm(const bnorm_graph &graph, const Op &op);
+    void compile_layer_or_group_norm(const bnorm_graph &graph, const Op &op);
 
     // Those of the values that are not none.
     Bindings bind(const bnorm_graph &graph, const Op &op,

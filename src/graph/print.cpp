@@ -19,6 +19,7 @@ std::string attributes_of(const Op &op) {
     if (op.is_partition()) text += concat(" epsilon=", a.epsilon);
     if (op.kind == bnorm_graph_batchnorm)
         text += a.is_test ? " is_test" : concat(" momentum=", a.momentum);
+    if (op.kind == bnorm_graph_group_norm) text += concat(" groups=", a.groups);
     if (op.kind == bnorm_graph_scale) text += concat(" factor=", a.factor, " bias=", a.bias);
     if (convolves) {
         text += concat(" strides=", Sizes{a.strides, 2}, " paddings=", Sizes{a.paddings, 2},

@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <unordered_map>
+#include <utility>
 
 #include "graph/graph.hpp"
 
@@ -51,10 +52,38 @@ private:
     std::unordered_map<Index, std::string> reasons_;
 };
 
+// An op that grows by taking in those that read its result.
+class Fusion {
+public:
+    // `start` does what the `first` ops do.
+    Fusion(Rewrite &rewrite, std::vector<Index> first, Op start)
+        : op(std::move(start)), ops(std::move(first)), rewrite_(rewrite) {}
+
+    Id output() const { return op.outputs[0]; }
+
+    // Leaves the next op with a reason instead, if there is an objection or the result is needed.
+    bool take(Index next, const std::string &objection = "");
+    // The other operand of a multiply or an add that follows, if it has these sizes, which messages
+    // call the shape of `what`. Otherwise none.
+    Id take_parameter(Kind kind, const Dims &sizes, const char *what);
+    void take_activation();
+
+    void finish(Index place) { rewrite_.replace(ops, place, std::move(op)); }
+
+    Op op;
+    std::vector<Index> ops;
+
+private:
+    void take_spelled_out_silu(Index sigmoid);
+
+    Rewrite &rewrite_;
+};
+
 // Each looks for its pattern around one op, in time that does not depend on the size of the graph.
 void fuse_spelled_out_norm(Rewrite &rewrite, Index last);
 void fold_into_convolution(Rewrite &rewrite, Index batchnorm);
 void fuse_after_batchnorm(Rewrite &rewrite, Index batchnorm);
 void fuse_before_gradient(Rewrite &rewrite, Index gradient);
+void fuse_around_norm(Rewrite &rewrite, Index norm);
 
 }  // namespace bnorm::impl::graph

@@ -7,9 +7,9 @@ endif()
 target_compile_options(bnorm_fault_tests PRIVATE -O0)
 
 add_test(NAME faults COMMAND bnorm_fault_tests "~[gpu]~[large]")
-set_tests_properties(faults PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive TIMEOUT 300)
+set_tests_properties(faults PROPERTIES ENVIRONMENT "OMP_WAIT_POLICY=passive;OMP_NUM_THREADS=2" TIMEOUT 300)
 add_test(NAME cycles COMMAND bnorm_fault_tests "[large]")
-set_tests_properties(cycles PROPERTIES LABELS large)
+set_tests_properties(cycles PROPERTIES LABELS "large;long")
 
 if(BNORM_OPENCL)
   target_sources(bnorm_fault_tests PRIVATE opencl.cpp)

@@ -1,5 +1,5 @@
 // Stands in for each OpenCL function of the library, which prefers those that the process has.
-#include "gpu/opencl.hpp"
+#include "gpu/runtime/opencl.hpp"
 
 #include <dlfcn.h>
 

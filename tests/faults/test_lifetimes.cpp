@@ -74,6 +74,32 @@ TEST_CASE("Execution allocates nothing") {
     CHECK(heap.requests > at_start);
 }
 
+TEST_CASE("More threads than ever need memory, and without it nothing is written", "[host]") {
+    Problem problem(describe({64, 17, 40, 40}, Type::f32, Layout::plain));
+    problem.dst = describe({64, 17, 40, 40}, Type::f32, Layout::blocked16);
+    problem.pass = Pass::forward_training;
+    const Call call(problem.forward_desc(), {});
+    std::vector<bnorm_exec_arg_t> args;
+    for (const auto &[id, tensor] : call.tensors) args.push_back({id, tensor.memory().get()});
+    const auto in_turn = [](void * /*pool*/, int count, void (*task)(void *, int), void *data) {
+        for (int i = 0; i < count; ++i) task(data, i);
+    };
+    const bnorm::stream many =
+        bnorm::stream::with_threadpool(engine(), {nullptr, [](void *) { return 1000; }, in_turn});
+    const auto execute = [&] {
+        return bnorm_primitive_execute(call.primitive.get(), many.get(),
+                                       static_cast<int>(args.size()), args.data());
+    };
+
+    heap.failing_request = heap.requests + 1;
+    const bnorm_status_t status = execute();
+    heap.failing_request = 0;
+    CHECK(status == bnorm_out_of_memory);
+    for (const int id : {BNORM_ARG_DST, BNORM_ARG_MEAN}) CHECK(call.tensors.at(id).is_untouched());
+    CHECK(execute() == bnorm_success);
+    CHECK_FALSE(call.tensors.at(BNORM_ARG_DST).is_untouched());
+}
+
 // Each new GPU engine builds its kernels again, so that gets a sample.
 TEST_CASE("Handles may be destroyed in any order") {
     std::array<int, Objects::count> order{0, 1, 2, 3, 4, 5, 6};

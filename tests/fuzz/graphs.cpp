@@ -27,7 +27,8 @@ public:
     }
 
     void add_something() {
-        const auto kind = input_.usually(static_cast<bnorm_graph_op_kind_t>(input_.up_to(22)));
+        const auto kind =
+            input_.usually(static_cast<bnorm_graph_op_kind_t>(input_.up_to(bnorm_graph_hardswish)));
         if (kind == 0) return spell_out_a_norm();
         if (input_.up_to(7) == 7) succeeded(bnorm_graph_mark_output(graph_, recent()));
         const Value x = recent();
@@ -43,6 +44,7 @@ public:
                 add(kind, {x, recent(), vector(), vector(), vector()});
                 break;
             case bnorm_graph_layer_norm:
+            case bnorm_graph_group_norm:
                 add(kind, {x, vector(), input_.usually<Value>(BNORM_GRAPH_NONE)});
                 break;
             case bnorm_graph_conv2d:

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <deque>
 
-#include "common/argument_ids.hpp"
+#include "common/runtime/argument_ids.hpp"
 #include "input.hpp"
 
 namespace fuzz {
@@ -74,26 +74,46 @@ Desc describe(Input &input, int rank, const Dims &dims) {
     }
 }
 
-void set_post_ops(Input &input, bnorm_primitive_attr_t attr, const_bnorm_memory_desc_t md) {
-    const auto ops = make(bnorm_post_ops_destroy, bnorm_post_ops_create);
-    for (int count = input.rarely() ? input.up_to(40) : 1; count > 0; --count) {
-        succeeded(bnorm_post_ops_append_eltwise(
-            input.usually(ops.get()),
-            input.usually({bnorm_eltwise_relu, bnorm_eltwise_clip, bnorm_eltwise_clip_v2}),
-            input.usually({0.0F, 0.5F}), input.usually({6.0F, 0.0F})));
+// Mostly one that broadcasts to `dims`.
+Desc operand(Input &input, int rank, Dims dims) {
+    for (bnorm_dim_t &size : dims) size = input.ConsumeBool() ? 1 : size;
+    return describe(input, rank, dims);
+}
+
+bnorm_status_t append_one(Input &input, bnorm_post_ops_t ops, int rank, const Dims &dims) {
+    const auto from = [&](bnorm_alg_kind_t first, bnorm_alg_kind_t last) {
+        return input.usually(static_cast<bnorm_alg_kind_t>(first + input.up_to(last - first)));
+    };
+    switch (input.up_to(3)) {
+        case 2:
+            return bnorm_post_ops_append_binary_v2(ops, from(bnorm_binary_add, bnorm_binary_select),
+                                                   operand(input, rank, dims).get(),
+                                                   operand(input, rank, dims).get());
+        case 3:
+            return bnorm_post_ops_append_sum(ops, input.usually(1.0F), input.usually(0),
+                                             input.optional_type());
+        default:
+            return bnorm_post_ops_append_eltwise(
+                ops, from(bnorm_eltwise_relu, bnorm_eltwise_hardswish), input.usually({0.0F, 0.5F}),
+                input.usually({6.0F, 0.0F}));
     }
-    if (input.rarely()) succeeded(bnorm_post_ops_append_sum(ops.get(), 1, 0, input.type()));
-    if (input.rarely())
-        succeeded(bnorm_post_ops_append_binary(ops.get(), input.usually(bnorm_binary_add), md));
-    bnorm_post_ops_get_kind(ops.get(), input.usually(0));
-    succeeded(
-        bnorm_post_ops_get_params_eltwise(ops.get(), input.usually(0), nullptr, nullptr, nullptr));
+}
+
+void set_post_ops(Input &input, bnorm_primitive_attr_t attr, int rank, const Dims &dims) {
+    const auto ops = make(bnorm_post_ops_destroy, bnorm_post_ops_create);
+    for (int count = input.rarely() ? input.up_to(40) : input.pick({1, 1, 2, 3}); count > 0;
+         --count)
+        succeeded(append_one(input, input.usually(ops.get()), rank, dims));
+    const int index = input.usually(0);
+    succeeded(bnorm_post_ops_get_params_eltwise(ops.get(), index, nullptr, nullptr, nullptr));
+    succeeded(bnorm_post_ops_get_params_binary(ops.get(), index, nullptr, nullptr));
+    succeeded(bnorm_post_ops_get_params_sum(ops.get(), index, nullptr, nullptr, nullptr));
     succeeded(bnorm_primitive_attr_set_post_ops(
         attr, make(bnorm_post_ops_destroy, bnorm_post_ops_clone, input.usually(ops.get())).get()));
 }
 
 bnorm_status_t set_one(Input &input, bnorm_primitive_attr_t attr) {
-    switch (input.up_to(8)) {
+    switch (input.up_to(10)) {
         case 0:
             return bnorm_primitive_attr_set_reduced_axes(attr, input.usually({1, 2, 3, 0, -1}),
                                                          input.usually(input.axes().data()));
@@ -113,15 +133,18 @@ bnorm_status_t set_one(Input &input, bnorm_primitive_attr_t attr) {
         case 6:
             return bnorm_primitive_attr_set_fpmath_mode(attr, input.usually(bnorm_fpmath_mode_any));
         case 7: return bnorm_primitive_attr_set_deterministic(attr, input.usually(1));
+        case 8:
+            return bnorm_primitive_attr_set_zero_points_mask(
+                attr, input.usually({BNORM_ARG_SRC, BNORM_ARG_DST}), input.usually({0, 2}));
         default:
-            return bnorm_primitive_attr_set_scales_mask(attr, input.usually(BNORM_ARG_SRC),
-                                                        input.usually(0));
+            return bnorm_primitive_attr_set_scales_mask(
+                attr, input.usually({BNORM_ARG_SRC, BNORM_ARG_DST}), input.usually({0, 0, 1, 3}));
     }
 }
 
-Attr attributes(Input &input, const_bnorm_memory_desc_t md) {
+Attr attributes(Input &input, int rank, const Dims &dims) {
     const Attr attr = make(bnorm_primitive_attr_destroy, bnorm_primitive_attr_create);
-    if (input.up_to(3) == 3) set_post_ops(input, attr.get(), md);
+    if (input.up_to(3) >= 2) set_post_ops(input, attr.get(), rank, dims);
     for (int count = input.up_to(3); count > 0; --count)
         succeeded(set_one(input, input.usually(attr.get())));
     return make(bnorm_primitive_attr_destroy, bnorm_primitive_attr_clone,
@@ -134,13 +157,13 @@ PrimitiveDesc operation(Input &input, bnorm_engine_t engine) {
     const Desc src = describe(input, rank, dims);
     const Desc dst = input.ConsumeBool() ? describe(input, rank, dims) : src;
     const Desc diff = input.ConsumeBool() ? describe(input, rank, dims) : src;
-    const Attr attr = attributes(input, src.get());
+    const Attr attr = attributes(input, rank, dims);
     const float epsilon = input.usually(1e-5F);
     const unsigned flags = input.usually(input.up_to(7) | input.pick({0U, 0U, 8U, 16U, 32U}) |
                                          input.pick({0, 0, 1, 2, 4, 6, 12, 20, 31}) << 16);
     const auto forward = input.usually({bnorm_forward_training, bnorm_forward_inference});
     const auto backward = input.usually({bnorm_backward, bnorm_backward_data});
-    const int kind = input.up_to(6);
+    const int kind = input.up_to(8);
     if (kind < 2) {
         const PrimitiveDesc hint =
             make_operation(bnorm_batch_normalization_forward_primitive_desc_create, engine, forward,
@@ -151,6 +174,7 @@ PrimitiveDesc operation(Input &input, bnorm_engine_t engine) {
                                           epsilon, flags, hint.get(), attr.get());
     }
     const Desc stats = input.up_to(3) == 3 ? describe(input, std::max(rank, 1) - 1, dims) : nullptr;
+    const auto groups = input.usually<bnorm_dim_t>({1, dims[1], 2});
     switch (kind) {
         case 2:
             return make_operation(bnorm_layer_normalization_forward_primitive_desc_create_v2,
@@ -164,6 +188,14 @@ PrimitiveDesc operation(Input &input, bnorm_engine_t engine) {
         case 4:
             return make_operation(bnorm_reorder_primitive_desc_create, src.get(), engine, dst.get(),
                                   input.usually(engine), attr.get());
+        case 7:
+            return make_operation(bnorm_group_normalization_forward_primitive_desc_create, engine,
+                                  forward, src.get(), dst.get(), groups, epsilon, flags,
+                                  attr.get());
+        case 8:
+            return make_operation(bnorm_group_normalization_backward_primitive_desc_create, engine,
+                                  backward, diff.get(), dst.get(), src.get(), groups, epsilon,
+                                  flags, nullptr, attr.get());
         case 5:
             return make_operation(bnorm_moments_merge_primitive_desc_create, engine, dims[0],
                                   dims[1], attr.get());
@@ -173,6 +205,18 @@ PrimitiveDesc operation(Input &input, bnorm_engine_t engine) {
                                   input.usually({0, 1}), input.usually<bnorm_dim_t>({1, 2}),
                                   epsilon, flags, attr.get());
     }
+}
+
+std::vector<int> all_arguments() {
+    std::vector<int> ids;
+    for (const auto &[id, name] : bnorm::impl::argument_ids) ids.push_back(id);
+    for (const int id : {BNORM_ARG_SRC, BNORM_ARG_DST})
+        ids.insert(ids.end(), {BNORM_ARG_ATTR_SCALES | id, BNORM_ARG_ATTR_ZERO_POINTS | id});
+    for (int i = 0; i < 3; ++i) {
+        const int post_op = BNORM_ARG_ATTR_MULTIPLE_POST_OP(i);
+        ids.insert(ids.end(), {post_op | BNORM_ARG_SRC_1, post_op | BNORM_ARG_SRC_2});
+    }
+    return ids;
 }
 
 void ask(Input &input, const_bnorm_primitive_desc_t desc) {
@@ -201,7 +245,7 @@ void drive_primitive(Input &input, bnorm_engine_t engine, bnorm_stream_t stream)
     std::deque<Buffer> buffers;
     std::vector<bnorm_exec_arg_t> args;
     bool is_too_large = false;
-    for (const auto &[id, name] : bnorm::impl::argument_ids) {
+    for (const int id : all_arguments()) {
         const auto *md = bnorm_primitive_desc_query_md(desc.get(), bnorm_query_exec_arg_md, id);
         if (bnorm_memory_desc_equal(
                 md, make_desc(bnorm_memory_desc_create_with_strides, 0, nullptr, bnorm_f32, nullptr)

@@ -1,26 +1,29 @@
 add_executable(bnorm_tests
   test_accuracy.cpp
   test_conversions.cpp
-  test_cpu_plan.cpp
   test_descriptors.cpp
   test_execution.cpp
   test_folding.cpp
   test_gradients.cpp
   test_graph.cpp
+  test_group_norm.cpp
   test_huge.cpp
+  test_in_place.cpp
   test_known_cases.cpp
   test_layer_norm.cpp
   test_memory.cpp
   test_options.cpp
   test_oracle.cpp
   test_phases.cpp
+  test_post_ops.cpp
   test_processes.cpp
+  test_random.cpp
   test_reorder.cpp
   test_running_stats.cpp
   test_service.cpp
-  test_threads.cpp
-  ${PROJECT_SOURCE_DIR}/src/cpu/plan.cpp)
-target_link_libraries(bnorm_tests PRIVATE bnorm_test_support bnorm_internal)
+  test_stack.cpp
+  test_threads.cpp)
+target_link_libraries(bnorm_tests PRIVATE bnorm_test_support)
 if(TARGET bnorm_bench_shapes)
   target_sources(bnorm_tests PRIVATE test_bench_shapes.cpp)
   target_link_libraries(bnorm_tests PRIVATE bnorm_bench_shapes)
@@ -41,9 +44,16 @@ add_test(NAME isa_limit COMMAND bnorm_tests "[.first_call]")
 set_tests_properties(isa_limit PROPERTIES ENVIRONMENT BNORM_MAX_CPU_ISA=ALL)
 # Waiting threads would otherwise spin on the cores that other tests need.
 set_tests_properties(api kernels large PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
-set_tests_properties(large PROPERTIES LABELS large)
-add_test(NAME fewer_threads COMMAND bnorm_tests "The thread count may change*")
-set_tests_properties(fewer_threads PROPERTIES ENVIRONMENT OMP_THREAD_LIMIT=3)
+set_tests_properties(large PROPERTIES LABELS "large;long")
+if(BNORM_OPENMP)
+  add_test(NAME fewer_threads COMMAND bnorm_tests "The thread count may change*")
+  set_tests_properties(fewer_threads PROPERTIES ENVIRONMENT OMP_THREAD_LIMIT=3)
+else()
+  add_skipped_test(thread_counts "this build has no OpenMP")
+endif()
+add_skippable_test(stack bnorm_tests "[.stack]")
+add_skippable_test(far_offsets_f16 bnorm_tests "[.far_f16]")
+add_skippable_test(far_offsets_f32 bnorm_tests "[.far_f32]")
 
 if(BUILD_SHARED_LIBS)
   add_executable(bnorm_load_and_unload load_and_unload.cpp)
@@ -65,6 +75,8 @@ if(CMAKE_CROSSCOMPILING_EMULATOR AND CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   foreach(bits 128 256 512)
     math(EXPR bytes "${bits} / 8")
     add_emulated_test(sve${bits} ${CMAKE_CROSSCOMPILING_EMULATOR} -cpu max,pauth=off,sve-default-vector-length=${bytes})
+    set_property(TEST emulated_sve${bits} APPEND PROPERTY
+      ENVIRONMENT BNORM_TEST_COVERED_IMPLS=simd:neon,simd:baseline)
   endforeach()
 elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   find_program(BNORM_QEMU_X86 qemu-x86_64)

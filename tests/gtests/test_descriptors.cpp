@@ -94,14 +94,13 @@ TEST_CASE("What batch normalization does not offer is unimplemented") {
     const auto relu = [](auto & /*attr*/, auto &ops) {
         ops.append_eltwise(algorithm::eltwise_relu, 0, 0);
     };
-    check_unimplemented(with_attributes(Pass::backward, relu), {"hint_fwd_pd is null", "post-op"});
-    check_unimplemented(with_attributes(Pass::forward_inference,
+    check_unimplemented(with_attributes(Pass::backward,
                                         [&](auto &attr, auto &ops) {
                                             relu(attr, ops);
                                             relu(attr, ops);
                                         }),
                         {"2 post-ops"});
-    check_unimplemented(with_attributes(Pass::forward_inference,
+    check_unimplemented(with_attributes(Pass::backward,
                                         [](auto & /*attr*/, auto &ops) {
                                             ops.append_eltwise(algorithm::eltwise_tanh, 0, 0);
                                         }),
@@ -144,6 +143,18 @@ TEST_CASE("The workspace is about one bit an element, and inference has none") {
     CHECK(bits <= count_of(sizes) * 8 / 7 + 31);
     problem.pass = Pass::forward_inference;
     CHECK(problem.forward_desc().workspace_desc().is_zero());
+}
+
+// The graph layer and bnorm.torch set this much aside before they have a descriptor.
+TEST_CASE("In any order of axes, the workspace has at most a byte of padding for each plane") {
+    const Dims sizes = GENERATE(Dims{25, 13, 2, 307}, Dims{2, 3, 26, 90}, Dims{9, 17, 9, 17});
+    for (const Desc &data : in_every_order(sizes, GENERATE(0, 1))) {
+        CAPTURE(text_of(data));
+        Problem problem = training(data);
+        problem.flags = Flags::fuse_norm_relu;
+        CHECK(static_cast<int64_t>(problem.forward_desc().workspace_desc().get_size()) <=
+              count_of(sizes) / 7 + sizes[0] * sizes[1] + 8);
+    }
 }
 
 TEST_CASE("Format any follows src, without its gaps") {

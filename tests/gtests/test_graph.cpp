@@ -359,3 +359,65 @@ TEST_CASE("A chain of over 100,000 ops fuses", "[graph][host]") {
     CHECK(graph.op_count() > 100000);
     CHECK(graph.fuse().op_count() == 2 * blocks);
 }
+
+TEST_CASE("Each spelling of a group normalization becomes one op", "[graph]") {
+    const bool channels_last = GENERATE(false, true);
+    const int way = GENERATE(range(0, 3));
+    Graph g;
+    const Dims dims = channels_last ? Dims{2, 3, 5, 12} : Dims{2, 12, 3, 5};
+    const Dims axes = channels_last ? Dims{1, 3} : Dims{2};
+    value y = g.reshape(g.input(dims), channels_last ? Dims{2, 15, 4, 3} : Dims{2, 4, -1});
+    if (way == 0) {
+        Spelling spelling;
+        spelling.axes = spelling.variance_axes = axes;
+        y = spelling.build(g, y);
+    } else if (way == 1 || channels_last) {
+        y = g.layer_norm(y, none, none, axes);
+    } else {
+        const float ones[] = {1, 1, 1, 1};
+        const float zeros[4] = {};
+        y = g.group_norm(y, 4, g.constant({{4}, Type::f32}, ones),
+                         g.constant({{4}, Type::f32}, zeros));
+    }
+    const Dims by_channel = channels_last ? Dims{12} : Dims{12, 1, 1};
+    y = g.multiply(g.reshape(y, dims), constant_of(g, by_channel));
+    y = g.add(g.input(by_channel), y);
+    const Graph fused = check_fusion(g, {g.multiply(y, g.sigmoid(y))}, {"group_norm+silu"});
+    CHECK(fused.op_at(0).attributes.groups == 4);
+}
+
+TEST_CASE("Reshapes that make no groups, or whose groups are scaled, are left", "[graph]") {
+    Graph g;
+    const Dims dims{2, 6, 4};
+    const value x = g.input(dims);
+    SECTION("the parts cut through channels") {
+        check_fusion(g, {g.reshape(g.layer_norm(g.reshape(x, {2, 4, 6})), dims)},
+                     {"reshape", "layer_norm", "reshape"});
+    }
+    SECTION("the groups have a scale") {
+        const value y = g.group_norm(g.reshape(x, {2, 3, 8}), 3, constant_of(g, {3}));
+        check_left(g, {g.reshape(y, dims)}, "scale or a shift of their own");
+    }
+    SECTION("the sigmoid is needed") {
+        const value y = g.group_norm(x, 2);
+        const value gate = g.sigmoid(y);
+        check_left(g, {g.multiply(gate, y), gate}, "marked as an output");
+    }
+    SECTION("the groups do not divide") {
+        check_invalid([&] { g.group_norm(x, 4); }, {"groups is 4", "divisor of 6"});
+    }
+}
+
+TEST_CASE("Each activation fuses after each normalization", "[graph]") {
+    const bnorm_graph_op_kind_t kind =
+        GENERATE(bnorm_graph_relu, bnorm_graph_relu6, bnorm_graph_silu, bnorm_graph_gelu,
+                 bnorm_graph_gelu_tanh, bnorm_graph_hardswish);
+    Graph g;
+    const value x = g.input({3, 4, 5, 6});
+    std::vector<value> outputs;
+    for (const value y : {batchnorm(g, x, false)[0], g.layer_norm(x),
+                          g.group_norm(x, 2, constant_of(g, {6}), none, 1e-5, layout::nhwc)})
+        outputs.push_back(g.add_op(kind, {y})[0]);
+    const std::string name = "+" + g.op_at(g.op_count() - 1).name;
+    check_fusion(g, outputs, {"batchnorm" + name, "layer_norm" + name, "group_norm" + name});
+}

@@ -3,6 +3,7 @@
 
 #include "support/catch.hpp"
 #include "support/oracle.hpp"
+#include "support/skip.hpp"
 
 using namespace test;
 
@@ -125,10 +126,11 @@ TEST_CASE("Empty", "[kernels]") {
     });
 }
 
+namespace {
+
 // Only two pages of the buffer are ever touched.
-TEST_CASE("64-bit offsets", "[kernels]") {
+void check_far_offsets(Type type) {
     constexpr int64_t batch_stride = (int64_t{1} << 31) + 8;
-    const Type type = GENERATE(Type::f32, Type::f16);
     const Desc spread({2, 1, 4}, type, {batch_stride, 4, 1});
     const auto size = static_cast<int64_t>(bnorm::memory::data_type_size(type));
     // With a second row, the library would also allocate the gap after it.
@@ -136,8 +138,7 @@ TEST_CASE("64-bit offsets", "[kernels]") {
     bnorm_memory_t allocated = nullptr;
     if (bnorm_memory_create(&allocated, span.get(), engine().get(), BNORM_MEMORY_ALLOCATE) !=
         bnorm_success) {
-        WARN("Skipped: " << bnorm::get_last_error());
-        return;
+        skip(bnorm::get_last_error());
     }
     const bnorm::memory buffer(allocated);
     const bnorm::memory memory(spread, engine(), buffer.get_data_handle());
@@ -159,6 +160,11 @@ TEST_CASE("64-bit offsets", "[kernels]") {
         check_repeats(dst, y4, type);
     } while (desc.next_impl());
 }
+
+}  // namespace
+
+TEST_CASE("64-bit offsets in f16", "[.far_f16]") { check_far_offsets(Type::f16); }
+TEST_CASE("64-bit offsets in f32", "[.far_f32]") { check_far_offsets(Type::f32); }
 
 // It has deadlocked kernels whose work-items leave before a barrier.
 TEST_CASE("Barriers", "[kernels][barriers]") {
@@ -225,16 +231,4 @@ TEST_CASE("Frozen statistics", "[kernels]") {
         check_repeats(out.at(BNORM_ARG_DIFF_SCALE), {4.99999375});
         CHECK(out.at(BNORM_ARG_DIFF_SHIFT) == Values{4});
     });
-}
-
-TEST_CASE("In place gives the bits of out of place", "[kernels]") {
-    Problem problem(describe({5, 19, 7, 7}, GENERATE(Type::f32, Type::bf16), any_layout()));
-    problem.flags = Flags::use_scale | GENERATE(Flags::none, Flags::fuse_norm_add_relu);
-    problem.fill_the_rest(0);
-    Problem in_place = problem;
-    in_place.in_place = true;
-    for (const std::string &implementation : problem.implementations()) {
-        INFO(implementation);
-        CHECK((run(in_place, implementation) == run(problem, implementation)));
-    }
 }

@@ -25,24 +25,6 @@ Problem row_of(const Values &values, Type type = Type::f32) {
     return problem;
 }
 
-void choose_options(Dice &dice, Problem &problem) {
-    problem.pass = dice.pick(
-        {Pass::forward_inference, Pass::forward_training, Pass::backward, Pass::backward});
-    problem.flags = Flags::none;
-    for (const Flags flag : {Flags::use_scale, Flags::use_shift})
-        problem.flags |= dice.one_in(4) ? Flags::none : flag;
-    for (const Flags flag : {Flags::use_global_stats, Flags::rms_norm, Flags::use_inv_std}) {
-        problem.flags |= dice.one_in(4) ? flag : Flags::none;
-    }
-    if (dice.one_in(3)) problem.scale_shift_type = dice.type();
-    if (!problem.is_backward() && dice.one_in(4))
-        problem.post_op = dice.pick({leaky_relu(0), leaky_relu(0.1F), relu6()});
-    problem.user_scratchpad = dice.one_in(3);
-    problem.in_place =
-        problem.src == problem.dst && problem.diff_src == problem.diff_dst && dice.one_in(3);
-    dice.choose_gradients(problem);
-}
-
 }  // namespace
 
 TEST_CASE("A row with a large mean", "[kernels]") {
@@ -90,7 +72,7 @@ TEST_CASE("Random dense layer normalizations run on vector kernels and match the
         problem.axes.emplace(dice.roll(1, rank - first));
         std::iota(problem.axes->begin(), problem.axes->end(), first);
     }
-    choose_options(dice, problem);
+    dice.choose_layer_options(problem);
     dice.choose_types(problem, Layout::plain);
     check_on_vector_kernels(problem, seed);
 }
@@ -117,7 +99,7 @@ TEST_CASE("Layer normalizations with any axes, layouts and statistics match the 
         problem.stats = dice.strided(problem.forward_desc().arg_desc(BNORM_ARG_MEAN).get_dims(),
                                      dice.one_in(4) ? dice.type() : Type::f32);
     }
-    choose_options(dice, problem);
+    dice.choose_layer_options(problem);
     problem.fill_the_rest(seed);
     check_every_implementation(problem);
 }
@@ -126,6 +108,39 @@ TEST_CASE("Rows of every short length work", "[kernels]") {
     const Type type = GENERATE(Type::f32, Type::bf16);
     for (int64_t length = 1; length <= 67; ++length) {
         check_on_vector_kernels(layer_norm({{37, length}, type, Tag::ab}), length);
+    }
+}
+
+TEST_CASE("Rows that are copied into batches match the oracle", "[kernels]") {
+    const int64_t length = GENERATE(3, 16, 40);
+    const Type type = GENERATE(Type::f32, Type::bf16);
+    const Dims heads{70, 2, length};
+    Problem keys = layer_norm({heads, type, Tag::abc});
+    keys.src = Desc({70, 12, length}, type, Tag::abc).submemory_desc(heads, {0, 8, 0});
+    check_on_vector_kernels(keys, 1);
+
+    Problem small_planes = layer_norm({{70, length, 2, 2}, type, Tag::nchw});
+    small_planes.axes = {{1}};
+    check_on_vector_kernels(small_planes, 2);
+}
+
+TEST_CASE("A row that needs f64 leaves the bits of its neighbours alone", "[kernels]") {
+    const int64_t length = GENERATE(3, 8, 100);
+    Problem plain = layer_norm({{41, length}, Type::f32, Tag::ab});
+    plain.fill_the_rest(1);
+    Problem mixed = plain;
+    const int64_t odd_row = 17;
+    for (int64_t i = 0; i < length; ++i)
+        mixed.inputs[BNORM_ARG_SRC][odd_row * length + i] *= 0x1p100;
+    for (const std::string &name : plain.implementations()) {
+        CAPTURE(length, name);
+        Values expected = run(plain, name).at(BNORM_ARG_DST);
+        const Values actual = run(mixed, name).at(BNORM_ARG_DST);
+        for (int64_t i = odd_row * length; i < (odd_row + 1) * length; ++i) {
+            CHECK(std::isfinite(actual[i]));
+            expected[i] = actual[i];
+        }
+        CHECK((actual == expected));
     }
 }
 
@@ -199,10 +214,11 @@ TEST_CASE("A wrong layer normalization is refused") {
                   {"stat_desc", "stride of 0"});
     check_invalid(after([](Problem &p) { p.phase = bnorm::phase::reduce; }), {"attr has a phase"});
     check_unimplemented(after([](Problem &p) {
-                            p.dst = {{5, 3, 8}, Type::s8, Tag::tnc};
+                            p.diff_src = {{5, 3, 8}, Type::s8, Tag::tnc};
                         }),
-                        {"dst_desc has type s8"});
+                        {"diff_src_desc has type s8"});
     check_unimplemented(after([](Problem &p) { p.scale_shift_type = Type::s8; }),
                         {"scale_shift_data_type is s8"});
-    check_unimplemented(after([](Problem &p) { p.post_op = relu6(); }), {"post-op", "backward"});
+    check_unimplemented(after([](Problem &p) { p.scaled = {BNORM_ARG_DST}; }),
+                        {"scales", "backward"});
 }

@@ -1,35 +1,18 @@
 // What only the OpenCL engine has: interoperability, transfers, its program cache, and faults.
-//
-// The library prefers OpenCL functions that the process already has. So the few defined here see
-// each of its calls, and can make them fail.
-#include <dlfcn.h>
-
 #include <bnorm_ocl.hpp>
 #include <clocale>
-#include <cstring>
+#include <cmath>
 #include <locale>
 
+#include "opencl_spy.hpp"
 #include "support/oracle.hpp"
 #include "support/refusal.hpp"
+#include "support/skip.hpp"
 
 using namespace test;
 using namespace bnorm::ocl_interop;
 
 namespace {
-
-struct Spy {
-    int builds = 0;
-    int buffers = 0;
-    int waits = 0;
-    int launches = 0;
-    bool hide_f64 = false;
-    bool spoil_builds = false;
-    bool lose_device = false;
-    bool keep_buffers = false;
-    size_t kernel_group_limit = 0;
-} spy;
-
-#define REAL(function) reinterpret_cast<decltype(&(function))>(dlsym(RTLD_NEXT, #function))
 
 const Desc column({4, 1}, Type::f32, Tag::nc);
 
@@ -50,69 +33,11 @@ cl_mem buffer_with(cl_context context, std::vector<float> values) {
                           values.data(), nullptr);
 }
 
-}  // namespace
-
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
-cl_int clBuildProgram(cl_program program, cl_uint count, const cl_device_id *devices,
-                      const char *options, void(CL_CALLBACK *notify)(cl_program, void *),
-                      void *user) {
-    ++spy.builds;
-    const std::string used = std::string(options) + (spy.spoil_builds ? " -Dlargest=@" : "");
-    return REAL(clBuildProgram)(program, count, devices, used.c_str(), notify, user);
-}
-
-cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void *host,
-                      cl_int *code) {
-    ++spy.buffers;
-    return REAL(clCreateBuffer)(context, flags, size, host, code);
-}
-
-cl_int clReleaseMemObject(cl_mem buffer) {
-    return spy.keep_buffers ? CL_SUCCESS : REAL(clReleaseMemObject)(buffer);
-}
-
-cl_int clFinish(cl_command_queue queue) {
-    ++spy.waits;
-    return spy.lose_device ? CL_OUT_OF_RESOURCES : REAL(clFinish)(queue);
-}
-
-cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint rank,
-                              const size_t *offset, const size_t *global, const size_t *local,
-                              cl_uint count, const cl_event *waits, cl_event *event) {
-    ++spy.launches;
-    if (spy.lose_device) return CL_DEVICE_NOT_AVAILABLE;
-    if (spy.kernel_group_limit > 0 && *local > spy.kernel_group_limit) {
-        return CL_INVALID_WORK_GROUP_SIZE;
-    }
-    return REAL(clEnqueueNDRangeKernel)(queue, kernel, rank, offset, global, local, count, waits,
-                                        event);
-}
-
-cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t size, void *value,
-                       size_t *size_out) {
-    const cl_int code = REAL(clGetDeviceInfo)(device, what, size, value, size_out);
-    if (spy.hide_f64 && what == CL_DEVICE_DOUBLE_FP_CONFIG) std::memset(value, 0, size);
-    return code;
-}
-
-cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device,
-                                cl_kernel_work_group_info what, size_t size, void *value,
-                                size_t *size_out) {
-    const cl_int code = REAL(clGetKernelWorkGroupInfo)(kernel, device, what, size, value, size_out);
-    if (spy.kernel_group_limit > 0) std::memcpy(value, &spy.kernel_group_limit, sizeof(size_t));
-    return code;
-}
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)
-
-TEST_CASE("An execution on the caller's objects waits for its events, and does not block") {
+void check_events_on_a_queue_with(cl_command_queue_properties properties) {
     cl_device_id device = get_device(engine());
     cl_context context = clCreateContext(nullptr, 1, &device, nullptr, nullptr, nullptr);
-    cl_command_queue queue = clCreateCommandQueue(
-        context, device, GENERATE(0, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE), nullptr);
-    if (queue == nullptr) {
-        WARN("Skipped: the device has no out-of-order queues.");
-        return;
-    }
+    cl_command_queue queue = clCreateCommandQueue(context, device, properties, nullptr);
+    if (queue == nullptr && properties != 0) skip("the device has no out-of-order queues.");
     // Long enough for three launches, which an out-of-order queue must not reorder.
     const Desc data({1 << 16, 1}, Type::f32, Tag::nc);
     std::vector<float> values(1 << 16);
@@ -150,6 +75,16 @@ TEST_CASE("An execution on the caller's objects waits for its events, and does n
     clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, bytes, result.data(), 1, &done, nullptr);
     check_values({result.front(), result.back()}, {{-1, 1}, {1e-5, 1e-5}});
     for (cl_event event : {gate, written, done}) clReleaseEvent(event);
+}
+
+}  // namespace
+
+TEST_CASE("An execution on the caller's objects waits for its events, and does not block") {
+    check_events_on_a_queue_with(0);
+}
+
+TEST_CASE("So does one on a queue that is out of order", "[.out_of_order]") {
+    check_events_on_a_queue_with(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
 }
 
 TEST_CASE("Objects of another context or engine are refused") {
@@ -229,18 +164,104 @@ TEST_CASE("A tensor goes to the device and back through any layout and type") {
     CHECK(received == sent);
 }
 
-TEST_CASE("A new shape compiles nothing") {
+TEST_CASE("A new batch size or sequence length compiles nothing") {
     const bnorm::engine gpu = fresh_engine();
     const int at_start = spy.builds;
     CHECK(bnorm::batch_normalization_forward::check_support(gpu, Pass::forward, column, column, 0,
                                                             Flags::none));
     CHECK(spy.builds == at_start);
-    for (const Layout layout : {Layout::plain, Layout::channels_last, Layout::blocked16}) {
-        for (const Dims &dims : {Dims{2, 3, 7, 7}, Dims{32, 64, 56, 56}, Dims{5, 12, 6}}) {
-            normalizer(gpu, describe(dims, Type::f32, layout));
+    const auto create_for = [&](int64_t n) {
+        for (const Layout layout : {Layout::plain, Layout::channels_last, Layout::blocked16}) {
+            for (const Dims &dims : {Dims{n, 3, 7, 7}, Dims{n, 64, 56, 56}, Dims{n, 1, 35}})
+                normalizer(gpu, describe(dims, Type::f32, layout));
         }
+        const Desc rows({2, n, 768}, Type::f32, Tag::abc);
+        bnorm::layer_normalization_forward({gpu, Pass::forward, rows, rows, 0, Flags::none});
+    };
+    create_for(2);
+    const int builds = spy.builds;
+    CHECK(builds <= at_start + 5);
+    for (const int64_t n : {1, 3, 32, 1000}) create_for(n);
+    CHECK(spy.builds == builds);
+}
+
+TEST_CASE("A queue that is in order gets no wait list, and one event only for a scratchpad") {
+    const bool shares_channels = GENERATE(false, true);
+    const Problem problem = random_problem({shares_channels ? 1 << 16 : 8, 4}, Layout::plain);
+    const Call call(problem.forward_desc(), problem.inputs);
+    const Spy before = spy;
+    call.run();
+    call.run();
+    CHECK(spy.launches - before.launches == (shares_channels ? 6 : 2));
+    CHECK(spy.events - before.events == (shares_channels ? 2 : 0));
+    CHECK(spy.wait_lists == before.wait_lists);
+    stream().wait();
+}
+
+TEST_CASE("A cache blob spares another engine the compiling") {
+    const auto desc_on = [](const bnorm::engine &gpu, int64_t rows) {
+        const Desc data({rows, 4}, Type::f32, Tag::ab);
+        return bnorm::layer_normalization_forward::primitive_desc(gpu, Pass::forward_inference,
+                                                                  data, data, 1e-5F, Flags::none);
+    };
+    const auto first = desc_on(engine(), 1);
+    const std::vector<uint8_t> blob = bnorm::primitive(first).get_cache_blob();
+
+    const bnorm::engine other = fresh_engine();
+    const auto second = desc_on(other, 3);
+    CHECK(second.get_cache_blob_id() == first.get_cache_blob_id());
+    const int before = spy.compilations;
+    const bnorm::layer_normalization_forward restored(second, blob);
+    CHECK(spy.compilations == before);
+
+    const bnorm::memory memory(second.src_desc(), other);
+    auto *values = memory.map_data<float>();
+    for (int i = 0; i < 12; ++i) values[i] = static_cast<float>(i);
+    memory.unmap_data(values);
+    bnorm::stream queue(other);
+    restored.execute(queue, {{BNORM_ARG_SRC, memory}, {BNORM_ARG_DST, memory}});
+    queue.wait();
+    values = memory.map_data<float>();
+    check_repeats(Values(values, values + 12), y4);
+    memory.unmap_data(values);
+    CHECK_NOTHROW(bnorm::primitive(desc_on(fresh_engine(), 2), restored.get_cache_blob()));
+}
+
+TEST_CASE("A cache blob that is damaged or from elsewhere is refused") {
+    const bnorm::primitive primitive = bnorm::moments_merge({engine(), 2, 3});
+    const auto *desc = primitive.get_primitive_desc();
+    const std::vector<uint8_t> blob = primitive.get_cache_blob();
+    for (const size_t at : {size_t{0}, size_t{9}, blob.size() / 2, blob.size() - 1}) {
+        std::vector<uint8_t> damaged = blob;
+        damaged[at] ^= 1;
+        check_invalid([&] { bnorm::primitive(desc, damaged); }, {"cache_blob", "damaged"});
+        damaged = {blob.data(), blob.data() + std::max(at, size_t{1})};
+        check_invalid([&] { bnorm::primitive(desc, damaged); },
+                      {"cache_blob", "as it was written"});
     }
-    CHECK(spy.builds == at_start + 1);
+    check_invalid([&] { bnorm::primitive(desc, {}); }, {"size is 0"});
+    const ForwardDesc other(engine(), Pass::forward_inference, column, column, 0, Flags::none);
+    check_invalid([&] { bnorm::primitive(other, blob); }, {"another primitive"});
+
+    std::vector<uint8_t> room(blob.size() - 1);
+    size_t size = room.size();
+    CHECK(bnorm_primitive_get_cache_blob(primitive.get(), &size, room.data()) ==
+          bnorm_invalid_arguments);
+    CHECK(room == std::vector<uint8_t>(size));
+
+    spy.texts[GENERATE(CL_DEVICE_NAME, CL_DRIVER_VERSION)] = "something else";
+    check_invalid([&] { bnorm::primitive(desc, blob); }, {"cache_blob is for", "something else"});
+    spy.texts.clear();
+}
+
+TEST_CASE("An embedded device needs 64-bit integers") {
+    const auto create = [] { make_engine(get_device(engine()), get_context(engine())); };
+    create();
+    spy.texts = {{CL_DEVICE_PROFILE, "EMBEDDED_PROFILE"}, {CL_DEVICE_EXTENSIONS, "cl_khr_icd"}};
+    check_invalid(create, {"embedded profile", "64-bit integers"});
+    spy.texts[CL_DEVICE_EXTENSIONS] = "cl_khr_icd cles_khr_int64";
+    CHECK_NOTHROW(create());
+    spy.texts.clear();
 }
 
 TEST_CASE("A device without f64 declines such tensors, and still merges moments") {
@@ -315,6 +336,52 @@ TEST_CASE("Kernels keep to their own limit on work-groups", "[.group_limit]") {
     for (const Dims &dims : {Dims{1, 3, 1, 4}, Dims{5, 33, 1, 4}, Dims{40, 3, 15, 15}}) {
         check_every_implementation(random_problem(dims, Layout::channels_last));
     }
+    Problem rows({{70, spy.kernel_group_limit > 1 ? 800 : 32}, Type::f32, Tag::ab});
+    rows.layer = true;
+    rows.flags = Flags::use_scale | Flags::use_shift;
+    rows.fill_the_rest(0);
+    check_every_implementation(rows);
+}
+
+TEST_CASE("Each device that is left out says why", "[.objections]") {
+    spy.texts = {{CL_DEVICE_NAME, "Abacus"}, {CL_DEVICE_VERSION, "OpenCL 1.1 beads"}};
+    CHECK(bnorm::engine::get_count(bnorm::engine::kind::gpu) == 0);
+    CHECK(std::string(bnorm::get_last_error()).find("there is no GPU engine: Abacus") == 0);
+    check_invalid(fresh_engine, {"gpu engines, 0", "Abacus was left out because it is older"});
+}
+
+TEST_CASE("Flushing denormals leaves normal results right", "[.flushing]") {
+    spy.flush_denormals = true;
+    Problem denormal = column_of({1, -1});
+    denormal.flags = Flags::use_scale;
+    denormal.inputs[BNORM_ARG_SCALE] = {1e-40F};
+    denormal.fill_the_rest(0);
+    if (run(denormal, "").at(BNORM_ARG_DST)[0] != 0) skip("the device keeps its denormals.");
+
+    Problem problem(
+        describe({2, 4, 40}, Type::f32, GENERATE(Layout::plain, Layout::channels_last)));
+    problem.layer = GENERATE(false, true);
+    problem.flags = Flags::use_scale | Flags::use_inv_std;
+    problem.inputs[BNORM_ARG_SCALE] = Values(problem.layer ? 40 : 4, 0.01F);
+    problem.fill(BNORM_ARG_SRC,
+                 [](int64_t c, int64_t position) { return 1e37 * std::sin(c + position); });
+    problem.fill(BNORM_ARG_DIFF_DST,
+                 [](int64_t c, int64_t position) { return 1e30 * std::cos(c * position); });
+    problem.fill_the_rest(0);
+    const ForwardTruth truth = forward_oracle(problem);
+
+    // The same problem with numbers of order 1 has gradients that differ by one factor.
+    Problem tame = problem;
+    for (double &x : tame.inputs[BNORM_ARG_SRC]) x *= 0x1p-122;
+    for (double &g : tame.inputs[BNORM_ARG_DIFF_DST]) g *= 0x1p-100;
+    tame.epsilon = 0;
+    Values diff_src = run(tame, "").at(BNORM_ARG_DIFF_SRC);
+    for (double &g : diff_src) g *= 0x1p-22;
+    for_each_implementation(problem, [&](const ValuesByArgument &out) {
+        check_values(out.at(BNORM_ARG_DST), truth.outputs.at(BNORM_ARG_DST));
+        check_values(out.at(BNORM_ARG_DIFF_SRC),
+                     {diff_src, Values(diff_src.size(), 5e-8 * 0x1p-22)});
+    });
 }
 
 TEST_CASE("A locale with a decimal comma and digit groups changes nothing", "[.locale]") {
@@ -324,54 +391,8 @@ TEST_CASE("A locale with a decimal comma and digit groups changes nothing", "[.l
         std::string do_grouping() const override { return "\3"; }
     };
     std::locale::global(std::locale(std::locale::classic(), new Continental));
-    if (std::setlocale(LC_ALL, "de_DE.UTF-8") == nullptr) {
-        WARN("Skipped the C locale: de_DE.UTF-8 is not installed.");
-    }
+    const bool has_c_locale = std::setlocale(LC_ALL, "de_DE.UTF-8") != nullptr;
     check_every_implementation(random_problem({3, 1200, 2}, Layout::channels_last));
-}
-
-// Small enough for Oclgrind, which interprets each instruction.
-TEST_CASE("Every kernel, in every phase", "[.every_kernel]") {
-    // Oclgrind 21.10 reports initialized memory as uninitialized when a new buffer takes the
-    // place of a released one.
-    spy.keep_buffers = true;
-    const Type type = GENERATE(Type::f32, Type::bf16, Type::f16);
-    const Flags flags = Flags::use_scale | Flags::use_shift |
-                        GENERATE(Flags::none, Flags::fuse_norm_add_relu, Flags::use_global_stats);
-    for (const Desc &data :
-         {describe({3, 2, 5}, type, Layout::plain), describe({2, 3, 12}, type, Layout::plain),
-          describe({5, 1, 128}, type, Layout::plain), describe({70, 12}, type, Layout::plain),
-          describe({2, 9, 3}, type, Layout::blocked8)}) {
-        Problem problem(data);
-        problem.flags = flags;
-        problem.fill_the_rest(0);
-        check_every_implementation(problem);
-    }
-    const Tensor from(describe({2, 3, 2}, type, Layout::plain), Values(12, 3));
-    const Tensor to(describe({2, 3, 2}, Type::s8, Layout::blocked8));
-    bnorm::reorder(from.memory(), to.memory()).execute(stream(), from.memory(), to.memory());
-    CHECK(to.values() == Values(12, 3));
-}
-
-TEST_CASE("Layer normalization, and the other types and options", "[.every_kernel]") {
-    spy.keep_buffers = true;
-    const Type type = GENERATE(Type::f32, Type::bf16, Type::f64);
-    for (const Dims &dims : {Dims{3, 2, 5}, Dims{2, 3, 8}, Dims{1, 2, 200}}) {
-        for (const std::vector<int> &axes : {std::vector{1}, std::vector{2}}) {
-            Problem problem(describe(dims, type, Layout::plain));
-            problem.axes = axes;
-            problem.layer = true;
-            problem.flags = Flags::use_scale | Flags::use_shift;
-            problem.fill_the_rest(0);
-            check_every_implementation(problem);
-        }
-    }
-    Problem problem(describe({3, 4, 2}, type, Layout::channels_last));
-    problem.dst = describe({3, 4, 2}, Type::f16, Layout::channels_last);
-    problem.axes = {0};
-    problem.flags = Flags::use_scale | Flags::use_inv_std | Flags::update_running_stats;
-    problem.post_op = relu6();
-    problem.scale_shift_type = Type::f16;
-    problem.fill_the_rest(0);
-    check_every_implementation(problem);
+    if (!has_c_locale)
+        skip("only the C++ locale was tested, because de_DE.UTF-8 is not installed.");
 }

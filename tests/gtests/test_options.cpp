@@ -205,8 +205,6 @@ TEST_CASE("Contradictory options are refused, with the reason") {
                             p.dst = {{4, 3, 5}, Type::s8, Tag::ncw};
                         }),
                         {"dst_desc has type s8", "given statistics"});
-    check_unimplemented(after([](Problem &p) { p.post_op = leaky_relu(0); }),
-                        {"without a workspace", "fuse_norm_relu"});
 
     Problem problem = small_problem();
     problem.epsilon = 0.1;

@@ -76,6 +76,23 @@ TEST_CASE("Random strides, ranks, and mixed layouts and types match the oracle",
     check_every_implementation(problem);
 }
 
+// Short inner axes make the mask take another order than src.
+TEST_CASE("A fused ReLU matches the oracle in any order of axes", "[kernels]") {
+    const Dims dims = GENERATE(Dims{3, 3, 2, 31}, Dims{9, 5, 9, 3});
+    for (const Desc &data : in_every_order(dims)) {
+        Problem problem(data);
+        problem.flags = Flags::fuse_norm_relu;
+        problem.dst = problem.diff_src = describe(dims, Type::f32, Layout::plain);
+        problem.fill_the_rest(1);
+        // A GPU leaves unusual pairs of orders to its strided kernels.
+        if (on_gpu()) {
+            check_every_implementation(problem);
+        } else {
+            check_on_vector_kernels(problem, 1);
+        }
+    }
+}
+
 TEST_CASE("Tensors in other layouts than that of src stay on vector kernels", "[kernels]") {
     const unsigned seed = GENERATE(range(4000U, 4150U));
     CAPTURE(seed);

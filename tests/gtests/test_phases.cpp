@@ -164,9 +164,19 @@ TEST_CASE("Random shards give the results of their whole batch", "[kernels]") {
     Problem whole(describe(dims, dice.pick({Type::f32, Type::f32, Type::bf16, Type::f64}), layout));
     whole.flags = Flags::use_scale | Flags::use_shift | dice.maybe(Flags::fuse_norm_relu);
     dice.choose_extras(whole);
+    if (dice.one_in(2)) dice.choose_steps(whole);
     whole.left_out.clear();
     whole.fill_the_rest(seed);
     check_sharded(whole, layout, sizes);
+}
+
+TEST_CASE("Shards train through an activation that has no mask", "[kernels]") {
+    const Layout layout = GENERATE(Layout::plain, Layout::channels_last);
+    Problem whole(describe({7, 12, 20}, Type::f32, layout));
+    whole.flags = Flags::use_scale | Flags::use_shift;
+    whole.post_op = GENERATE(silu(), leaky_relu(0));
+    whole.fill_the_rest(0);
+    check_sharded(whole, layout, {2, 0, 5});
 }
 
 TEST_CASE("Moments keep the digits and the range that f32 lacks", "[kernels]") {

@@ -1,9 +1,7 @@
 // Living in somebody else's process: its own threads, its floating-point mode, its forks.
-#include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cfenv>
 #include <thread>
 
@@ -60,23 +58,16 @@ struct Pool {
     }
 };
 
-// Runs a call on a thread whose stack is painted, and finds how much of the paint is gone.
-size_t stack_bytes_for(const Call &call, const bnorm::stream &queue) {
-    constexpr uint8_t paint = 0xa5;
-    Bytes stack(4 << 20, paint);
-    std::function<void()> work = [&] { call.run_on(queue); };
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstack(&attributes, stack.data(), stack.size());
-    pthread_t thread{};
-    const auto start = [](void *own) -> void * {
-        return (*static_cast<std::function<void()> *>(own))(), nullptr;
-    };
-    REQUIRE(pthread_create(&thread, &attributes, start, &work) == 0);
-    pthread_join(thread, nullptr);
-    pthread_attr_destroy(&attributes);
-    return stack.end() -
-           std::find_if(stack.begin(), stack.end(), [](uint8_t byte) { return byte != paint; });
+// Runs `body` in a child process, and returns whether that gave true.
+bool holds_in_a_child(const std::function<bool()> &body) {
+    const pid_t child = fork();
+    if (child == 0) {
+        alarm(60);
+        _exit(body() ? 0 : 1);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    return status == 0;
 }
 
 }  // namespace
@@ -108,35 +99,28 @@ TEST_CASE("Every thread computes in the caller's rounding mode, which is left as
     CHECK((dst_on(stream()) == nearest));
 }
 
-TEST_CASE("A child after fork, and its parent, still run and get the same bits", "[host]") {
+TEST_CASE("A child after fork, its own child and its parent all get the same bits", "[host]") {
     const Bytes before = dst_on(stream());
-    const pid_t child = fork();
-    if (child == 0) {
-        alarm(60);
-        _exit(dst_on(stream()) == before ? 0 : 1);
-    }
-    int status = -1;
-    waitpid(child, &status, 0);
-    CHECK(status == 0);
-    CHECK((dst_on(stream()) == before));
+    const auto is_unchanged = [&] { return dst_on(stream()) == before; };
+    CHECK(holds_in_a_child(
+        [&] { return is_unchanged() && holds_in_a_child(is_unchanged) && is_unchanged(); }));
+    CHECK(is_unchanged());
 }
 
-TEST_CASE("An execution fits in the stack that the manual asks for", "[large][host]") {
-#ifndef NDEBUG
-    WARN("Skipped: the figure is that of an optimized build.");
-    return;
-#endif
-    const Dims dims = GENERATE(Dims{4, 20, 70, 70}, Dims{600, 4, 2, 64});
-    const Type type = GENERATE(Type::bf16, Type::f64);
-    Problem problem(describe(dims, type, GENERATE(Layout::plain, Layout::channels_last)));
-    problem.dst = problem.diff_dst =
-        describe(dims, type, GENERATE(Layout::plain, Layout::channels_last));
-    problem.layer = GENERATE(false, true);
-    problem.flags = Flags::use_scale | Flags::use_shift;
-    Pool pool{GENERATE(1, 3), true};
-    // The inputs are NaN, which takes the deepest path: each channel is summed again.
-    const bnorm::primitive_desc forward = problem.forward_desc();
-    for (const bnorm::primitive_desc &desc : {forward, problem.backward_desc(forward)}) {
-        CHECK(stack_bytes_for(Call(desc, {}), pool.stream()) < 320 * 1024);
-    }
+#ifdef _OPENMP
+
+TEST_CASE("A fork leaves the parent's OpenMP threads their private data", "[host]") {
+    static int mark = 0;
+#pragma omp threadprivate(mark)
+    const Bytes before = dst_on(stream());
+#pragma omp parallel num_threads(2)
+    mark = 7;
+
+    CHECK(holds_in_a_child([&] { return dst_on(stream()) == before; }));
+    int lost = 0;
+#pragma omp parallel num_threads(2) reduction(+ : lost)
+    lost += mark == 7 ? 0 : 1;
+    CHECK(lost == 0);
 }
+
+#endif

@@ -95,6 +95,14 @@ TEST_CASE("Setting the instruction set limit overrides the environment", "[.firs
 TEST_CASE("Without OpenCL there are no GPU engines, and the CPU works", "[.no_gpu]") {
     using bnorm::engine;
     CHECK(engine::get_count(engine::kind::gpu) == 0);
-    check_invalid([] { engine(engine::kind::gpu, 0); }, {"index is 0", "gpu engines, 0"});
+    check_invalid([] { engine(engine::kind::gpu, 0); }, {"index is 0", "gpu engines, 0", "OpenCL"});
     CHECK(engine(engine::kind::cpu, 0));
+}
+
+TEST_CASE("A CPU primitive has no cache blob", "[host]") {
+    const bnorm::moments_merge::primitive_desc desc(bnorm::engine(bnorm::engine::kind::cpu, 0), 2,
+                                                    3);
+    CHECK(desc.get_cache_blob_id().empty());
+    check_unimplemented([&] { bnorm::primitive(desc).get_cache_blob(); }, {"CPU engine"});
+    check_unimplemented([&] { bnorm::moments_merge(desc, {1, 2, 3}); }, {"CPU engine"});
 }

@@ -20,11 +20,18 @@ Problem busy_problem(const Dims &dims, Type type, Layout layout) {
 }
 
 // Callers with their own outputs, on one primitive whose threads must share channels.
-std::vector<Call> calls_of_one_primitive(size_t count) {
-    const Problem problem = busy_problem({8, 3, 56, 56}, Type::f32, Layout::channels_last);
+std::vector<Call> calls_of_one_primitive(size_t count, int64_t groups = 0) {
+    Problem problem = busy_problem({8, 3, 56, 56}, Type::f32, Layout::channels_last);
+    // Its sums over the samples need the scratchpad however the threads share the work.
+    if (groups > 0) {
+        problem.groups = groups;
+        problem.flags = Flags::update_running_stats;
+        problem.fill_the_rest(0);
+    }
     std::vector<Call> calls;
     while (calls.size() < count) {
         calls.emplace_back(problem.forward_desc(), problem.inputs);
+        calls.back().batch_weight = 1;
         calls.back().primitive = calls.front().primitive;
     }
     return calls;
@@ -41,7 +48,7 @@ void check_same_outputs(const std::vector<Call> &calls) {
 }  // namespace
 
 TEST_CASE("Eight callers can share one primitive") {
-    const std::vector<Call> calls = calls_of_one_primitive(9);
+    const std::vector<Call> calls = calls_of_one_primitive(9, GENERATE(0, 3));
     calls.front().run();
     std::vector<std::thread> callers;
     for (size_t i = 1; i < calls.size(); ++i) {
@@ -102,6 +109,29 @@ TEST_CASE("So do those of layer normalization, with its parameters' gradients", 
     check_thread_counts(problem);
 }
 
+TEST_CASE("So do those of group normalization, with an activation", "[large][host]") {
+    const auto [dims, groups] =
+        GENERATE(std::pair(Dims{1, 64, 70, 70}, 1), std::pair(Dims{1, 96, 50, 50}, 32),
+                 std::pair(Dims{33, 120, 7, 7}, 120), std::pair(Dims{2, 4200, 30}, 2));
+    Problem problem(describe(dims, Type::f32, GENERATE(Layout::plain, Layout::channels_last)));
+    problem.groups = groups;
+    problem.flags = Flags::use_scale | Flags::use_shift | Flags::update_running_stats;
+    if (groups != 1) problem.post_op = silu();
+    problem.fill_the_rest(0);
+    check_thread_counts(problem);
+}
+
+TEST_CASE("So do those of a chain of post-ops", "[large][host]") {
+    Problem problem(describe({5, 333, 200}, Type::bf16, Layout::plain));
+    problem.layer = GENERATE(false, true);
+    problem.pass = Pass::forward_inference;
+    problem.more_post_ops = {binary(Algorithm::binary_mul, {{5, 1, 200}, Type::bf16, Tag::abc}),
+                             {Algorithm::eltwise_gelu_erf},
+                             binary(Algorithm::binary_add, problem.dst)};
+    problem.fill_the_rest(0);
+    check_thread_counts(problem);
+}
+
 // Small enough for the sanitizers, and large enough for threads to share work in each way.
 TEST_CASE("Three threads give the bits of one", "[host]") {
     const bool layer = GENERATE(false, true);
@@ -137,9 +167,5 @@ TEST_CASE("A primitive runs inside the caller's parallel region") {
     for (size_t i = 1; i < calls.size(); ++i) calls[i].run();
     check_same_outputs(calls);
 }
-
-#else
-
-TEST_CASE("Thread counts") { WARN("Skipped: this build has no OpenMP."); }
 
 #endif

@@ -62,8 +62,8 @@ def blank(like):
     return np.full_like(like, np.nan)
 
 
-def normalize(kind, prop_kind, flags, epsilon, axes=None, **arrays):
-    """Runs one pass of "batch" or "layer" normalization. Outputs are among the named arrays.
+def normalize(kind, prop_kind, flags, epsilon, axes=None, groups=None, **arrays):
+    """Runs one pass of "batch", "layer" or "group" normalization. The arrays include the outputs.
 
     Fails unless a vector implementation does the work.
     """
@@ -83,6 +83,7 @@ def normalize(kind, prop_kind, flags, epsilon, axes=None, **arrays):
             prop_kind,
             *(handles.describe(arrays[name]) for name in tensors),
             *([None] if kind == "layer" else []),  # stat_desc
+            *([c_int64(groups)] if kind == "group" else []),
             c_float(epsilon),
             flags | (USE_SCALE * ("scale" in arrays)) | (USE_SHIFT * ("shift" in arrays)),
             *([None] if backward else []),  # hint_fwd_pd

@@ -6,6 +6,7 @@
 #include <cstddef>
 
 #include "support/catch.hpp"
+#include "support/skip.hpp"
 #include "transcript.hpp"
 
 // The build lists every constant of bnorm_types.h that oneDNN should have too.
@@ -32,10 +33,6 @@ TEST_CASE("Results agree with oneDNN") {
     const peers::Results ours = peers::bnorm_results();
     const peers::Results theirs = peers::dnnl_results();
     REQUIRE(!theirs.empty());
-    if (theirs.size() < ours.size()) {
-        WARN("Skipped " << ours.size() - theirs.size() << " of " << ours.size()
-                        << " tensors, whose type oneDNN lacks on this CPU.");
-    }
     for (const auto &[name, expected] : theirs) {
         INFO(name);
         // Both may be off by the f32 bound, and so land on either side of a 16-bit rounding.
@@ -52,4 +49,13 @@ TEST_CASE("Results agree with oneDNN") {
         }
         CHECK(wrong == 0);
     }
+}
+
+TEST_CASE("oneDNN has a result for each of ours to be compared with", "[.all_types]") {
+    const size_t ours = peers::bnorm_results().size();
+    const size_t theirs = peers::dnnl_results().size();
+    if (theirs < ours)
+        test::skip(std::to_string(ours - theirs) +
+                   " tensors have a type that oneDNN lacks on this CPU.");
+    CHECK(theirs == ours);
 }

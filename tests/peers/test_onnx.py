@@ -18,6 +18,7 @@ def find_cases(pattern):
 
 BATCH_CASES = find_cases("*/test_[bB]atch[nN]orm*")
 LAYER_CASES = find_cases("node/test_layer_normalization*")
+GROUP_CASES = find_cases("node/test_group_normalization*") + find_cases("node/test_instancenorm*")
 RMS_CASES = find_cases("node/test_rms_normalization*")
 
 
@@ -47,6 +48,7 @@ def test_all_vectors_are_found():
     assert sum("training_mode" in case.name for case in BATCH_CASES) >= 2
     assert len(LAYER_CASES) >= 19
     assert len(RMS_CASES) >= 19
+    assert len(GROUP_CASES) >= 4
 
 
 @pytest.mark.parametrize("case", BATCH_CASES, ids=lambda case: case.name)
@@ -83,3 +85,12 @@ def test_layer_normalization(case):
         **outputs,
     )
     check_outputs(case, *([outputs["dst"]] if is_rms else outputs.values()))
+
+
+@pytest.mark.parametrize("case", GROUP_CASES, ids=lambda case: case.name)
+def test_group_and_instance_normalization(case):
+    attributes, (src, scale, shift) = read_node(case)
+    groups, epsilon = attributes.get("num_groups", src.shape[1]), attributes.get("epsilon", 1e-5)
+    arrays = dict(src=src, dst=bn.blank(src), scale=scale, shift=shift)
+    bn.normalize("group", bn.INFERENCE, 0, epsilon, groups=groups, **arrays)
+    check_outputs(case, arrays["dst"])

@@ -1,4 +1,4 @@
-// What a library did when program.cpp ran on it.
+// What a library did when questions.cpp and results.cpp ran on it.
 #pragma once
 
 #include <map>

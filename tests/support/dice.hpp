@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <random>
 
@@ -59,6 +60,19 @@ public:
         return Desc(parent, type, strides).submemory_desc(dims, offsets);
     }
 
+    // A box inside a larger plain or channels-last tensor.
+    Desc window(const Dims &dims, Type type) {
+        Dims parent = dims;
+        Dims offsets(dims.size());
+        for (size_t axis = 0; axis < dims.size(); ++axis) {
+            if (one_in(2)) continue;
+            offsets[axis] = roll(0, 2);
+            parent[axis] += offsets[axis] + roll(0, 3);
+        }
+        return describe(parent, type, pick({Layout::plain, Layout::channels_last}))
+            .submemory_desc(dims, offsets);
+    }
+
     void choose_options(Problem &problem) {
         problem.pass = pick({Pass::forward_inference, Pass::forward_training, Pass::backward,
                              Pass::backward, Pass::backward_data});
@@ -86,14 +100,18 @@ public:
         return problem;
     }
 
-    // Adds the options that batch normalization has beyond oneDNN's.
-    void choose_extras(Problem &problem) {
+    void choose_running_statistics(Problem &problem) {
         if (problem.pass != Pass::forward_inference && !problem.has(Flags::use_global_stats) &&
             one_in(2)) {
             problem.flags |= Flags::update_running_stats | maybe(Flags::unbiased_running_variance);
             problem.flags |= maybe(Flags::keep_running_stats_finite);
             problem.batch_weight = pick({0.125, 0.5, 1.0});
         }
+    }
+
+    // Adds the options that batch normalization has beyond oneDNN's.
+    void choose_extras(Problem &problem) {
+        choose_running_statistics(problem);
         problem.flags |= maybe(Flags::use_inv_std);
         problem.flags |= one_in(3) ? Flags::fuse_norm_add : Flags::none;
         if (one_in(2))
@@ -129,6 +147,132 @@ public:
         for (Desc *md : {&problem.dst, &problem.diff_dst, &problem.diff_src})
             *md = describe(dims, type(), data_layout);
         problem.in_place = false;
+    }
+
+    void choose_layer_options(Problem &problem) {
+        problem.pass =
+            pick({Pass::forward_inference, Pass::forward_training, Pass::backward, Pass::backward});
+        problem.flags = Flags::none;
+        for (const Flags flag : {Flags::use_scale, Flags::use_shift})
+            problem.flags |= one_in(4) ? Flags::none : flag;
+        for (const Flags flag : {Flags::use_global_stats, Flags::rms_norm, Flags::use_inv_std}) {
+            problem.flags |= one_in(4) ? flag : Flags::none;
+        }
+        if (one_in(3)) problem.scale_shift_type = type();
+        if (!problem.is_backward() && one_in(4))
+            problem.post_op = pick({leaky_relu(0), leaky_relu(0.1F), relu6()});
+        problem.user_scratchpad = one_in(3);
+        problem.in_place =
+            problem.src == problem.dst && problem.diff_src == problem.diff_dst && one_in(3);
+        choose_gradients(problem);
+    }
+
+    void choose_group_options(Problem &problem) {
+        const int64_t channels = problem.src.get_dims()[1];
+        problem.groups = pick<int64_t>({1, channels, roll(1, channels), roll(1, channels)});
+        while (channels % problem.groups != 0) --problem.groups;
+        choose_layer_options(problem);
+        problem.flags &= ~Flags::rms_norm;
+        choose_running_statistics(problem);
+        if (one_in(4)) problem.stats_type = type();
+    }
+
+    template <class T>
+    const T &pick_from(const std::vector<T> &choices) {
+        return choices[roll(0, static_cast<int64_t>(choices.size()) - 1)];
+    }
+
+    // A tensor that broadcasts to `dims`.
+    Desc operand(Dims dims, Type type) {
+        const int64_t odds = roll(1, 3);
+        for (int64_t &size : dims) size = roll(0, 3) < odds ? 1 : size;
+        return one_in(3) ? strided(dims, type) : describe(dims, type, layout());
+    }
+
+    // An activation to train through, or a chain of post-ops with scales and 8-bit types.
+    void choose_steps(Problem &problem) {
+        if (problem.is_backward()) {
+            if (!problem.fuses_relu() && !problem.adds_residual())
+                problem.post_op = pick_from(activations_with_gradients());
+            return;
+        }
+        const Dims dims = problem.src.get_dims();
+        for (int64_t left = roll(0, 3); left > 0; --left) {
+            const auto algorithm =
+                static_cast<Algorithm>(one_in(2) ? roll(bnorm_binary_add, bnorm_binary_mul)
+                                                 : roll(bnorm_binary_add, bnorm_binary_select));
+            const Type own = pick({Type::f32, type(), Type::s8, Type::u8, Type::s32});
+            PostOp op = binary(algorithm, operand(dims, own));
+            if (algorithm == Algorithm::binary_select) op.src2 = operand(dims, Type::s8);
+            problem.more_post_ops.push_back(one_in(3) ? pick_from(all_activations()) : op);
+        }
+        if (!problem.layer && problem.groups == 0) return;
+        for (const auto &[argument, md] :
+             {std::pair(BNORM_ARG_SRC, &problem.src), std::pair(BNORM_ARG_DST, &problem.dst)}) {
+            // Tests give f64 to src whenever they give it to dst.
+            if (!one_in(3) || md->get_data_type() == Type::f64) continue;
+            const Type bytes = pick({Type::s8, Type::u8});
+            *md = md->get_inner_nblks() > 0 ? describe(dims, bytes, layout())
+                                            : Desc(dims, bytes, md->get_strides());
+            problem.scaled.insert(argument);
+            problem.in_place = false;
+        }
+    }
+
+    // Any operation, axes, layouts, views, types and options.
+    Problem anything(int64_t max_elements) {
+        Dims sizes = dims(roll(2, 5), max_elements);
+        if (one_in(2)) std::swap(sizes[1], sizes.back());
+        if (one_in(2))
+            sizes[roll(0, static_cast<int64_t>(sizes.size()) - 1)] *=
+                max_elements / count_of(sizes);
+        const Type usual_type = one_in(6) ? Type::f64 : type();
+        const auto any_desc = [&](Type own) {
+            return one_in(2)   ? describe(sizes, own, layout())
+                   : one_in(2) ? window(sizes, own)
+                               : strided(sizes, own);
+        };
+        Problem problem(any_desc(usual_type));
+        for (Desc *md : {&problem.dst, &problem.diff_dst, &problem.diff_src}) {
+            if (one_in(6)) *md = any_desc(one_in(2) ? type() : usual_type);
+        }
+
+        if (one_in(4)) {
+            choose_group_options(problem);
+        } else {
+            choose_axes_and_options(problem);
+        }
+        if (one_in(3)) choose_steps(problem);
+        return problem;
+    }
+
+    // A batch or a layer normalization.
+    void choose_axes_and_options(Problem &problem) {
+        problem.layer = one_in(2);
+        if (one_in(3)) {
+            problem.axes.emplace();
+            for (int axis = 0; axis < problem.src.get_ndims(); ++axis) {
+                if (one_in(2)) problem.axes->push_back(axis);
+            }
+        }
+        if (problem.layer) {
+            choose_layer_options(problem);
+        } else {
+            choose_options(problem);
+            if (one_in(2)) choose_extras(problem);
+        }
+    }
+
+    // Puts a few into inputs that have their values already.
+    void scatter_nans(Problem &problem) {
+        if (is_integer(problem.src.get_data_type())) return;
+        // The oracle does not know this flag.
+        problem.flags &= ~Flags::keep_running_stats_finite;
+        for (int64_t left = roll(1, 3); left > 0; --left) {
+            Values &values = problem.inputs[problem.is_backward() && one_in(2) ? BNORM_ARG_DIFF_DST
+                                                                               : BNORM_ARG_SRC];
+            values[roll(0, static_cast<int64_t>(values.size()) - 1)] = NAN;
+        }
     }
 
     Flags maybe(Flags flag) { return one_in(2) ? flag : Flags::none; }

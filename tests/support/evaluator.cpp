@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "channels.hpp"
+#include "post_ops.hpp"
 
 namespace test {
 namespace {
@@ -38,6 +39,11 @@ double arithmetic(const bnorm::graph::op &op, double a, double b) {
         case bnorm_graph_rsqrt: return 1 / std::sqrt(a);
         case bnorm_graph_relu: return std::max(a, 0.0);
         case bnorm_graph_relu6: return std::clamp(a, 0.0, 6.0);
+        case bnorm_graph_sigmoid: return PostOp{Algorithm::eltwise_logistic}.value(a);
+        case bnorm_graph_silu: return silu().value(a);
+        case bnorm_graph_gelu: return PostOp{Algorithm::eltwise_gelu_erf}.value(a);
+        case bnorm_graph_gelu_tanh: return PostOp{Algorithm::eltwise_gelu_tanh}.value(a);
+        case bnorm_graph_hardswish: return a * std::clamp(a + 3, 0.0, 6.0) / 6;
         case bnorm_graph_relu_grad: return b <= 0 ? 0 : a;
         default: throw std::logic_error("cannot evaluate " + op.name);
     }
@@ -92,6 +98,7 @@ void Evaluator::run_partition(size_t index) {
 }
 
 std::vector<Values> Evaluator::evaluate(const Op &op) {
+    if (op.kind == bnorm_graph_group_norm) return {normalize_groups(op)};
     if (op.is_partition) return normalize(op);
     switch (op.kind) {
         case bnorm_graph_identity:
@@ -168,6 +175,32 @@ Values Evaluator::convolve(const Op &op) {
                 sum += (*this)[op.inputs[1]][weight] * (*this)[op.inputs[0]][element_at(in, from)];
         }
         result.push_back(sum);
+    }
+    return result;
+}
+
+Values Evaluator::normalize_groups(const Op &op) {
+    const Dims dims = dims_of(op.inputs[0]);
+    const size_t axis = op.attributes.channels_last ? dims.size() - 1 : 1;
+    std::map<Dims, std::vector<int64_t>> groups;
+    for (int64_t i = 0; i < count_of(dims); ++i) {
+        const Dims at = indices_of(dims, i);
+        groups[{at[0], at[axis] * op.attributes.groups / dims[axis]}].push_back(i);
+    }
+    const Values &x = (*this)[op.inputs[0]];
+    Values result(x.size());
+    for (const auto &[group, members] : groups) {
+        const auto count = static_cast<double>(members.size());
+        double mean = 0;
+        double variance = 0;
+        for (const int64_t i : members) mean += x[i] / count;
+        for (const int64_t i : members) variance += std::pow(x[i] - mean, 2) / count;
+        for (const int64_t i : members) {
+            const int64_t c = indices_of(dims, i)[axis];
+            result[i] = (x[i] - mean) / std::sqrt(variance + op.attributes.epsilon);
+            if (op.inputs[1] != none) result[i] *= (*this)[op.inputs[1]][c];
+            if (op.inputs[2] != none) result[i] += (*this)[op.inputs[2]][c];
+        }
     }
     return result;
 }

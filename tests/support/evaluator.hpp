@@ -28,6 +28,7 @@ private:
     Values reduce(const Op &op);
     Values transpose(const Op &op);
     Values convolve(const Op &op);
+    Values normalize_groups(const Op &op);
     std::vector<Values> normalize(const Op &op);
 
     const Graph &graph_;

@@ -63,9 +63,18 @@ uint16_t encode_16_bits(Format format, double value) {
 
 }  // namespace
 
+bool is_integer(Type type) { return type == Type::s8 || type == Type::u8 || type == Type::s32; }
+
+double saturate(Type type, double value) {
+    if (!is_integer(type)) return value;
+    if (std::isnan(value)) return 0;
+    const double high = type == Type::s8 ? 127 : type == Type::u8 ? 255 : INT32_MAX;
+    return std::clamp(value, type == Type::u8 ? 0 : -high - 1, high);
+}
+
 double round_to(Type type, double value) {
     if (type == Type::f32) return static_cast<float>(value);
-    if (type == Type::s8) return std::nearbyint(std::clamp(value, -128.0, 127.0));
+    if (is_integer(type)) return std::nearbyint(saturate(type, value));
     if (type == Type::f64 || !std::isfinite(value)) return value;
     const Format format = format_of(type);
     const double spacing = format.spacing_at(value);
@@ -74,7 +83,7 @@ double round_to(Type type, double value) {
 }
 
 double rounding_error(Type type, double value) {
-    return type == Type::s8 ? 0.5 : format_of(type).spacing_at(value) / 2;
+    return is_integer(type) ? 0.5 : format_of(type).spacing_at(value) / 2;
 }
 
 double decode(Type type, const void *element) {

@@ -9,6 +9,10 @@ namespace test {
 
 using Type = bnorm::memory::data_type;
 
+bool is_integer(Type type);
+// Brings a value into an integer type's range, with NaN as 0.
+double saturate(Type type, double value);
+
 // The nearest value of a float type or s8, ties to even.
 double round_to(Type type, double value);
 

@@ -43,10 +43,11 @@ public:
           expected_{Values(count), Values(count)} {}
 
     void expect(size_t i, double value, double bound) {
-        if (type_ == Type::s8) value = std::isnan(value) ? 0 : std::clamp(value, -128.0, 127.0);
+        value = saturate(type_, value);
         expected_.values[i] = value;
         expected_.bounds[i] =
             bound + (rounds_ ? rounding_error(type_, std::fabs(value) + bound) : 0x1p-149);
+        if (bound == anything) expected_.bounds[i] = anything;
         // A value that is too large for its type must become infinite.
         if (std::isinf(round_to(type_, value))) expected_.values[i] = round_to(type_, value);
     }
@@ -124,14 +125,23 @@ void expect_statistics(const Problem &problem, const std::vector<Statistics> &al
     const auto variance = [&](size_t /*c*/, const Statistics &s) {
         return std::pair(s.variance, bounds.variance * (s.variance + problem.epsilon));
     };
+    // Those of groups are averages over the samples.
     const auto add_running = [&](int argument, double factor, const auto &of_batch) {
-        add(argument, [&](size_t c, const Statistics &s) {
-            const auto [value, bound] = of_batch(c, s);
-            const double kept = (1 - problem.batch_weight) * problem.inputs.at(argument)[c];
-            const double taken = problem.batch_weight * factor * value;
-            return std::pair(kept + taken, problem.batch_weight * factor * bound +
-                                               bounds.mean * (std::fabs(kept) + std::fabs(taken)));
-        });
+        const Values &old = problem.inputs.at(argument);
+        const double weight = problem.batch_weight * factor * static_cast<double>(old.size()) /
+                              static_cast<double>(all.size());
+        Output output(problem, problem.type_of(argument), old.size());
+        for (size_t i = 0; i < old.size(); ++i) {
+            double expected = (1 - problem.batch_weight) * old[i];
+            double allowed = bounds.mean * std::fabs(expected);
+            for (size_t c = i; c < all.size(); c += old.size()) {
+                const auto [value, bound] = of_batch(c, all[c]);
+                expected += weight * value;
+                allowed += weight * (bound + bounds.mean * std::fabs(value));
+            }
+            output.expect(i, expected, allowed);
+        }
+        outputs[argument] = output;
     };
     if (!problem.has(Flags::rms_norm)) add(BNORM_ARG_MEAN, mean);
     add(BNORM_ARG_VARIANCE, variance);
@@ -148,11 +158,66 @@ void expect_statistics(const Problem &problem, const std::vector<Statistics> &al
         variance);
 }
 
+// The bound on a normalized value after its scale and shift.
+double affine_bound(const Bounds &bounds, double normalized, double scale, double shift) {
+    return bounds.data * (std::fabs(scale) * (1 + std::fabs(normalized)) + std::fabs(shift));
+}
+
+// The flag's ReLU, the scales and the post-ops.
+class Steps {
+public:
+    explicit Steps(const Problem &problem)
+        : dims_(problem.src.get_dims()), wide_(problem.is_wide()) {
+        const auto operand = [&](int argument, const Desc &md) {
+            return md.is_zero() ? Operand{} : Operand{&problem.inputs.at(argument), md.get_dims()};
+        };
+        const auto scale = [&](int argument, Algorithm algorithm) {
+            if (problem.scaled.count(argument) == 0) return;
+            const Values &value = problem.inputs.at(BNORM_ARG_ATTR_SCALES | argument);
+            steps_.push_back({{algorithm}, {&value, Dims(dims_.size(), 1)}, {}});
+        };
+        if (problem.fuses_relu()) steps_.push_back({leaky_relu(0), {}, {}});
+        scale(BNORM_ARG_SRC, Algorithm::binary_mul);
+        int index = 0;
+        for (const PostOp &op : problem.post_ops()) {
+            steps_.push_back({op, operand(operand_of(index), op.src1),
+                              operand(operand_of(index, BNORM_ARG_SRC_2), op.src2)});
+            ++index;
+        }
+        scale(BNORM_ARG_DST, Algorithm::binary_div);
+    }
+
+    Bounded of(Bounded y, int64_t element) const {
+        const auto at = [&](const Operand &operand) {
+            return operand.values ? (*operand.values)[broadcast_index(operand.dims, dims_, element)]
+                                  : 0;
+        };
+        for (const Step &step : steps_) y = step.op.value(y, wide_, at(step.src1), at(step.src2));
+        return y;
+    }
+
+private:
+    struct Operand {
+        const Values *values = nullptr;
+        Dims dims;
+    };
+    struct Step {
+        PostOp op;
+        Operand src1;
+        Operand src2;
+    };
+
+    Dims dims_;
+    bool wide_;
+    std::vector<Step> steps_;
+};
+
 // A sum for each scale or shift, with the sum of the sizes of its terms.
 struct ParameterSums {
-    explicit ParameterSums(size_t count) : sums(count), sizes(count) {}
+    explicit ParameterSums(size_t count) : sums(count), sizes(count), doubts(count) {}
 
-    void add(size_t i, double term) {
+    void add(size_t i, double term, double doubt) {
+        doubts[i] += doubt;
         sums[i] += term;
         sizes[i] += std::fabs(term);
     }
@@ -160,12 +225,13 @@ struct ParameterSums {
     Expected expected(const Problem &problem) const {
         Output output(problem, problem.type_of(BNORM_ARG_DIFF_SCALE), sums.size());
         for (size_t i = 0; i < sums.size(); ++i)
-            output.expect(i, sums[i], Bounds(problem).sum * sizes[i]);
+            output.expect(i, sums[i], Bounds(problem).sum * sizes[i] + doubts[i]);
         return output;
     }
 
     Values sums;
     Values sizes;
+    Values doubts;  // What the errors of an activation's slopes may add.
 };
 
 std::map<int, Expected> backward_oracle(const Problem &problem, const ForwardTruth &forward,
@@ -176,7 +242,11 @@ std::map<int, Expected> backward_oracle(const Problem &problem, const ForwardTru
     const ValuesOr scales(problem.inputs, BNORM_ARG_SCALE, 1);
     Values dy = problem.inputs.at(BNORM_ARG_DIFF_DST);
     Output diff_residual(problem, problem.diff_dst.get_data_type(), x.size());
-    for (size_t i = 0; i < dy.size(); ++i) {
+    const ValuesOr shifts(problem.inputs, BNORM_ARG_SHIFT, 0);
+    const bool recomputes = problem.post_op && !problem.has_mask();
+    const bool wide = problem.is_wide();
+    Values doubt(dy.size());  // The bound on the error of dy.
+    for (size_t i = 0; !recomputes && i < dy.size(); ++i) {
         const double slope = problem.activation_slope(forward.before_activation[i]);
         dy[i] = slope == 0 ? 0 : dy[i] * slope;
         diff_residual.expect(i, dy[i],
@@ -184,14 +254,31 @@ std::map<int, Expected> backward_oracle(const Problem &problem, const ForwardTru
     }
 
     Output diff_src(problem, problem.diff_src.get_data_type(), x.size());
-    ParameterSums diff_scale(problem.layer ? channels.length : channels.count);
+    ParameterSums diff_scale(problem.parameter_count());
+    const auto parameter_index = problem.parameter_index();
     ParameterSums diff_shift = diff_scale;
     for (int64_t c = 0; c < channels.count; ++c) {
         const double mean = problem.has(Flags::rms_norm) ? 0 : given.at(BNORM_ARG_MEAN)[c];
         const double r = given_inverse_sd(problem, given, c);
-        const auto parameter = [&](int64_t p) { return problem.layer ? p : c; };
+        const auto parameter = [&](int64_t p) { return parameter_index(c, p); };
         const auto normalized = [&](int64_t p) { return (x[channels.index(c, p)] - mean) * r; };
         const auto g = [&](int64_t p) { return dy[channels.index(c, p)] * scales[parameter(p)]; };
+        for (int64_t p = 0; recomputes && p < channels.length; ++p) {
+            const size_t i = channels.index(c, p);
+            const double scale = scales[parameter(p)];
+            const double shift = shifts[parameter(p)];
+            const Bounded slope = problem.post_op->slope(
+                {scale * normalized(p) + shift, affine_bound(bounds, normalized(p), scale, shift)},
+                wide);
+            doubt[i] = std::isnan(dy[i]) ? 0 : std::fabs(dy[i]) * slope.bound;
+            dy[i] = slope.value == 0 && problem.post_op->is_rectifier() ? 0 : dy[i] * slope.value;
+        }
+        const auto doubt_of_g = [&](int64_t p) {
+            return doubt[channels.index(c, p)] * std::fabs(scales[parameter(p)]);
+        };
+        const double mean_doubt = !recomputes ? 0 : average(channels, [&](int64_t p) {
+            return std::isnan(normalized(p)) ? 0 : doubt_of_g(p) * (1 + std::fabs(normalized(p)));
+        });
         const bool frozen = problem.has(Flags::use_global_stats);
         const double mean_g = frozen || problem.has(Flags::rms_norm) ? 0 : average(channels, g);
         const double mean_gx =
@@ -201,9 +288,14 @@ std::map<int, Expected> backward_oracle(const Problem &problem, const ForwardTru
         for (int64_t p = 0; p < channels.length; ++p) {
             const size_t i = channels.index(c, p);
             const double dx = r * (frozen ? g(p) : g(p) - mean_g - normalized(p) * mean_gx);
-            diff_src.expect(i, dx, bounds.data * (r * usual_scale + std::fabs(dx)));
-            diff_scale.add(parameter(p), dy[i] * normalized(p));
-            diff_shift.add(parameter(p), dy[i]);
+            const double doubt_of_dx =
+                doubt_of_g(p) +
+                (frozen || !recomputes ? 0 : mean_doubt * (1 + std::fabs(normalized(p))));
+            diff_src.expect(i, dx,
+                            bounds.data * (r * usual_scale + std::fabs(dx)) + r * doubt_of_dx);
+            diff_scale.add(parameter(p), dy[i] * normalized(p),
+                           doubt[i] * std::fabs(normalized(p)));
+            diff_shift.add(parameter(p), dy[i], doubt[i]);
         }
     }
     std::map<int, Expected> outputs{{BNORM_ARG_DIFF_SRC, diff_src}};
@@ -226,6 +318,7 @@ void check_outputs(const Problem &problem, const std::map<int, Expected> &expect
 ForwardTruth forward_oracle(const Problem &problem) {
     const Channels channels = problem.channels();
     const Bounds bounds(problem);
+    const Steps steps(problem);
     const Values &x = problem.inputs.at(BNORM_ARG_SRC);
     const ValuesOr scales(problem.inputs, BNORM_ARG_SCALE, 1);
     const ValuesOr shifts(problem.inputs, BNORM_ARG_SHIFT, 0);
@@ -233,17 +326,20 @@ ForwardTruth forward_oracle(const Problem &problem) {
     Output dst(problem, problem.dst.get_data_type(), x.size());
     ForwardTruth truth{{}, Values(x.size())};
     std::vector<Statistics> statistics;
+    const auto parameter_index = problem.parameter_index();
     for (int64_t c = 0; c < channels.count; ++c) {
         const Statistics s = statistics.emplace_back(statistics_of(problem, channels, c));
         for (int64_t p = 0; p < channels.length; ++p) {
             const size_t i = channels.index(c, p);
-            const double scale = scales[problem.layer ? p : c];
-            const double shift = shifts[problem.layer ? p : c];
+            const double scale = scales[parameter_index(c, p)];
+            const double shift = shifts[parameter_index(c, p)];
             const double normalized = s.deviation(x[i]) * s.r;
             const double y = truth.before_activation[i] = scale * normalized + shift + residuals[i];
-            const double size = std::fabs(scale) * (1 + std::fabs(normalized)) + std::fabs(shift) +
-                                std::fabs(residuals[i]);
-            dst.expect(i, problem.activate(y), bounds.data * size);
+            const Bounded result =
+                steps.of({y, affine_bound(bounds, normalized, scale,
+                                          std::fabs(shift) + std::fabs(residuals[i]))},
+                         static_cast<int64_t>(i));
+            dst.expect(i, result.value, result.bound);
         }
     }
     truth.outputs[BNORM_ARG_DST] = dst;
@@ -275,6 +371,19 @@ void check_on_vector_kernels(Problem problem, unsigned seed) {
     check_every_implementation(problem);
 }
 
+void check_in_place_changes_nothing(Problem problem) {
+    INFO(problem.text());
+    for (const std::string &implementation : problem.implementations()) {
+        problem.in_place = false;
+        const ValuesByArgument apart = run(problem, implementation);
+        problem.in_place = true;
+        for (const auto &[id, values] : run(problem, implementation)) {
+            INFO(implementation << ", argument " << id);
+            check_values(values, {apart.at(id), Values(values.size())});
+        }
+    }
+}
+
 void check_repeats(const Values &actual, const Values &pattern, Type type) {
     REQUIRE(!actual.empty());
     Expected expected;
@@ -290,7 +399,7 @@ void check_values(const Values &actual, const Expected &expected) {
     REQUIRE(actual.size() == expected.values.size());
     for (size_t i = 0; i < actual.size(); ++i) {
         const double wanted = expected.values[i];
-        if (same_value(actual[i], wanted)) continue;
+        if (same_value(actual[i], wanted) || expected.bounds[i] == anything) continue;
         if (std::isfinite(wanted) && std::fabs(actual[i] - wanted) <= expected.bounds[i]) continue;
         FAIL(std::setprecision(16) << "value " << i << " is " << actual[i] << ", not within "
                                    << expected.bounds[i] << " of " << wanted);

@@ -8,6 +8,11 @@
 namespace test {
 
 struct Expected {
+    void add(Bounded next) {
+        values.push_back(next.value);
+        bounds.push_back(next.bound);
+    }
+
     Values values;
     Values bounds;  // On the error of each.
 };
@@ -29,6 +34,9 @@ void check_every_implementation(const Problem &problem);
 // The same, with seeded values for the missing inputs. The best implementation must be a vector
 // one.
 void check_on_vector_kernels(Problem problem, unsigned seed);
+
+// Every implementation must give the same values in place as out of place.
+void check_in_place_changes_nothing(Problem problem);
 
 // `pattern` repeats for as long as `actual` is, and has seven or eight digits.
 void check_repeats(const Values &actual, const Values &pattern, Type type = Type::f32);

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
+#include <cstring>
 #include <sstream>
+#include <utility>
 
 #include "catch.hpp"
 #include "oracle.hpp"
@@ -35,7 +38,24 @@ bool Problem::is_wide() const {
     return types.count(Type::f64) != 0;
 }
 
+int64_t Problem::parameter_count() const {
+    return groups > 0 ? src.get_dims()[1] : layer ? channels().length : channels().count;
+}
+
+std::function<int64_t(int64_t, int64_t)> Problem::parameter_index() const {
+    if (groups == 0) return [layer = layer](int64_t c, int64_t p) { return layer ? p : c; };
+    const int64_t size = src.get_dims()[1] / groups;
+    return [size, groups = groups, plane = channels().length / size](int64_t c, int64_t p) {
+        return c % groups * size + p / plane;
+    };
+}
+
 Channels Problem::channels() const {
+    if (groups > 0) {
+        Dims dims = src.get_dims();
+        const int64_t samples = std::exchange(dims[0], 1);
+        return {{samples * groups, count_of(dims) / groups}, {false, true}};
+    }
     const int rank = src.get_ndims();
     std::vector<bool> reduced(rank, !axes && !layer);
     if (!axes) reduced[layer ? rank - 1 : 1] = layer;
@@ -43,20 +63,21 @@ Channels Problem::channels() const {
     return {src.get_dims(), reduced};
 }
 
-double Problem::activate(double y) const {
-    if (fuses_relu() && y <= 0) y = 0;
-    if (!post_op) return y;
-    if (post_op->algorithm != bnorm::algorithm::eltwise_relu)
-        return std::clamp<double>(y, post_op->alpha, post_op->beta);
-    return y <= 0 ? (post_op->alpha == 0 ? 0 : y * post_op->alpha) : y;
+std::vector<PostOp> Problem::post_ops() const {
+    std::vector<PostOp> all = more_post_ops;
+    if (post_op) all.insert(all.begin(), *post_op);
+    return all;
+}
+
+bool Problem::has_mask() const {
+    if (layer || groups > 0) return false;
+    if (fuses_relu() || !post_op || !post_op->is_rectifier()) return fuses_relu();
+    return adds_residual() || post_op->algorithm != Algorithm::eltwise_relu || post_op->alpha != 0;
 }
 
 double Problem::activation_slope(double y) const {
     if (fuses_relu() && y <= 0) return 0;
-    if (!post_op) return 1;
-    if (post_op->algorithm == bnorm::algorithm::eltwise_relu) return y <= 0 ? post_op->alpha : 1;
-    const bool is_open = post_op->algorithm == bnorm::algorithm::eltwise_clip_v2;
-    return y <= post_op->alpha || y > post_op->beta || (is_open && y == post_op->beta) ? 0 : 1;
+    return post_op ? post_op->slope(y) : 1;
 }
 
 void Problem::fill(int argument, const std::function<double(int64_t, int64_t)> &value) {
@@ -84,10 +105,12 @@ void Problem::fill_the_rest(unsigned seed) {
     };
     const auto fill_vector = [&](int argument, double low, double high) {
         if (inputs.count(argument) != 0) return;
-        const bool by_position =
-            layer && (argument == BNORM_ARG_SCALE || argument == BNORM_ARG_SHIFT);
-        Values &values = inputs[argument] =
-            Values(by_position ? channels().length : channels().count);
+        const bool is_parameter = argument == BNORM_ARG_SCALE || argument == BNORM_ARG_SHIFT;
+        const bool by_group = groups > 0 && (argument == BNORM_ARG_RUNNING_MEAN ||
+                                             argument == BNORM_ARG_RUNNING_VARIANCE);
+        Values &values = inputs[argument] = Values(is_parameter ? parameter_count()
+                                                   : by_group   ? groups
+                                                                : channels().count);
         for (double &value : values) value = round_to(type_of(argument), uniform(low, high));
     };
     fill_data(BNORM_ARG_SRC, 5);
@@ -102,9 +125,28 @@ void Problem::fill_the_rest(unsigned seed) {
         fill_vector(BNORM_ARG_RUNNING_MEAN, -3, 3);
         fill_vector(BNORM_ARG_RUNNING_VARIANCE, 0.5, 4);
     }
+    // Operands stay away from zero, which they may divide by. A condition does not.
+    const auto fill_operand = [&](int argument, const Desc &md, double low) {
+        if (md.is_zero() || inputs.count(argument) != 0) return;
+        Values &values = inputs[argument] = Values(count_of(md.get_dims()));
+        for (double &value : values) {
+            const double sign = md.get_data_type() == Type::u8 || uniform(0, 1) < 0.5 ? 1 : -1;
+            value = round_to(md.get_data_type(), sign * uniform(low, 2));
+        }
+    };
+    const std::vector<PostOp> ops = post_ops();
+    for (int i = 0; i < static_cast<int>(ops.size()); ++i) {
+        fill_operand(operand_of(i), ops[i].src1, 0.6);
+        fill_operand(operand_of(i, BNORM_ARG_SRC_2), ops[i].src2, -1);
+    }
+    for (const int argument : scaled) {
+        inputs.try_emplace(
+            BNORM_ARG_ATTR_SCALES | argument, 1,
+            round_to(Type::f32, argument == BNORM_ARG_SRC ? uniform(0.5, 2) : uniform(0.01, 0.1)));
+    }
     if (!is_backward()) return;
     fill_data(BNORM_ARG_DIFF_DST, 0.5);
-    if (!fuses_relu() && !post_op) return;
+    if (!has_mask()) return;
     // At a kink, rounding decides the mask. A zero gradient there makes either choice right.
     const Values before = forward_oracle(*this).before_activation;
     for (size_t i = 0; i < before.size(); ++i) {
@@ -116,11 +158,16 @@ void Problem::fill_the_rest(unsigned seed) {
 bnorm::primitive_attr Problem::attributes() const {
     bnorm::primitive_attr attr;
     if (user_scratchpad) attr.set_scratchpad_mode(bnorm::scratchpad_mode::user);
-    if (post_op) {
-        bnorm::post_ops ops;
-        ops.append_eltwise(post_op->algorithm, post_op->alpha, post_op->beta);
-        attr.set_post_ops(ops);
+    bnorm::post_ops ops;
+    for (const PostOp &op : post_ops()) {
+        if (op.is_binary()) {
+            ops.append_binary(op.algorithm, op.src1, op.src2);
+        } else {
+            ops.append_eltwise(op.algorithm, op.alpha, op.beta);
+        }
     }
+    attr.set_post_ops(ops);
+    for (const int argument : scaled) attr.set_scales_mask(argument, 0);
     if (axes) attr.set_reduced_axes(*axes);
     if (!layer) attr.set_parameter_types(scale_shift_type, stats_type, running_type);
     if (epsilon > 0 && static_cast<float>(epsilon) != epsilon) attr.set_epsilon_f64(epsilon);
@@ -132,6 +179,10 @@ bnorm::primitive_attr Problem::attributes() const {
 bnorm::primitive_desc Problem::forward_desc() const {
     const Pass forward = is_backward() ? Pass::forward_training : pass;
     const auto eps = static_cast<float>(epsilon);
+    if (groups > 0) {
+        return bnorm::group_normalization_forward::primitive_desc(engine(), forward, src, dst,
+                                                                  groups, eps, flags, attributes());
+    }
     if (!layer) return ForwardDesc(engine(), forward, src, dst, eps, flags, attributes());
     return bnorm::layer_normalization_forward::primitive_desc(
         engine(), forward, src, dst, stats, scale_shift_type, eps, flags, attributes());
@@ -139,6 +190,10 @@ bnorm::primitive_desc Problem::forward_desc() const {
 
 bnorm::primitive_desc Problem::backward_desc(const bnorm::primitive_desc &hint) const {
     const auto eps = static_cast<float>(epsilon);
+    if (groups > 0) {
+        return bnorm::group_normalization_backward::primitive_desc(
+            engine(), pass, diff_src, diff_dst, src, groups, eps, flags, {}, attributes());
+    }
     if (!layer)
         return BackwardDesc(engine(), pass, diff_src, diff_dst, src, eps, flags, hint.get(true),
                             attributes());
@@ -151,7 +206,12 @@ std::vector<std::string> Problem::implementations() const {
     bnorm::primitive_desc desc = forward_desc();
     if (is_backward()) desc = backward_desc(forward_desc());
     std::vector<std::string> names{desc.impl_info_str()};
-    while (desc.next_impl()) names.emplace_back(desc.impl_info_str());
+    // Emulation is slow, so each run leaves out what another one covers.
+    const char *covered = std::getenv("BNORM_TEST_COVERED_IMPLS");
+    while (desc.next_impl()) {
+        if (covered == nullptr || std::strstr(covered, desc.impl_info_str()) == nullptr)
+            names.emplace_back(desc.impl_info_str());
+    }
     return names;
 }
 
@@ -159,8 +219,12 @@ std::string Problem::text() const {
     std::ostringstream out;
     out << bnorm_prop_kind2str(bnorm::convert_to_c(pass)) << ", flags "
         << static_cast<unsigned>(flags) << ", epsilon " << epsilon << (in_place ? ", in place" : "")
-        << (post_op ? ", post-op" : "") << (layer ? ", layer" : "") << "\nsrc " << text_of(src)
-        << "\ndst " << text_of(dst);
+        << (layer ? ", layer" : "") << "\nsrc " << text_of(src) << "\ndst " << text_of(dst);
+    for (const PostOp &op : post_ops()) {
+        out << "\n" << bnorm_alg_kind2str(bnorm::convert_to_c(op.algorithm));
+        if (op.is_binary()) out << " " << text_of(op.src1);
+    }
+    if (groups > 0) out << "\ngroups " << groups;
     if (axes) out << "\naxes " << Catch::Detail::stringify(*axes);
     if (is_backward()) {
         out << "\ndiff_dst " << text_of(diff_dst) << "\ndiff_src " << text_of(diff_src);
@@ -212,6 +276,10 @@ Call::Call(const bnorm::primitive_desc &desc, const ValuesByArgument &inputs) : 
         if (!md.is_zero()) {
             tensors.emplace(id, inputs.count(id) != 0 ? Tensor(md, inputs.at(id)) : Tensor(md));
         }
+    }
+    for (const auto &[id, values] : inputs) {
+        const Desc md = desc.arg_desc(id);
+        if (id >= BNORM_ARG_ATTR_SCALES && !md.is_zero()) tensors.try_emplace(id, md, values);
     }
 }
 

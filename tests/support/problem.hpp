@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "channels.hpp"
+#include "post_ops.hpp"
 
 namespace test {
 
@@ -21,16 +22,6 @@ using BackwardDesc = bnorm::batch_normalization_backward::primitive_desc;
 // Values in logical order, by BNORM_ARG_* number.
 using ValuesByArgument = std::map<int, Values>;
 
-struct PostOp {
-    bnorm::algorithm algorithm;
-    float alpha;
-    float beta;
-};
-
-inline PostOp leaky_relu(float slope) { return {bnorm::algorithm::eltwise_relu, slope, 0}; }
-inline PostOp relu6() { return {bnorm::algorithm::eltwise_clip_v2, 0, 6}; }
-inline PostOp clip(float low, float high) { return {bnorm::algorithm::eltwise_clip, low, high}; }
-
 // A backward problem is a training pass followed by the backward one.
 struct Problem {
     // All four tensors alike.
@@ -41,10 +32,13 @@ struct Problem {
     Desc diff_dst;
     Desc diff_src;
     bool layer = false;
+    int64_t groups = 0;  // Of a group normalization. Each is one of the tests' channels.
     Pass pass = Pass::backward;
     Flags flags = Flags::none;
     double epsilon = 1e-5F;  // Goes in as an attribute, unless a float holds it.
     std::optional<PostOp> post_op;
+    std::vector<PostOp> more_post_ops;
+    std::set<int> scaled;  // The arguments that have a scale.
     std::optional<std::vector<int>> axes;
     Type scale_shift_type = Type::undef;
     Type stats_type = Type::undef;
@@ -65,9 +59,14 @@ struct Problem {
     bool is_wide() const;
     Type type_of(int vector_argument) const;
     Channels channels() const;
+    // The number of scales, and which of them an element has.
+    int64_t parameter_count() const;
+    std::function<int64_t(int64_t channel, int64_t position)> parameter_index() const;
 
-    // The flag's ReLU, then the post-op.
-    double activate(double y) const;
+    std::vector<PostOp> post_ops() const;
+    // Whether training writes a mask. If not, a backward pass computes the post-op's input again.
+    bool has_mask() const;
+    // Of the flag's ReLU and then the post-op.
     double activation_slope(double y) const;
 
     // Sets a data input to `value(channel, position)`, rounded to the tensor's type.

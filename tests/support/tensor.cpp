@@ -104,6 +104,22 @@ Desc describe(const Dims &dims, Type type, Layout layout) {
     return {dims, type, tags[static_cast<int>(layout) - 1][dims.size() - 3]};
 }
 
+std::vector<Desc> in_every_order(const Dims &dims, int64_t gap) {
+    std::vector<size_t> order(dims.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::vector<Desc> all;
+    do {
+        Dims strides(dims.size());
+        int64_t stride = 1;
+        for (const size_t axis : order) {
+            strides[axis] = stride;
+            stride *= dims[axis] + gap;
+        }
+        all.emplace_back(dims, Type::f32, strides);
+    } while (std::next_permutation(order.begin(), order.end()));
+    return all;
+}
+
 Tensor::Tensor(const Desc &md) : md_(md), size_(bytes_needed(md)) {
     void *buffer = on_gpu()    ? BNORM_MEMORY_ALLOCATE
                    : size_ > 0 ? map_between_guards(size_, mapping_)

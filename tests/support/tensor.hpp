@@ -32,6 +32,9 @@ enum class Layout { plain, channels_last, blocked8, blocked16 };
 // Blocked layouts have ranks 3 to 5. At other ranks they fall back to plain.
 Desc describe(const Dims &dims, Type type, Layout layout);
 
+// An f32 tensor for each order of the axes, with `gap` unused indices after each axis.
+std::vector<Desc> in_every_order(const Dims &dims, int64_t gap = 0);
+
 // Every byte starts as 0xff, which is NaN in each float type. On the CPU the buffer lies between
 // two inaccessible pages, and touches one of them.
 class Tensor {

@@ -1,126 +1,131 @@
 // What the apply phase does with one pack.
 #pragma once
 
-#include "cpu/kernels/activator.hpp"
+#include "cpu/kernels/formulas.hpp"
+#include "cpu/kernels/positions.hpp"
 
 namespace bnorm::impl::cpu::BNORM_TARGET {
 
-// The builds of each step. The common cases have nothing to test as they go.
-enum class Variant {
-    plain,
-    relu,   // With a mask, or forward also without.
-    layer,  // With a scale and a shift for each position.
-    general,
-};
-
-// The least general variant that can do a job.
-inline Variant variant_of(const Job &job) {
-    const Activation::Kind kind = job.activation.kind;
-    if (job.residual.data || (job.frozen && job.diff_dst.data)) return Variant::general;
-    if (kind == Activation::Kind::none) return job.factor.data ? Variant::layer : Variant::plain;
-    return kind == Activation::Kind::relu && !job.factor.data ? Variant::relu : Variant::general;
-}
-
-// What the two directions share. The general variant asks the job whether to stream.
-template <class Data, Variant variant, bool streaming>
+// What the two directions share. A plain step knows that the tile has none of the options.
+template <class Data, bool is_fused>
 class Step {
 public:
-    using Tensor = Data;
-    using Real = typename Tensor::Real;
+    using Format = Data;
+    using Element = typename Format::Element;
+    using Real = typename Format::Real;
+    static constexpr bool fused = is_fused;
 
-    static constexpr bool may_stream = streaming || variant == Variant::general;
-    static constexpr bool is_layer = variant == Variant::layer;
+    explicit Step(const Tile &tile)
+        : src_(static_cast<const Element *>(tile.data.src)),
+          diff_dst_(static_cast<const Element *>(tile.data.diff_dst)),
+          result_(static_cast<Element *>(tile.data.result)),
+          residual_(fused ? static_cast<Element *>(tile.data.residual) : nullptr),
+          mask_(fused ? static_cast<uint8_t *>(tile.data.mask) : nullptr),
+          scales_(fused && tile.factors != nullptr),
+          relu_(fused && tile.relu) {}
 
-    explicit Step(const Job &job)
-        : src_(job.src),
-          diff_dst_(job.diff_dst),
-          result_(job.result),
-          residual_(job.residual),
-          activator_(job),
-          by_position_(job.factor.data != nullptr),
-          frozen_(job.frozen),
-          streaming_(job.streaming) {}
+    // A store that misses the cache holds up those behind it, which a prefetch does not.
+    BNORM_INLINE void prefetch_result(const Offsets &at) const {
+        if (!fused || result_) prefetch_pack(result_, at.result);
+    }
 
 protected:
-    static constexpr bool is_general = variant == Variant::general;
-    static constexpr bool may_activate = is_general || variant == Variant::relu;
-    static constexpr bool may_scale = is_general || variant == Variant::layer;
-
-    bool scales() const { return is_general ? by_position_ : may_scale; }
-    bool streams() const { return is_general ? streaming_ : streaming; }
-    // Data that is not streamed is in cache, where prefetching only costs instructions.
-    bool prefetches() const { return streams() || variant == Variant::layer; }
-
-    Tensor src_;
-    Tensor diff_dst_;
-    Tensor result_;
-    Tensor residual_;
-    Activator<Tensor, variant == Variant::relu> activator_;
-    bool by_position_;
-    bool frozen_;
-    bool streaming_;
+    const Element *src_;
+    const Element *diff_dst_;
+    Element *result_;
+    Element *residual_;
+    uint8_t *mask_;
+    bool scales_;
+    bool relu_;
 };
 
-template <class Data, Variant variant, bool streaming>
-class Forward : public Step<Data, variant, streaming> {
+template <class Format, bool fused>
+class Forward : public Step<Format, fused> {
 public:
-    using Step<Data, variant, streaming>::Step;
-    using Real = typename Data::Real;
+    using Step<Format, fused>::Step;
+    using Real = typename Format::Real;
     static constexpr bool has_slope = false;
-    static constexpr int values_by_position = Forward::may_scale ? 2 : 0;
 
     template <class Count, class Position>
-    void operator()(const Offsets &at, Count count, const Factors<Pack<Real>> &factors,
-                    const Position &position) const {
-        Pack<Real> y = normalize(this->src_.load(at.src, count), factors);
-        if (this->scales()) y = multiply_add(y, position.factor(count), position.term(count));
-        if (adds()) y = y + this->residual_.load(at.result, count);
-        if (Forward::may_activate) y = this->activator_.forward(y, at.mask, count);
-        this->result_.store(y, at.result, count, this->streams());
+    BNORM_INLINE void operator()(const Offsets &at, Count count,
+                                 const Coefficients<Pack<Real>> &coefficients,
+                                 const Position &position, bool streaming) const {
+        Pack<Real> y = normalize(Format::load(this->src_ + at.src, count), coefficients);
+        if (this->scales_) y = multiply_add(y, position.factor(count), position.term(count));
+        if (this->residual_) y = y + Format::load(this->residual_ + at.residual, count);
+        if (this->mask_) {
+            store_bits(~at_most<Format::order>(y, zeros<Real>()), this->mask_ + (at.mask >> 3),
+                       count);
+        }
+        if (this->relu_) y = zero_nonpositive(y);
+        Format::store(y, this->result_ + at.result, count, streaming);
     }
 
-    void prefetch(const Offsets &at) const {
-        if (!this->prefetches()) return;
-        this->src_.prefetch(at.src);
-        if (adds()) this->residual_.prefetch(at.result);
+    BNORM_INLINE void prefetch_inputs(const Offsets &at) const {
+        prefetch_pack(this->src_, at.src);
+        if (this->residual_) prefetch_pack(this->residual_, at.residual);
     }
-
-private:
-    bool adds() const { return Forward::is_general && this->residual_; }
 };
 
-template <class Data, Variant variant, bool streaming>
-class Backward : public Step<Data, variant, streaming> {
+template <class Format, bool fused>
+class Backward : public Step<Format, fused> {
 public:
-    using Step<Data, variant, streaming>::Step;
-    using Real = typename Data::Real;
+    using Step<Format, fused>::Step;
+    using Real = typename Format::Real;
     static constexpr bool has_slope = true;
-    static constexpr int values_by_position = Backward::may_scale ? 1 : 0;
 
     template <class Count, class Position>
-    void operator()(const Offsets &at, Count count, const Factors<Pack<Real>> &factors,
-                    const Position &position) const {
-        constexpr bool general = Backward::is_general;
-        Pack<Real> g = this->diff_dst_.load(at.diff_dst, count);
-        if (this->scales()) g = g * position.factor(count);
-        if (general ? this->activator_.has_mask() : Backward::may_activate)
-            g = this->activator_.backward(g, at.mask, count);
-        const Pack<Real> diff_src = reads_src()
-                                        ? src_gradient(g, this->src_.load(at.src, count), factors)
-                                        : frozen_src_gradient(g, factors);
-        if (general && this->residual_) this->residual_.store(g, at.diff_dst, count, false);
-        if (!general || this->result_)
-            this->result_.store(diff_src, at.result, count, this->streams());
+    BNORM_INLINE void operator()(const Offsets &at, Count count,
+                                 const Coefficients<Pack<Real>> &coefficients,
+                                 const Position &position, bool streaming) const {
+        Pack<Real> g = Format::load(this->diff_dst_ + at.diff_dst, count);
+        if (this->scales_) g = g * position.factor(count);
+        if (this->mask_) g = keep<Format::order>(g, load_bits(this->mask_ + (at.mask >> 3), count));
+        const Pack<Real> diff_src =
+            reads_src() ? src_gradient(g, Format::load(this->src_ + at.src, count), coefficients)
+                        : frozen_src_gradient(g, coefficients);
+        if (this->residual_) Format::store(g, this->residual_ + at.residual, count, false);
+        if (!fused || this->result_)
+            Format::store(diff_src, this->result_ + at.result, count, streaming);
     }
 
-    void prefetch(const Offsets &at) const {
-        if (!this->prefetches()) return;
-        this->diff_dst_.prefetch(at.diff_dst);
-        if (reads_src()) this->src_.prefetch(at.src);
+    BNORM_INLINE void prefetch_inputs(const Offsets &at) const {
+        prefetch_pack(this->diff_dst_, at.diff_dst);
+        if (reads_src()) prefetch_pack(this->src_, at.src);
     }
 
 private:
-    bool reads_src() const { return !(Backward::is_general && this->frozen_); }
+    bool reads_src() const { return !fused || this->src_; }
 };
+
+// Those that a step needs, where `of(array)` gives each lane its value.
+template <class Step, class Of, class Values = Pack<typename Step::Real>>
+BNORM_INLINE inline Coefficients<Values> coefficients_for(const CoefficientArrays &c,
+                                                          const Of &of) {
+    if constexpr (Step::has_slope) {
+        return {of(c.origin), of(c.gain), of(c.offset), of(c.slope), of(c.weight)};
+    } else {
+        const Values unused = zeros<typename Step::Real>();
+        return {of(c.origin), of(c.gain), of(c.offset), unused, unused};
+    }
+}
+
+template <class Step>
+BNORM_INLINE inline void prefetch_for(const Step &step, Reach reach, const Offsets &inputs,
+                                      const Offsets &result) {
+    if (reach != Reach::near) step.prefetch_inputs(inputs);
+    if (reach == Reach::far) step.prefetch_result(result);
+}
+
+// What a tile's reach comes to, given whether its result is aligned for streaming.
+inline Reach reach_of(const Tile &tile, bool can_stream) {
+    return tile.reach == Reach::memory && !can_stream ? Reach::far : tile.reach;
+}
+
+// Whether a tile's result does, and so does every element that is a multiple of `strides` on.
+template <class Element>
+bool starts_on_vectors(const Tile &tile, dim_t strides) {
+    return is_on_vectors(tile.data.result, strides * sizeof(Element));
+}
 
 }  // namespace bnorm::impl::cpu::BNORM_TARGET

@@ -1,13 +1,14 @@
 // What drivers and kernels pass each other. It is plain data, because the two sides are compiled
 // for different instruction sets and must share no code.
 //
-// Kernels compute in `Real`: f64 if any tensor has that type, and otherwise f32.
+// Kernels compute in `Real`, which is f32 or f64.
 #pragma once
 
 #include <cstdint>
 
-#include "common/activation.hpp"
-#include "common/tile.hpp"
+#include "common/base/type_size.hpp"
+#include "common/norm/formula.hpp"
+#include "common/norm/per_tensor.hpp"
 
 namespace bnorm::impl::cpu {
 
@@ -16,21 +17,21 @@ namespace bnorm::impl::cpu {
 constexpr dim_t min_lanes = 16;
 constexpr dim_t max_lanes = 32;
 
-// A block is the channels, or the positions with values of their own, that one kernel call takes.
-// Cutting rows shorter than this costs up to 40%, because the hardware prefetches past each piece.
-// The price is most of the stack that the manual asks for.
+// The most bytes of Real values, one for each channel or position, that a kernel call takes.
+// Cutting rows shorter than this costs up to 40%, because the hardware prefetches past each part.
 constexpr dim_t max_block_bytes = 8192;
-template <class Real>
-constexpr dim_t max_block = max_block_bytes / sizeof(Real);
-
-// The longest row of a column kernel in which columns share channels.
-constexpr dim_t max_shared_columns = 1024;
+static constexpr dim_t max_block_of(bnorm_data_type_t real) {
+    return max_block_bytes / (real == bnorm_f64 ? 8 : 4);
+}
 
 // The most channels that one call of a channel kernel takes.
-constexpr dim_t channel_batch = 256;
+constexpr dim_t channel_batch = 128;
 
-static constexpr dim_t bytes_of(bnorm_data_type_t type) {
-    return type == bnorm_f64 ? 8 : type == bnorm_f32 ? 4 : type == bnorm_s8 ? 1 : 2;
+// The arithmetic that converts between two types without rounding twice.
+static constexpr bnorm_data_type_t real_for(bnorm_data_type_t from, bnorm_data_type_t to) {
+    const bool is_wide =
+        from == bnorm_f64 || to == bnorm_f64 || from == bnorm_s32 || to == bnorm_s32;
+    return is_wide ? bnorm_f64 : bnorm_f32;
 }
 
 // Elements of one type. `data` is null if they play no part.
@@ -40,7 +41,7 @@ struct Array {
 };
 
 static constexpr Array operator+(Array array, dim_t elements) {
-    return {static_cast<char *>(array.data) + elements * bytes_of(array.type), array.type};
+    return {static_cast<char *>(array.data) + elements * size_of(array.type), array.type};
 }
 
 // Some elements of an array: at `offsets`, or if that is null, from `first` on.
@@ -52,17 +53,15 @@ struct Indices {
 
 // What is summed, with d = src - center:
 enum class Terms {
-    deviations,           // first is the sum of d, and second that of d * d
-    gradients,            // first is the sum of g, and second that of g * d; g is diff_dst
-    masked_gradients,     // the same, with g where the mask is set
-    leaky_gradients,      // the same, with g times the slope where it is not
-    scaled_gradients,     // the same, with g times its position's factor
-    parameter_gradients,  // as for gradients, with d normalized by its position's values
+    deviations,            // first is the sum of d, and second that of d * d
+    gradients,             // first is the sum of g, and second that of g * d; g is diff_dst
+    masked_gradients,      // the same, with g where the mask is set
+    scaled_gradients,      // the same, with g times its position's factor
+    normalized_gradients,  // as for gradients, with d normalized by its position's values
     count,
 };
 
-// For a block of channels. Kernels may read a pack past the last one, and add zeros to the sums
-// there.
+// For a block of channels. Kernels may read a pack past the last one, and add to the sums there.
 struct Sums {
     Array center;  // In Real.
     double *first;
@@ -73,37 +72,72 @@ static constexpr Sums operator+(const Sums &s, dim_t channels) {
     return {s.center + channels, s.first + channels, s.second + channels};
 }
 
-// What the apply phase needs for a block of channels, in Real. formulas.hpp gives their meaning.
+// What the apply phase needs of a channel, with r = 1 / sqrt(variance + epsilon):
+//
+//            forward                             backward
+//   origin   -mean / 2                           -mean / 2
+//   gain     2 * scale * r                       scale * r
+//   offset   shift, and what Real cut off mean   -average(g)
+//   slope                                        -2 * r * r * average(g * (src - mean))
+//   weight                                       1
+//
+// Where channels share r but not the scale, the backward pass has the scale as the weight, and so
+// as a factor of g.
+template <class Value>
 struct Coefficients {
-    Array origin;
-    Array gain;
-    Array offset;
-    Array slope;
+    Value origin;
+    Value gain;
+    Value offset;
+    Value slope;
+    Value weight;
 };
 
-static constexpr Coefficients operator+(const Coefficients &c, dim_t channels) {
-    return {c.origin + channels, c.gain + channels, c.offset + channels, c.slope + channels};
+// For a block of channels, in Real.
+using CoefficientArrays = Coefficients<Array>;
+
+static constexpr CoefficientArrays operator+(const CoefficientArrays &c, dim_t channels) {
+    return {c.origin + channels, c.gain + channels, c.offset + channels, c.slope + channels,
+            c.weight + channels};
 }
 
-// The data tensors of one execution, and what to do with them.
-struct Job {
-    Array src;
-    Array diff_dst;
-    Array result;    // dst, or diff_src.
-    Array residual;  // src_1, described like dst; or diff_src_1, described like diff_dst.
-    uint8_t *mask;
-    // Layer normalization's values for a block of positions, in Real: scale and shift, or for
-    // Terms::parameter_gradients the gain and origin that normalize src.
-    Array factor;
-    Array term;
-    Activation activation;
-    bool frozen;          // Backward: the statistics are constants.
-    bool streaming;       // The result is too large to be worth caching.
-    bool parks_gradient;  // The reduce phase leaves a copy of diff_dst in the result.
+constexpr Array CoefficientArrays::*each_coefficient[] = {
+    &CoefficientArrays::origin, &CoefficientArrays::gain, &CoefficientArrays::offset,
+    &CoefficientArrays::slope, &CoefficientArrays::weight};
+
+// Where the tensors of an execution fit.
+enum class Reach {
+    near,    // In the cores' own caches, where prefetching only costs instructions.
+    far,     // In a shared cache.
+    memory,  // In no cache, so the result goes around them where it can.
 };
 
-// The tensors of one execution that have a value for each channel, and the options about them.
-struct Parameters {
+// The data of one kernel call, as [outer][runs][positions][width]. The last two are contiguous.
+//
+// A run kernel takes sums and coefficients by channel, which is run * width + the index along the
+// width. For a column kernel the runs are contiguous too, and it takes them by column.
+struct Tile {
+    dim_t outer;
+    dim_t runs;
+    dim_t positions;
+    dim_t width;
+    // The first elements, all of the kernel's type. Each is null if it plays no part, as src does
+    // in a backward pass whose statistics are constants.
+    PerTensor<void *> data;
+    Offsets outer_stride;
+    Offsets run_stride;
+    // Null, or values in Real for each position: scale and shift, or for
+    // Terms::normalized_gradients the gain and origin that normalize src.
+    const void *factors;
+    const void *terms;
+    bool relu;
+    Reach reach;
+    bool in_streams;  // Whether several distant rows are read faster than adjacent ones.
+    dim_t lookahead;  // To the elements that will be read next, if these are in cache already.
+    void *lane_sums;  // Room for two values in Real for each column, in whole packs.
+};
+
+// The vectors of one execution that have a value for each channel, and the options about them.
+struct ChannelVectors {
     Array mean;
     Array variance;
     Array inv_std;
@@ -119,29 +153,75 @@ struct Parameters {
     double batch_weight;
     double running_limit;  // If not 0, an update that would go past this is skipped.
     bnorm_phase_t phase;
-    bool frozen;
-    bool about_zero;  // RMS normalization.
+    bool frozen;      // The statistics are given.
+    bool about_zero;  // The mean is taken to be zero.
     bool unbiased;
 };
 
 // Adds a tile's terms to the sums.
-using SumKernel = void (*)(const Job &, const Tile &, const Sums &);
-// Writes a tile of the result, with its mask or residual gradient.
-using ApplyKernel = void (*)(const Job &, const Tile &, const Coefficients &);
-// Fills the coefficients, and writes the outputs that were asked for. It may change the sums.
-using CoefficientKernel = void (*)(const Parameters &, const Indices &, const Sums &,
-                                   const Coefficients &);
+using SumKernel = void (*)(const Tile &, const Sums &);
+// Writes a tile of the result.
+using ApplyKernel = void (*)(const Tile &, const CoefficientArrays &);
+// Gives each column of a tile the value of its channel, in the order of the kernels' lanes.
+using SpreadKernel = void (*)(const Tile &, const void *by_channel, void *by_column);
 
+// The kernels for one type and one family. Any of them may be null.
 struct DataKernels {
     SumKernel sums[static_cast<int>(Terms::count)];
-    ApplyKernel forward;
-    ApplyKernel backward;
+    // These have nothing to test as they go.
+    ApplyKernel plain_forward;
+    ApplyKernel plain_backward;
+    // These also take values by position, a residual, a ReLU and its mask, and missing tensors.
+    ApplyKernel fused_forward;
+    ApplyKernel fused_backward;
+    SpreadKernel spread;
+    bool lanes_are_in_order;  // Then a column that is a channel needs no spreading.
 };
 
-struct TypeKernels {
-    DataKernels runs;     // For a width that divides min_lanes: a run keeps its channels in lanes.
-    DataKernels columns;  // For contiguous groups: each element of an outer row has a lane.
+template <class Kernels>
+struct ByType {
+    Kernels f32;
+    Kernels bf16;
+    Kernels f16;
+    Kernels f64;
+    Kernels s8;
 };
+
+template <class Kernels>
+struct ByReal {
+    Kernels f32;
+    Kernels f64;
+};
+
+// Stages are plain loops over `count` consecutive values in Real.
+using LoadStage = void (*)(const void *from, void *values, dim_t count);
+using StoreStage = void (*)(const void *values, void *to, dim_t count, bool streaming);
+
+struct StageKernels {
+    // In f32 these give null for f64.
+    LoadStage (*load_of)(bnorm_data_type_t);
+    StoreStage (*store_of)(bnorm_data_type_t);
+    // The first writes a rectifier's mask from its inputs, and the second applies it to gradients.
+    void (*mark)(void *inputs, dim_t count, const Formula &, uint8_t *mask);
+    void (*gate)(void *gradients, dim_t count, const Formula &, uint8_t *mask);
+};
+
+// Element (i, j) of a matrix with these rows and columns becomes element (j, i). Strides are from
+// row to row.
+using Transposition = void (*)(const void *from, dim_t from_stride, void *to, dim_t to_stride,
+                               dim_t rows, dim_t columns);
+
+struct CopyKernels {
+    // Strides are in bytes. Each line is either apart from its copy or exactly in its place.
+    void (*copy_lines)(const void *from, dim_t from_stride, void *to, dim_t to_stride, dim_t lines,
+                       dim_t bytes);
+    Transposition (*transposition_for)(dim_t element_bytes);  // Null for a size that no type has.
+};
+
+// Fills the coefficients, and writes the outputs that were asked for. It may change the sums:
+// `from_moments` leaves the mean as `center + first`, and the variance in `second`.
+using CoefficientKernel = void (*)(const ChannelVectors &, const Indices &, const Sums &,
+                                   const CoefficientArrays &);
 
 // Arithmetic on channels. Those that take Indices take at most channel_batch.
 struct ChannelKernels {
@@ -154,24 +234,19 @@ struct ChannelKernels {
     void (*merge)(const Sums &total, const Sums &part, dim_t channels, double count);
     // Whether summing in f32 may have spoiled a channel, by overflow or by squares below `floor`.
     bool (*any_out_of_range)(const Sums &, dim_t channels, double floor);
+    // Adds the sum of each column of a tile to that of its channel.
+    void (*add_columns)(const Tile &, const double *by_column, double *by_channel);
     // Converts an optional input to Real.
-    void (*read)(Array from, const Indices &, double otherwise, Array to);
+    void (*read)(Array from, const Indices &, double otherwise, void *values);
+    void (*write)(const void *values, Array to, const Indices &);
+    // The sums are diff_shift and diff_scale.
+    void (*write_parameter_gradients)(const ChannelVectors &, const Indices &, const Sums &);
+    void (*update_running_statistics)(const ChannelVectors &, const Indices &, const double *mean,
+                                      const double *variance);
 
     CoefficientKernel from_moments;
     CoefficientKernel from_given_statistics;
     CoefficientKernel from_gradients;
-    CoefficientKernel from_parameter_gradients;  // There are no coefficients to fill.
-};
-
-// Everything that is built for one instruction set.
-struct KernelSet {
-    ChannelKernels channels;
-    ChannelKernels wide_channels;
-    TypeKernels f32;
-    TypeKernels bf16;
-    TypeKernels f16;
-    TypeKernels mixed;  // Any types but f64.
-    TypeKernels wide;   // Any types, in f64.
 };
 
 }  // namespace bnorm::impl::cpu

@@ -1,7 +1,8 @@
 // What the reduce phase does with one pack, and with a band of them.
 #pragma once
 
-#include "cpu/kernels/activator.hpp"
+#include "cpu/kernels/formulas.hpp"
+#include "cpu/kernels/positions.hpp"
 
 namespace bnorm::impl::cpu::BNORM_TARGET {
 
@@ -20,45 +21,46 @@ struct Term {
 template <class Data, Terms terms>
 class Summand {
 public:
-    using Tensor = Data;
-    using Real = typename Tensor::Real;
-    static constexpr bool has_center = terms != Terms::parameter_gradients;
-    static constexpr int values_by_position = terms == Terms::parameter_gradients ? 2
-                                              : terms == Terms::scaled_gradients  ? 1
-                                                                                  : 0;
+    using Format = Data;
+    using Element = typename Format::Element;
+    using Real = typename Format::Real;
+    static constexpr bool has_center = terms != Terms::normalized_gradients;
 
-    explicit Summand(const Job &job) : src_(job.src), diff_dst_(job.diff_dst), activator_(job) {}
+    explicit Summand(const Tile &tile)
+        : src_(static_cast<const Element *>(tile.data.src)),
+          diff_dst_(static_cast<const Element *>(tile.data.diff_dst)),
+          mask_(static_cast<const uint8_t *>(tile.data.mask)) {}
 
     // Lanes past `count` have no weight.
     template <class Count, class Position>
-    Term<Real> operator()(const Offsets &at, Count count, const Pack<Real> &center,
-                          const Position &position) const {
-        const Pack<Real> src = src_.load(at.src, count);
-        if constexpr (terms == Terms::parameter_gradients) {
-            return {diff_dst_.load(at.diff_dst, count),
+    BNORM_INLINE Term<Real> operator()(const Offsets &at, Count count, const Pack<Real> &center,
+                                       const Position &position) const {
+        const Pack<Real> src = Format::load(src_ + at.src, count);
+        if constexpr (terms == Terms::normalized_gradients) {
+            return {Format::load(diff_dst_ + at.diff_dst, count),
                     half_deviation(src, position.term(count)) * position.factor(count)};
         } else if constexpr (terms != Terms::deviations) {
-            Pack<Real> g = diff_dst_.load(at.diff_dst, count);
-            if constexpr (terms == Terms::masked_gradients || terms == Terms::leaky_gradients)
-                g = activator_.backward(g, at.mask, count);
+            Pack<Real> g = Format::load(diff_dst_ + at.diff_dst, count);
+            if constexpr (terms == Terms::masked_gradients)
+                g = keep<Format::order>(g, load_bits(mask_ + (at.mask >> 3), count));
             if constexpr (terms == Terms::scaled_gradients) g = g * position.factor(count);
             return {g, src - center};
         } else if constexpr (hwy::IsSame<Count, Whole>()) {
             return {src - center, src - center};
         } else {
-            return {keep<Tensor::order>(src - center, first_bits(count)), src - center};
+            return {keep<Format::order>(src - center, first_bits(count)), src - center};
         }
     }
 
-    void prefetch(const Offsets &at) const {
-        src_.prefetch(at.src);
-        if (terms != Terms::deviations) diff_dst_.prefetch(at.diff_dst);
+    BNORM_INLINE void prefetch(const Offsets &at) const {
+        prefetch_pack(src_, at.src);
+        if (terms != Terms::deviations) prefetch_pack(diff_dst_, at.diff_dst);
     }
 
 private:
-    Tensor src_;
-    Tensor diff_dst_;
-    Activator<Tensor, terms != Terms::leaky_gradients> activator_;
+    const Element *src_;
+    const Element *diff_dst_;
+    const uint8_t *mask_;
 };
 
 // The two sums of each lane.

@@ -1,61 +1,64 @@
-// How the channel kernels read and write a batch of a vector, of any type and order.
+// How the channel kernels read and write a batch of a vector, of any float type and in any order.
 #pragma once
 
-#include "cpu/simd/tensors.hpp"
+#include <cstring>
+
+#include "cpu/kernels/tables.hpp"
 
 namespace bnorm::impl::cpu::BNORM_TARGET {
 
-// Calls `copy` with an unsigned integer as large as an element.
-template <class Copy>
-void with_word_for(bnorm_data_type_t type, const Copy &copy) {
-    if (bytes_of(type) == 2) return copy(uint16_t{});
-    if (bytes_of(type) == 4) return copy(uint32_t{});
+template <class Real>
+constexpr bnorm_data_type_t type_of = sizeof(Real) == sizeof(double) ? bnorm_f64 : bnorm_f32;
+
+template <class Real>
+const StageKernels &stages_in() {
+    return type_of<Real> == bnorm_f64 ? stages.f64 : stages.f32;
+}
+
+// Copies element `from_offsets[i]` to `to_offsets[i]`. Either may be null, for i itself.
+[[gnu::noinline]] inline void copy_elements(Array from, const dim_t *from_offsets, void *to,
+                                            const dim_t *to_offsets, dim_t count) {
+    const auto copy = [&](auto word) {
+        for (dim_t i = 0; sizeof word == size_of(from.type) && i < count; ++i) {
+            std::memcpy(
+                static_cast<decltype(word) *>(to) + (to_offsets ? to_offsets[i] : i),
+                static_cast<decltype(word) *>(from.data) + (from_offsets ? from_offsets[i] : i),
+                sizeof word);
+        }
+    };
+    copy(uint16_t{});
+    copy(uint32_t{});
     copy(uint64_t{});
 }
 
-// `to` has room for whole packs.
 template <class Real>
-BNORM_KERNEL void read(Array from, const Indices &at, double otherwise, Array to) {
+[[gnu::noinline]] void read(Array from, const Indices &at, double otherwise, void *values) {
     if (from.data == nullptr) {
-        for (dim_t i = 0; i < at.count; ++i) as<Real>(to)[i] = static_cast<Real>(otherwise);
+        const dim_t count = at.count;
+#pragma omp simd
+        for (dim_t i = 0; i < count; ++i)
+            static_cast<Real *>(values)[i] = static_cast<Real>(otherwise);
         return;
     }
-    alignas(64) char gathered[channel_batch * sizeof(Real)];
-    if (at.offsets) {
-        with_word_for(from.type, [&](auto word) {
-            for (dim_t i = 0; i < at.count; ++i) {
-                std::memcpy(gathered + i * sizeof word,
-                            as<char>(from) + at.offsets[i] * sizeof word, sizeof word);
-            }
-        });
-    }
-    const Mixed<Real> source(at.offsets ? Array{gathered, from.type} : from + at.first);
-    for_each_pack(at.count, [&](dim_t i, auto count) {
-        Native<Real>::store(source.load(i, count), as<Real>(to) + i, Whole());
-    });
+    Real gathered[channel_batch];
+    if (at.offsets) copy_elements(from, at.offsets, gathered, nullptr, at.count);
+    stages_in<Real>().load_of(from.type)(at.offsets ? gathered : (from + at.first).data, values,
+                                         at.count);
 }
 
 template <class Real>
-BNORM_KERNEL void write(const Real *values, Array to, const Indices &at) {
-    alignas(64) char converted[channel_batch * sizeof(Real)];
-    const Mixed<Real> target(at.offsets ? Array{converted, to.type} : to + at.first);
-    for_each_pack(at.count, [&](dim_t i, auto count) {
-        target.store(Native<Real>::load(values + i, count), i, count, false);
-    });
-    if (at.offsets == nullptr) return;
-    with_word_for(to.type, [&](auto word) {
-        for (dim_t i = 0; i < at.count; ++i) {
-            std::memcpy(as<char>(to) + at.offsets[i] * sizeof word, converted + i * sizeof word,
-                        sizeof word);
-        }
-    });
+[[gnu::noinline]] void write(const void *values, Array to, const Indices &at) {
+    Real converted[channel_batch];
+    stages_in<Real>().store_of(to.type)(values, at.offsets ? converted : (to + at.first).data,
+                                        at.count, false);
+    if (at.offsets) copy_elements({converted, to.type}, nullptr, to.data, at.offsets, at.count);
 }
 
 // The elements themselves if they can be used as they lie, or else null.
 template <class Real>
 Real *in_place(Array array, const Indices &at) {
-    const bool usable = array.data && !at.offsets && bytes_of(array.type) == sizeof(Real);
-    return usable ? as<Real>(array) + at.first : nullptr;
+    const bool usable = array.data && !at.offsets && array.type == type_of<Real>;
+    return usable ? static_cast<Real *>(array.data) + at.first : nullptr;
 }
 
 template <class Real>
@@ -64,7 +67,7 @@ public:
     Input(Array array, const Indices &at, double otherwise = 0)
         : values_(in_place<Real>(array, at)) {
         if (values_ != nullptr) return;
-        read<Real>(array, at, otherwise, {copy_, array.type});
+        read<Real>(array, at, otherwise, copy_);
         values_ = copy_;
     }
 
@@ -85,7 +88,7 @@ void output(Array array, const Indices &at, const Value &value) {
     const dim_t count = at.count;
 #pragma omp simd
     for (dim_t i = 0; i < count; ++i) to[i] = static_cast<Real>(value(i));
-    if (direct == nullptr) write(copy, array, at);
+    if (direct == nullptr) write<Real>(copy, array, at);
 }
 
 }  // namespace bnorm::impl::cpu::BNORM_TARGET

@@ -35,6 +35,17 @@ HWY_INLINE void copy_few(const T *from, T *to, int count) {
     });
 }
 
+// The lanes that exist, of the vector that starts at element `first` of a pack.
+template <class Tag>
+HWY_INLINE hn::Mask<Tag> present_lanes(Tag tag, int first, int count) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+    (void)tag;
+    return {static_cast<typename hn::Mask<Tag>::Raw>(_bzhi_u32(~0U, count) >> first)};
+#else
+    return hn::FirstN(tag, count > first ? count - first : 0);
+#endif
+}
+
 // The vector that starts at element `first` of a pack. Lanes that do not exist are zero.
 template <class Tag, class T>
 HWY_INLINE hn::Vec<Tag> load_vector(Tag tag, const T *pack, int first, Whole /*count*/) {
@@ -43,13 +54,14 @@ HWY_INLINE hn::Vec<Tag> load_vector(Tag tag, const T *pack, int first, Whole /*c
 
 template <class Tag, class T>
 HWY_INLINE hn::Vec<Tag> load_vector(Tag tag, const T *pack, int first, int count) {
+    const T *from = pack + first;
+#if BNORM_HAS_MASKED_ACCESS
+    return hn::MaskedLoad(present_lanes(tag, first, count), tag, from);
+#else
     const int present = count - first;
     if (present <= 0) return hn::Zero(tag);
-    const T *from = pack + first;
     if (present >= lanes_of(tag)) return hn::LoadU(tag, from);
-#if BNORM_HAS_MASKED_ACCESS
-    return hn::MaskedLoad(hn::FirstN(tag, present), tag, from);
-#elif BNORM_HAS_AVX2
+#if BNORM_HAS_AVX2
     // AVX2 masks only 32-bit lanes, so an odd 16-bit element comes in on its own.
     const hn::Repartition<uint32_t, Tag> words;
     const auto in_words = hn::FirstN(words, present * sizeof(T) / sizeof(uint32_t));
@@ -63,6 +75,12 @@ HWY_INLINE hn::Vec<Tag> load_vector(Tag tag, const T *pack, int first, int count
     copy_few<lanes_of(Tag())>(from, staged, present);
     return hn::LoadU(tag, staged);
 #endif
+#endif
+}
+
+// Whether an address is aligned for streaming, and so is each one a multiple of `stride_bytes` on.
+HWY_INLINE bool is_on_vectors(const void *address, uintptr_t stride_bytes = 0) {
+    return (reinterpret_cast<uintptr_t>(address) | stride_bytes) % vector_bytes == 0;
 }
 
 // Stores the vector that starts at element `first` of a pack. `streaming` goes around the cache,
@@ -79,14 +97,14 @@ HWY_INLINE void store_vector(hn::Vec<Tag> value, Tag tag, T *pack, int first, Wh
 
 template <class Tag, class T>
 HWY_INLINE void store_vector(hn::Vec<Tag> value, Tag tag, T *pack, int first, int count,
-                             bool streaming) {
+                             bool /*streaming*/) {
+    T *to = pack + first;
+#if BNORM_HAS_MASKED_ACCESS
+    hn::BlendedStore(value, present_lanes(tag, first, count), tag, to);
+#else
     const int present = count - first;
     if (present <= 0) return;
-    T *to = pack + first;
-    if (present >= lanes_of(tag)) return store_vector(value, tag, pack, first, Whole(), streaming);
-#if BNORM_HAS_MASKED_ACCESS
-    hn::BlendedStore(value, hn::FirstN(tag, present), tag, to);
-#else
+    if (present >= lanes_of(tag)) return hn::StoreU(value, tag, to);
     // AVX2's masked store is microcoded on AMD cores before Zen 4.
     T staged[lanes_of(Tag())];
     hn::StoreU(value, tag, staged);
@@ -98,22 +116,15 @@ HWY_INLINE void store_vector(hn::Vec<Tag> value, Tag tag, T *pack, int first, in
 constexpr dim_t prefetch_distance = 512;
 
 // Asks for a pack ahead of its use. The address may lie outside the tensor.
-template <int most_bytes>
-HWY_INLINE void prefetch_pack(const void *tensor, dim_t offset, dim_t element_bytes = most_bytes) {
+template <class Element>
+HWY_INLINE void prefetch_pack(const Element *tensor, dim_t offset) {
     constexpr int cache_line = 64;
-    const uintptr_t address = reinterpret_cast<uintptr_t>(tensor) + offset * element_bytes;
-    unrolled<divide_up(lanes * most_bytes, cache_line)>([&](int k) {
+    const uintptr_t address = reinterpret_cast<uintptr_t>(tensor) + offset * sizeof(Element);
+    unrolled<divide_up(lanes * sizeof(Element), cache_line)>([&](int k) {
         __builtin_prefetch(reinterpret_cast<const void *>(address + k * cache_line));
         // Or GCC finds that the function has no effect, and drops the call.
         __asm__ volatile("");
     });
-}
-
-// Makes streamed stores visible to other threads.
-HWY_INLINE void finish_streaming() {
-#if defined(__SSE2__)
-    __builtin_ia32_sfence();
-#endif
 }
 
 }  // namespace bnorm::impl::cpu::BNORM_TARGET

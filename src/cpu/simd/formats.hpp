@@ -80,42 +80,57 @@ struct Narrow {
 };
 
 // Stores saturate, take NaN as 0, and never stream.
-struct S8 {
-    using Element = int8_t;
+template <class Integer>
+struct Byte {
+    using Element = Integer;
     using Real = float;
     static constexpr Order order = Order::linear;
-    using StoredTag = hn::Rebind<int8_t, FloatTag>;
+    using StoredTag = hn::Rebind<Integer, FloatTag>;
     static constexpr int width = vector_lanes<float>;
 
-    BNORM_STEP static Pack<float> load(const Element *from, Whole /*count*/) {
-        return make_pack<float>([&](int k) {
-            return hn::ConvertTo(
-                FloatTag(),
-                hn::PromoteTo(TagOf<int32_t>(), hn::LoadU(StoredTag(), from + k * width)));
-        });
+    template <class Count>
+    BNORM_STEP static Pack<float> load(const Element *from, Count count) {
+        if constexpr (BNORM_HAS_MASKED_ACCESS || hwy::IsSame<Count, Whole>()) {
+            return make_pack<float>([&](int k) {
+                return hn::ConvertTo(
+                    FloatTag(), hn::PromoteTo(TagOf<int32_t>(),
+                                              load_vector(StoredTag(), from, k * width, count)));
+            });
+        } else {
+            Element staged[lanes] = {};
+            copy_few<lanes>(from, staged, count);
+            return load(staged, Whole());
+        }
     }
 
-    static Pack<float> load(const Element *from, int count) {
-        Element staged[lanes] = {};
-        copy_few<lanes>(from, staged, count);
-        return load(staged, Whole());
-    }
-
-    BNORM_STEP static void store(const Pack<float> &pack, Element *to, Whole /*count*/,
+    template <class Count>
+    BNORM_STEP static void store(const Pack<float> &pack, Element *to, Count count,
                                  bool /*streaming*/) {
-        unrolled<vectors<float>>([&](int k) {
-            const Vector number = hn::IfThenElseZero(hn::Eq(pack[k], pack[k]), pack[k]);
-            const Vector clamped =
-                hn::Min(hn::Max(number, hn::Set(FloatTag(), -128)), hn::Set(FloatTag(), 127));
-            hn::StoreU(hn::DemoteTo(StoredTag(), hn::NearestInt(clamped)), StoredTag(),
-                       to + k * width);
-        });
+        if constexpr (BNORM_HAS_MASKED_ACCESS || hwy::IsSame<Count, Whole>()) {
+            unrolled<vectors<float>>([&](int k) {
+                store_vector(narrow(pack[k]), StoredTag(), to, k * width, count, false);
+            });
+        } else {
+            Element staged[lanes];
+            store(pack, staged, Whole(), false);
+            copy_few<lanes>(staged, to, count);
+        }
     }
 
-    static void store(const Pack<float> &pack, Element *to, int count, bool /*streaming*/) {
-        Element staged[lanes];
-        store(pack, staged, Whole(), false);
-        copy_few<lanes>(staged, to, count);
+private:
+    BNORM_INLINE static hn::Vec<StoredTag> narrow(Vector value) {
+        const auto is_number = hn::Eq(value, value);
+        const Vector capped = hn::Min(value, hn::Set(FloatTag(), hwy::LimitsMax<Integer>()));
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+        // What is too low for 32 bits becomes the lowest of them.
+        if constexpr (hwy::IsSigned<Integer>()) {
+            return {_mm512_maskz_cvtsepi32_epi8(
+                is_number.raw, _mm512_maskz_cvtps_epi32(is_number.raw, capped.raw))};
+        }
+#endif
+        const Vector clamped = hn::IfThenElseZero(
+            is_number, hn::Max(capped, hn::Set(FloatTag(), hwy::LimitsMin<Integer>())));
+        return hn::DemoteTo(StoredTag(), hn::NearestInt(clamped));
     }
 };
 
@@ -142,6 +157,23 @@ struct Bf16Conversion {
             _mm512_set_epi16(31, 15, 30, 14, 29, 13, 28, 12, 27, 11, 26, 10, 25, 9, 24, 8, 23, 7,
                              22, 6, 21, 5, 20, 4, 19, 3, 18, 2, 17, 1, 16, 0);
         return {_mm512_permutexvar_epi16(in_turn, (__m512i)_mm512_cvtne2ps_pbh(odd.raw, even.raw))};
+    }
+#elif HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+    // As below, but masks save three instructions and spread the rest over both ports.
+    static HalfWords narrow(Vector even, Vector odd) {
+        const __m512i swap_halves =
+            _mm512_set4_epi32(0x0d0c0f0e, 0x09080b0a, 0x05040706, 0x01000302);
+        constexpr __mmask64 low = 0x3333333333333333;
+        const __m512i evens = _mm512_castps_si512(even.raw);
+        const __m512i odds = _mm512_castps_si512(odd.raw);
+        const HalfWordTag halves;
+        const HalfWords kept{_mm512_mask_shuffle_epi8(odds, low, evens, swap_halves)};
+        const HalfWords dropped{_mm512_mask_shuffle_epi8(evens, ~low, odds, swap_halves)};
+        const HalfWords one = hn::Set(halves, 1);
+        const auto carries = hn::Gt(hn::OrAnd(dropped, kept, one), hn::Set(halves, 0x8000));
+        const hn::RebindToSigned<HalfWordTag> signs;
+        const __m512i safe = hn::Min(hn::BitCast(signs, kept), hn::Set(signs, 0x7ffe)).raw;
+        return {_mm512_mask_adds_epu16(safe, carries.raw, safe, one.raw)};
     }
 #else
     // Works on 16-bit lanes, so each step serves both vectors. A NaN must be quiet, as every
@@ -240,8 +272,13 @@ private:
 
 #endif
 
+using S8 = Byte<int8_t>;
+using U8 = Byte<uint8_t>;
+using F64 = Native<double>;
 using F32 = Native<float>;
 using Bf16 = Narrow<Bf16Conversion>;
 using F16 = Narrow<F16Conversion>;
+using LinearBf16 = Narrow<Bf16Conversion, Order::linear>;
+using LinearF16 = Narrow<F16Conversion, Order::linear>;
 
 }  // namespace bnorm::impl::cpu::BNORM_TARGET

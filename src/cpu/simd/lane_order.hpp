@@ -108,7 +108,7 @@ HWY_INLINE Pack<Real> keep(const Pack<Real> &pack, Bits bits) {
 }
 
 // Replaces them instead.
-template <Order order, class Real>
+template <Order order = Order::linear, class Real>
 HWY_INLINE Pack<Real> keep_or(const Pack<Real> &pack, Bits bits, const Pack<Real> &otherwise) {
     return make_pack<Real>([&](int k) {
         return hn::IfThenElse(mask_of<order, Real>(bits, k), pack[k], otherwise[k]);
@@ -139,6 +139,17 @@ HWY_INLINE Bits bits_where(const Test &test) {
         }
     });
     return bits;
+}
+
+// The bits of the elements for which a <= b, and for which a > b.
+template <Order order = Order::linear, class Real>
+HWY_INLINE Bits at_most(const Pack<Real> &a, const Pack<Real> &b) {
+    return bits_where<order, Real>([&](int k) { return hn::Le(a[k], b[k]); });
+}
+
+template <class Real>
+HWY_INLINE Bits above(const Pack<Real> &a, const Pack<Real> &b) {
+    return bits_where<Order::linear, Real>([&](int k) { return hn::Gt(a[k], b[k]); });
 }
 
 HWY_INLINE Bits load_bits(const uint8_t *from, Whole /*count*/) {

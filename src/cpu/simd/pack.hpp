@@ -8,16 +8,20 @@
 
 #include <cstdint>
 
-#include "common/math.hpp"
+#include "common/base/math.hpp"
 
-// A kernel is one function, with all of its steps inlined. But emulated vectors are loops, which
-// take minutes to compile that way, so there each step is a function.
+// A kernel is one function, with all of its steps inlined. GCC's `flatten` does not reach through
+// functions that are `always_inline`, so steps and the lambdas that take them say so themselves.
+// But emulated vectors are loops, which take minutes to compile that way, so there each step is a
+// function.
 #if HWY_TARGET == HWY_EMU128
 #define BNORM_KERNEL [[gnu::noinline]]
 #define BNORM_STEP [[gnu::noinline, gnu::flatten]]
+#define BNORM_INLINE
 #else
 #define BNORM_KERNEL [[gnu::noinline, gnu::flatten]]
-#define BNORM_STEP
+#define BNORM_STEP [[gnu::always_inline]]
+#define BNORM_INLINE __attribute__((always_inline))
 #endif
 
 namespace bnorm::impl::cpu::BNORM_TARGET {
@@ -124,14 +128,6 @@ HWY_INLINE Pack<Real> multiply_add(const Pack<Real> &a, float b, const Pack<Real
     return multiply_add(a, broadcast<Real>(b), c);
 }
 
-// y <= low ? replacement : y
-template <class Real>
-HWY_INLINE Pack<Real> replace_up_to(const Pack<Real> &y, const Pack<Real> &low,
-                                    const Pack<Real> &replacement) {
-    return make_pack<Real>(
-        [&](int k) { return hn::IfThenElse(hn::Le(y[k], low[k]), replacement[k], y[k]); });
-}
-
 // y <= 0 ? 0 : y
 template <class Real>
 HWY_INLINE Pack<Real> zero_nonpositive(const Pack<Real> &y) {
@@ -141,13 +137,6 @@ HWY_INLINE Pack<Real> zero_nonpositive(const Pack<Real> &y) {
         if (HWY_ARCH_X86 && HWY_TARGET != HWY_EMU128) return hn::Max(zero, y[k]);
         return hn::IfThenZeroElse(hn::Le(y[k], zero), y[k]);
     });
-}
-
-// y > high ? high : y
-template <class Real>
-HWY_INLINE Pack<Real> cap(const Pack<Real> &y, const Pack<Real> &high) {
-    return make_pack<Real>(
-        [&](int k) { return hn::IfThenElse(hn::Gt(y[k], high[k]), high[k], y[k]); });
 }
 
 // The lanes of a pack, folded into one vector.
@@ -195,22 +184,16 @@ HWY_INLINE hn::Vec<TagOf<Real>> totals_of(const StoredVector<Real> *rows) {
 // How many elements of a pack exist is either an int, or Whole where the compiler should know.
 struct Whole {};
 
+HWY_INLINE dim_t whole_packs_in(dim_t length) {
+    return static_cast<dim_t>(static_cast<uint64_t>(length) / lanes);
+}
+
 // Calls `step(first, count)` for each pack of a row.
-//
-// A partial pack tests its count at each load and store, which doubles the time of a short row.
-// With `short_rows`, whole quarters of a pack get code of their own in which the count is constant.
-template <bool short_rows = false, class Step>
+template <class Step>
 HWY_INLINE void for_each_pack(dim_t row_length, const Step &step) {
     dim_t first = 0;
     for (; first + lanes <= row_length; first += lanes) step(first, Whole());
-    const int rest = static_cast<int>(row_length - first);
-    if (rest <= 0) return;
-    if constexpr (short_rows) {
-        if (rest == lanes / 2) return step(first, lanes / 2);
-        if (rest == lanes / 4) return step(first, lanes / 4);
-        if (rest == 3 * lanes / 4) return step(first, 3 * lanes / 4);
-    }
-    step(first, rest);
+    if (first < row_length) step(first, static_cast<int>(row_length - first));
 }
 
 }  // namespace bnorm::impl::cpu::BNORM_TARGET

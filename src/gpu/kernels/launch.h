@@ -1,134 +1,171 @@
 // The arguments of the kernels, compiled both as C++ and as OpenCL C. Fields are ordered by size,
 // so that every compiler lays them out alike.
 //
-// Kernels compute in `real`, which is f64 in a program built with WIDE. The host knows the structs
-// that hold it at their narrow size, which that doubles.
+// Kernels compute in `real`, which is f64 if WIDE is 1. Only their programs define that.
 #ifndef BNORM_GPU_LAUNCH_H
 #define BNORM_GPU_LAUNCH_H
 
-#ifdef __cplusplus
+#ifdef WIDE
+typedef long Long;
+typedef uint Uint;
+#else
 #include <cstdint>
+
+#include <common/norm/step_kinds.h>
 namespace bnorm::impl::gpu {
 using Long = int64_t;
-using real = float;
-#elif WIDE
-#pragma OPENCL EXTENSION cl_khr_fp64 : enable
-typedef long Long;
-typedef double real;
-#else
-typedef long Long;
-typedef float real;
+using Uint = uint32_t;
 #endif
 
-enum {
-    max_axes = 12,
-    loads_in_flight = 4,  // For each work-item and input.
-};
+enum { max_axes = 12 };
 
-// The values of bnorm_data_type_t, Problem::Kind and Activation::Kind.
-enum { type_f16 = 1, type_bf16, type_f32, type_s32, type_s8, type_u8, type_f64 };
-enum { kind_batch, kind_layer, kind_layer_parameters };
-enum { activation_none, activation_relu, activation_leaky_relu, activation_clip };
+// The values of bnorm_data_type_t.
+enum { type_none, type_f16, type_bf16, type_f32, type_s32, type_s8, type_u8, type_f64 };
 
-// Where a launch gets its coefficients.
+// FORM: a normalization whose scale and shift follow the channels or the positions, or the sums
+// across the channels that give the gradients of the latter. Channels may share their statistics.
+enum { form_by_channel, form_by_position, form_parameter_sums };
+
+// VIEW: how a program finds the elements of a tensor.
 enum {
-    phase_whole,    // From its own sums: each work-group owns its channels.
-    phase_given,    // From the given statistics or summary.
-    phase_partial,  // Nowhere: it sums a part of each channel into the scratchpad.
-    phase_apply,    // From the scratchpad, where the merge left them.
+    view_tile,     // As [outer][runs][positions][width].
+    view_folded,   // As rows of whole packs, in which a channel has several columns.
+    view_strided,  // One by one, through `Layouts`.
 };
 
 // What becomes of MOMENTS or GRADIENT_SUMS.
 enum { summary_unused, summary_written, summary_read };
 
-// The sums over some of a channel's elements.
-//
-// Forward, with d = src * 2^-exponent - center, `first` is the sum of d and `second` that of d * d.
-// Center and first together are the mean to twice the precision of f32, and the exponent gives
-// them the range of f64. Backward, they are the sums of g and of g * normalized src.
-struct Sums {
-    real count;  // Only a weight, so its rounding above 2^24 does no harm.
-    real center;
-    real first;
-    real second;
-    int exponent;
+// In `real`s: those of `Coefficients`, which also have room for `Sums`, and those of `Sums` that
+// precede its exponent.
+enum { coefficient_fields = 7, moment_fields = 4, gradient_fields = 2 };
+
+// Everything that a kernel would test. A specialized program has these as constants.
+struct Options {
+    // The type of each operand, or none.
+    int src;
+    int diff_dst;
+    int result;
+    int mean;
+    int variance;
+    int inv_std;
+    int scale;
+    int shift;
+    int gradients;  // Of scale and shift.
+    int running;
+
+    int has_residual;
+    int has_mask;
+    int activation;  // The kind of the first step, unless that has an operand.
+    int has_chain;   // There are other steps.
+    int frozen;
+    int about_zero;
+    int one_step;
+    int summary_use;
+
+    int strides_agree;           // Those of src serve every tensor.
+    int channels_are_scattered;  // In the vectors.
+    int row_items;               // The work-items that share a row.
+    int rows_are_full;           // None of them has a pack too many.
+    int rows_are_scattered;      // `Layouts` says where each starts.
+    int has_one_outer;
+    int has_groups;
+    int unused;
 };
 
-// As in cpu/kernels/formulas.hpp.
-struct Factors {
-    real origin;
-    real gain;
-    real offset;
-    real slope;
+// Divides numbers below 2^31 as (mul_hi(number, multiplier) + number) >> shift.
+struct Divisor {
+    Uint value;
+    Uint multiplier;
+    Uint shift;
 };
 
-// A tensor as [outer][groups][positions][width], in elements; for the mask, in bits.
+// A work-item takes one pack at a time. A `unit` is the channels that one pack holds, and a `step`
+// is one pack of a unit. A unit's steps are [outers][inners], and a `part` is a rectangle of them.
+// Each work-group has one part of one `tile` of units, and its work-items are rows by columns.
+struct Tiling {
+    Long units;
+    Long outers;
+    Long inners;
+    struct Divisor tiles;
+    struct Divisor parts_per_run;
+    struct Divisor part_inners;
+    struct Divisor adjacent;  // The rows if those are adjacent work-items, and else the columns.
+    int part_outers;
+    int columns;
+    int rows;  // A power of two.
+    int rows_are_adjacent;
+};
+
+// In elements; for the mask, in bits.
 struct Placement {
     Long start;
     Long outer_stride;
-    Long group_stride;
-    Long type;
+    Long run_stride;
 };
 
-// A vector within its buffer.
-struct Slot {
-    Long first_byte;
-    Long type;
+// A folded row is [copies][runs][positions][width]. Only the last row may be shorter.
+struct Fold {
+    struct Divisor width;
+    struct Divisor run_length;
+    struct Divisor runs;
+    struct Divisor columns_per_channel;
+    int last_columns;
+    int unused;
 };
 
-// A work-item takes one vector at a time. A `unit` is the channels that one vector holds, and a
-// `step` is one vector of a unit. Work-groups form a grid of tiles of units by parts of steps.
+// The first byte of each within its buffer.
+struct VectorStarts {
+    Long mean;
+    Long variance;
+    Long inv_std;
+    Long scale;
+    Long shift;
+    Long diff_scale;
+    Long diff_shift;
+    Long running_mean;
+    Long running_variance;
+    Long summary;
+};
+
 struct Launch {
-    Long channels;
-    Long padded_channels;
-    Long count;  // Elements in each channel.
-    Long units;
-    Long units_per_group;
-    Long steps;
-    Long steps_per_run;  // Between two moves along `outer`.
-    Long step_stride;
-    Long tiles;
-    Long steps_per_part;
-
+    struct Options options;
+    struct Tiling tiling;
+    struct Fold fold;
     struct Placement src;
     struct Placement diff_dst;
     struct Placement result;
     struct Placement mask;
+    struct VectorStarts starts;
 
-    struct Slot mean;
-    struct Slot variance;
-    struct Slot inv_std;
-    struct Slot scale;
-    struct Slot shift;
-    struct Slot diff_scale;
-    struct Slot diff_shift;
-    struct Slot running_mean;
-    struct Slot running_variance;
-    struct Slot summary;
-    Long partial_sums;  // In bytes of the scratchpad, as is the next.
-    Long factors;
+    Long channels;
+    Long count;      // Elements in each channel.
+    Long mask_bits;  // With padding.
+    Long group_size;
+    Long sample_channels;
+
+    // In bytes of the scratchpad. Each part has a plane for each field of its sums.
+    Long coefficients;
+    Long group_statistics;
+    Long partial_sums;
+    Long part_bytes;
+    Long plane_columns;
 
     // The bits of a `real` each.
     Long epsilon;
-    Long slope;
-    Long low;
-    Long high;
+    Long share;  // One over the elements that share their statistics.
+    Long alpha;
+    Long beta;
     Long limit;
     Long batch_weight;
     Long running_limit;
 
-    int phase;
-    int applies;
-    int columns;  // Units in a tile. The other work-items of a group are its rows.
-    int rows_are_adjacent;
-    int channels_are_scattered;  // In the vectors.
-    int summary_use;
-    int frozen;
-    int about_zero;
-    int one_step;
-    int unbiased;
-    int activation;
+    struct Divisor units_per_run;
+    struct Divisor parts;
     int unused;
+    int step_stride;
+    int vectors_are_aligned;  // Those that follow the positions can be read in packs.
+    int unbiased;
 };
 
 // As AxisLayout.
@@ -160,6 +197,31 @@ struct Layouts {
     struct NumberedAxes positions;
 };
 
+// How an operand follows the numbers of the channels, or of the positions. Innermost first.
+struct OperandAxes {
+    Long sizes[max_axes];
+    struct Axis axes[max_axes];
+    // With two axes: what an offset gains each time that the inner one starts again, and its size.
+    Long carry;
+    struct Divisor inner_size;
+    int rank;
+};
+
+struct ChainStep {
+    struct OperandAxes channels;
+    struct OperandAxes positions;
+    Long alpha;
+    Long beta;
+    int kind;
+    int type;
+    int operand;  // Its place among the kernel's.
+    int unused;
+};
+
+struct OperandStarts {
+    Long bytes[max_step_operands];
+};
+
 // Innermost first.
 struct CopiedAxis {
     Long size;
@@ -179,7 +241,7 @@ struct Copy {
     int element_bytes;  // Of the destination.
 };
 
-#ifdef __cplusplus
+#ifndef WIDE
 }  // namespace bnorm::impl::gpu
 #endif
 

@@ -6,21 +6,15 @@ INLINE float to_odd(int value) {
     return as_float(as_uint(below) | (convert_int(below) != value));
 }
 
-INLINE void convert_element(const struct Copy *copy, const __global uchar *from, long from_at,
-                            __global uchar *to, long to_at) {
-    real value;
-    if (copy->from_type == type_s32) {
-        const int integer = ((const __global int *)from)[from_at];
-        value = WIDE || copy->to_type == type_f32 ? (real)integer : to_odd(integer);
-    } else {
-        value = copy->from_type == type_u8 ? from[from_at]
-                                           : load_element(copy->from_type, from, from_at);
-    }
+INLINE real load_any(const struct Copy *copy, const __global uchar *from, long at) {
+    if (copy->from_type != type_s32) return load_element(copy->from_type, from, at);
+    const int integer = ((const __global int *)from)[at];
+    return WIDE || copy->to_type == type_f32 ? (real)integer : to_odd(integer);
+}
 
+INLINE void store_any(const struct Copy *copy, real value, __global uchar *to, long to_at) {
     if (copy->to_type == type_s32) {
         ((__global int *)to)[to_at] = narrow_integer(value, INT_MIN, INT_MAX);
-    } else if (copy->to_type == type_u8) {
-        to[to_at] = narrow_integer(value, 0, UCHAR_MAX);
     } else {
         store_element(copy->to_type, value, to, to_at);
     }
@@ -39,25 +33,38 @@ INLINE void move_element(long bytes, const __global uchar *from, long from_at, _
 }
 
 // With a null `from` it only zeroes the padding.
-__kernel void reorder(struct Copy copy, const __global uchar *from, __global uchar *to) {
+__kernel void reorder(struct Copy copy, const __global uchar *from,
+                      __global uchar *to CHAIN_ARGUMENTS) {
+    TAKE_CHAIN;
     for (long element = get_global_id(0); element < copy.elements; element += get_global_size(0)) {
         long from_at = copy.from_start;
         long to_at = copy.to_start;
         bool is_padding = false;
         long rest = element;
+        long number = 0;  // Without the padding.
+        long step = 1;
         for (int i = 0; i < copy.rank; ++i) {
             const struct CopiedAxis axis = copy.axes[i];
             const long index = rest % axis.padded_size;
             rest /= axis.padded_size;
             from_at += offset_along(axis.from, index);
             to_at += offset_along(axis.to, index);
+            number += index * step;
+            step *= axis.size;
             is_padding = is_padding || index >= axis.size;
         }
         if (!is_padding && !from) continue;
+#ifdef CHAIN
+        if (!is_padding) {
+            store_any(&copy, run_chain(&chain, 0, number, load_any(&copy, from, from_at)), to,
+                      to_at);
+            continue;
+        }
+#endif
         if (is_padding || copy.from_type == copy.to_type) {
             move_element(copy.element_bytes, is_padding ? 0 : from, from_at, to, to_at);
         } else {
-            convert_element(&copy, from, from_at, to, to_at);
+            store_any(&copy, load_any(&copy, from, from_at), to, to_at);
         }
     }
 }

@@ -1,0 +1,24 @@
+// A tensor that a normalization reads or writes, seen along the axes of the index space.
+#pragma once
+
+#include "common/runtime/arguments.hpp"
+
+namespace bnorm::impl {
+
+struct Operand {
+    Operand() = default;
+    Operand(int argument, const MemoryDesc &strides, AxisSet own_axes)
+        : layout(&strides), axes(own_axes), slot(slot_of(argument)) {}
+    Operand(const ArgumentSpec &argument, const MemoryDesc &strides, AxisSet own_axes)
+        : layout(&strides), axes(own_axes), slot(argument.slot) {}
+
+    // Whether the problem has this operand. An execution may still leave out an optional one.
+    explicit operator bool() const { return layout != nullptr; }
+    const Memory *in(const Arguments &args) const { return args.in_slot(slot); }
+
+    const MemoryDesc *layout = nullptr;  // It has the dims of src, but for statistics of groups.
+    AxisSet axes;                        // Those that it varies along. The others have stride 0.
+    int slot = 0;
+};
+
+}  // namespace bnorm::impl

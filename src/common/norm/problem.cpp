@@ -1,0 +1,90 @@
+#include "common/norm/problem.hpp"
+
+#include <algorithm>
+
+#include "common/base/data_type.hpp"
+
+namespace bnorm::impl {
+namespace {
+
+// Constant statistics leave nothing to sum but the parameters' gradients.
+Work work_of(const Problem &problem, bool result, bool residual, bool parameter_gradients) {
+    if (problem.phase == bnorm_phase_reduce) return {true, false, false};
+    const bool applies = result || (problem.backward && residual);
+    if (problem.phase == bnorm_phase_apply) return {false, applies, false};
+    const bool across = parameter_gradients && problem.parameters_follow_positions();
+    return {(result && !problem.recipe.statistics_are_given) || (parameter_gradients && !across),
+            applies, across};
+}
+
+const MemoryDesc *placement_of(const Operand &operand, const Numbering &numbering) {
+    return numbering.count() == 0 || numbering.is_linear_in(*operand.layout) ? nullptr
+                                                                             : operand.layout;
+}
+
+}  // namespace
+
+DataLayouts Problem::layouts() const {
+    DataLayouts layouts{};
+    for (const Role role : all_roles) layouts[role] = data[role].layout;
+    return layouts;
+}
+
+bnorm_data_type_t Problem::common_type() const {
+    const bnorm_data_type_t type = data.src.layout->type;
+    for (const Operand *operand : {&data.diff_dst, &data.result, &data.residual}) {
+        if (*operand && operand->layout->type != type) return bnorm_data_type_undef;
+    }
+    return type;
+}
+
+// The operands that follow the channels differ in their types alone, so any of them can tell.
+const MemoryDesc *Problem::channel_placement() const {
+    if (space.groups) return nullptr;
+    for (const Operand *operand : {&variance, &inv_std, &summary, &scale, &shift}) {
+        if (*operand && operand->axes == space.kept) return placement_of(*operand, space.channels);
+    }
+    return nullptr;
+}
+
+const MemoryDesc *Problem::position_placement() const {
+    for (const Operand *operand : {&scale, &shift, &diff_scale, &diff_shift}) {
+        if (*operand && parameters_follow_positions())
+            return placement_of(*operand, space.positions);
+    }
+    return nullptr;
+}
+
+Work Problem::most_work() const {
+    return work_of(*this, static_cast<bool>(data.result), false, diff_scale || diff_shift);
+}
+
+Work Problem::work_for(const Arguments &args) const {
+    return work_of(*this, data.result.in(args) != nullptr, data.residual.in(args) != nullptr,
+                   diff_scale.in(args) || diff_shift.in(args));
+}
+
+bool Problem::fills_padding() const {
+    const auto keeps_zeros = [](const Step &step) { return step.formula.kind <= step_leaky_relu; };
+    return !backward && data.result && data.result.layout->is_padded() &&
+           (parameters_follow_positions() ||
+            !std::all_of(recipe.steps.begin(), recipe.steps.end(), keeps_zeros));
+}
+
+std::array<const Memory *, 3> Problem::sums_of_nothing(const Arguments &args) const {
+    if (empty_statistics_are_zero) return {mean.in(args), variance.in(args), inv_std.in(args)};
+    return {diff_scale.in(args), diff_shift.in(args), summary.in(args)};
+}
+
+double Problem::running_limit() const {
+    return running_mean && recipe.running_statistics_stay_finite
+               ? largest_of(running_mean.layout->type)
+               : 0;
+}
+
+double batch_weight_in(const Arguments &args) {
+    const Memory *weight = args[BNORM_ARG_BATCH_WEIGHT];
+    return weight ? read_value(weight->storage->handle(), weight->md.type, weight->md.offset) : 0;
+}
+
+}  // namespace bnorm::impl

@@ -1,0 +1,79 @@
+// A normalization as engines see it: an index space, operands over that, and a recipe. Nothing here
+// tells which operation the caller asked for.
+#pragma once
+
+#include <array>
+
+#include "common/norm/index_space.hpp"
+#include "common/norm/merged_axes.hpp"
+#include "common/norm/operand.hpp"
+#include "common/norm/recipe.hpp"
+
+namespace bnorm::impl {
+
+// The phases that an execution needs for the outputs that it was given. Finishing the channels,
+// between the two, also writes the outputs that have one value for each channel.
+struct Work {
+    bool reduces;
+    bool applies;
+    bool sums_parameters;  // Across the channels, as gradients that vary along positions need.
+};
+
+// The order of the three vectors in MOMENTS and GRADIENT_SUMS.
+enum { count_row, first_row, second_row, summary_rows };
+
+struct Problem {
+    DataLayouts layouts() const;
+    // The type of the data tensors, or undef if they differ.
+    bnorm_data_type_t common_type() const;
+
+    // Whether each position has its own scale and shift. If not, each channel has.
+    bool parameters_follow_positions() const {
+        return !space.groups && parameter_axes != space.kept;
+    }
+    // Where the operands keep each channel's or position's value. Null if that is at the offset of
+    // its number.
+    const MemoryDesc *channel_placement() const;
+    const MemoryDesc *position_placement() const;
+
+    // With every output given, and with these.
+    Work most_work() const;
+    Work work_for(const Arguments &args) const;
+
+    // Whether a backward pass has no mask, and so computes its activation's input from src.
+    bool recomputes() const { return backward && !recipe.steps.empty() && !data.mask; }
+
+    // Whether the zeros in the padding of src give something else in the result.
+    bool fills_padding() const;
+    // With no elements there is nothing to do but to zero these outputs, some of which are null.
+    std::array<const Memory *, 3> sums_of_nothing(const Arguments &args) const;
+    // The size past which running statistics keep their old values, or 0 if there is none.
+    double running_limit() const;
+
+    Engine *engine = nullptr;
+    bool backward = false;
+    bnorm_phase_t phase = bnorm_phase_all;
+    bool wide = false;                       // The arithmetic is in f64.
+    bool empty_statistics_are_zero = false;  // Or else they are left as they were.
+
+    IndexSpace space;
+    Recipe recipe;
+
+    PerTensor<Operand> data;
+    Operand mean;
+    Operand variance;
+    Operand inv_std;
+    Operand running_mean;
+    Operand running_variance;
+    Operand summary;         // The first row of MOMENTS or GRADIENT_SUMS. The others follow it.
+    AxisSet parameter_axes;  // Those that the next four vary along, or would if they were there.
+    Operand scale;
+    Operand shift;
+    Operand diff_scale;
+    Operand diff_shift;
+};
+
+// 0 without running statistics.
+double batch_weight_in(const Arguments &args);
+
+}  // namespace bnorm::impl

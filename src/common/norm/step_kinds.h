@@ -1,0 +1,65 @@
+// The kinds of step, compiled both as C++ and as OpenCL C.
+#ifndef BNORM_STEP_KINDS_H
+#define BNORM_STEP_KINDS_H
+
+#ifndef WIDE
+namespace bnorm::impl {
+#endif
+
+enum StepKind {
+    step_none,
+
+    // Activations. The first three are rectifiers, whose gradient takes only a bit to remember.
+    step_relu,
+    step_leaky_relu,
+    step_clip,
+    step_elu,
+    step_swish,
+    step_gelu_tanh,
+    step_gelu_erf,
+    step_mish,
+    step_hardswish,
+    // From here on there is no gradient.
+    step_tanh,
+    step_logistic,
+    step_hardsigmoid,
+    step_soft_relu,
+    step_exp,
+    step_log,
+    step_pow,
+    step_sqrt,
+    step_square,
+    step_abs,
+    step_linear,
+    step_round,
+
+    // These combine the value with an operand.
+    step_add,
+    step_subtract,
+    step_multiply,
+    step_divide,
+    step_max,
+    step_min,
+    step_at_least,
+    step_above,
+    step_at_most,
+    step_below,
+    step_equal,
+    step_unequal,
+    step_accumulate,
+    step_hold,  // Leaves the value alone, and keeps the operand for a selection that follows.
+    step_select,
+
+    step_kinds,
+    first_without_gradient = step_tanh,
+    first_with_operand = step_add,
+};
+
+// The most operands that the steps of one primitive may have.
+enum { max_step_operands = 12 };
+
+#ifndef WIDE
+}  // namespace bnorm::impl
+#endif
+
+#endif

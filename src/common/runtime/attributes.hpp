@@ -1,0 +1,61 @@
+// Primitive attributes, as the caller set them. Each operation decides which it can serve.
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "common/memory/memory_desc.hpp"
+
+namespace bnorm::impl {
+
+struct PostOp {
+    bnorm_primitive_kind_t kind = bnorm_undefined_primitive;
+    bnorm_alg_kind_t algorithm = bnorm_alg_kind_undef;
+    float alpha = 0;  // Or the scale of a sum.
+    float beta = 0;
+    int32_t zero_point = 0;
+    bnorm_data_type_t type = bnorm_data_type_undef;
+    MemoryDesc src1;
+    MemoryDesc src2;
+};
+
+// For each argument that has scales or zero points, the axes that they vary along.
+using Masks = std::map<int, int>;
+
+struct AxisList {
+    int count = 0;
+    std::array<int, BNORM_MAX_NDIMS> axes{};
+};
+
+// Each is undef for the default.
+struct ParameterTypes {
+    bnorm_data_type_t scale_shift = bnorm_data_type_undef;
+    bnorm_data_type_t stats = bnorm_data_type_undef;
+    bnorm_data_type_t running_stats = bnorm_data_type_undef;
+};
+
+}  // namespace bnorm::impl
+
+struct bnorm_post_ops {
+    std::vector<bnorm::impl::PostOp> entries;
+};
+
+struct bnorm_primitive_attr {
+    bnorm_scratchpad_mode_t scratchpad_mode = bnorm_scratchpad_mode_library;
+    bnorm_fpmath_mode_t fpmath_mode = bnorm_fpmath_mode_strict;
+    bool deterministic = false;
+    bnorm::impl::Masks scale_masks;
+    bnorm::impl::Masks zero_point_masks;
+    bnorm_post_ops post_ops;
+    std::optional<bnorm::impl::AxisList> reduced_axes;
+    bnorm::impl::ParameterTypes parameter_types;
+    std::optional<double> epsilon;
+    bnorm_phase_t phase = bnorm_phase_all;
+    bnorm_variance_mode_t variance_mode = bnorm_variance_two_step;
+};
+
+namespace bnorm::impl {
+using Attributes = bnorm_primitive_attr;
+}

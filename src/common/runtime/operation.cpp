@@ -1,0 +1,103 @@
+#include "common/runtime/operation.hpp"
+
+#include <algorithm>
+
+#include "common/base/error.hpp"
+
+namespace bnorm::impl {
+
+Operation::Operation(Engine &engine, const Attributes *attributes)
+    : engine_(engine.shared_from_this()), attributes_(attributes ? *attributes : Attributes{}) {
+    specs_.reserve(16);
+}
+
+const MemoryDesc *Operation::argument(int id) const {
+    for (const ArgumentSpec &spec : specs_) {
+        if (spec.id == id) return spec.md;
+    }
+    return nullptr;
+}
+
+const MemoryDesc *Operation::descriptor(bnorm_query_t what, int index) const {
+    return what == bnorm_query_exec_arg_md ? argument(index) : nullptr;
+}
+
+void Operation::accept_attributes(const char *operation, std::initializer_list<Extra> known) const {
+    const Attributes &attr = attributes_;
+    const auto unknown = [&](Extra extra) {
+        return std::count(known.begin(), known.end(), extra) == 0;
+    };
+    const auto refuse = [&](Extra extra, bool is_set, const char *name) {
+        require(!is_set || !unknown(extra), "attr has ", name, "; ", operation, " takes none");
+    };
+    const ParameterTypes &types = attr.parameter_types;
+    refuse(Extra::reduced_axes, attr.reduced_axes.has_value(), "reduced axes");
+    refuse(Extra::parameter_types, (types.scale_shift | types.stats | types.running_stats) != 0,
+           "parameter types");
+    refuse(Extra::epsilon, attr.epsilon.has_value(), "an epsilon");
+    refuse(Extra::phase, attr.phase != bnorm_phase_all, "a phase");
+    refuse(Extra::variance_mode, attr.variance_mode != bnorm_variance_two_step, "a variance mode");
+    const auto check_masks = [&](Extra extra, const Masks &masks, const char *name) {
+        for (const auto &[argument, mask] : masks) {
+            require_support(!unknown(extra), "attr has ", name, "; ", operation, " takes none");
+            require_support(argument == BNORM_ARG_SRC || argument == BNORM_ARG_DST, "attr has ",
+                            name, " for the argument ", argument, "; only src and dst have them");
+        }
+    };
+    check_masks(Extra::scales, attr.scale_masks, "scales");
+    check_masks(Extra::zero_points, attr.zero_point_masks, "zero points");
+    require_support(attr.post_ops.entries.empty() || !unknown(Extra::post_ops),
+                    "attr has post-ops; ", operation, " takes none");
+}
+
+double Operation::settle_epsilon(float epsilon) const {
+    require(epsilon >= 0, "epsilon is ", epsilon, "; it must be zero or positive");
+    const double exact = attributes_.epsilon.value_or(epsilon);
+    require(static_cast<float>(exact) == epsilon, "epsilon is ", epsilon, "; it must be attr's, ",
+            exact, ", as a float");
+    return exact;
+}
+
+ArgumentSpec &Operation::take(int id, Access access, Match match, const MemoryDesc &md) {
+    ArgumentSpec &spec = specs_.emplace_back(ArgumentSpec{id, access, match, &md, engine_.get()});
+    if (is_for_attribute(id)) spec.slot = next_slot_++;
+    require_support(spec.slot < argument_slots, "attr needs more than ", attribute_slots,
+                    " operands and scales; that is the most that a primitive takes");
+    return spec;
+}
+
+void require_layout(const MemoryDesc &md, const char *name) {
+    require(md.kind == bnorm_blocked, name, " is ", md, "; it must have a layout");
+}
+
+void require_same_sizes(const MemoryDesc &md, const char *name, const MemoryDesc &src) {
+    require(same_sizes(md, src), name, " is ", md, "; it must have the dims of src_desc, ",
+            src.sizes());
+}
+
+void require_fixed_sizes(const MemoryDesc &md, const char *name) {
+    require_support(!md.has_runtime_values(), name, " is ", md,
+                    "; runtime sizes and strides are not supported");
+}
+
+void require_writable(const MemoryDesc &md, const char *name) {
+    require(!md.repeats_elements(), name, " is ", md, "; an output may not have a stride of 0");
+}
+
+void require_flags(unsigned flags, unsigned known, const char *operation) {
+    require((flags & ~known) == 0, "flags is ", flags, "; ", operation, " has no flag ",
+            flags & ~known);
+}
+
+int settle_axis(int axis, const char *name, const MemoryDesc &md) {
+    require(axis >= -md.ndims && axis < md.ndims, name, " is ", axis, "; for dims ", md.sizes(),
+            " it must be from ", -md.ndims, " to ", md.ndims - 1);
+    return axis < 0 ? axis + md.ndims : axis;
+}
+
+bnorm_data_type_t parameter_type(bnorm_data_type_t type, const MemoryDesc &data) {
+    if (type != bnorm_data_type_undef) return type;
+    return data.type == bnorm_f64 ? bnorm_f64 : bnorm_f32;
+}
+
+}  // namespace bnorm::impl

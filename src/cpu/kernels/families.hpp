@@ -1,0 +1,59 @@
+// Which kernels a family is built with. Each one costs compile time and size in every instruction
+// set, so a kernel is here only if the benchmark shows that stages are too slow in its place.
+#pragma once
+
+#include "cpu/kernels/apply_steps.hpp"
+#include "cpu/kernels/reduce_steps.hpp"
+#include "cpu/kernels/tables.hpp"
+
+namespace bnorm::impl::cpu::BNORM_TARGET {
+
+// The fused kernels can do the plain work too, a little slower.
+template <class Family, class Format, bool with_plain>
+constexpr DataKernels forward_kernels() {
+    DataKernels kernels{};
+    kernels.plain_forward = Family::template apply<Forward<Format, !with_plain>>;
+    kernels.fused_forward = Family::template apply<Forward<Format, true>>;
+    kernels.spread = Family::template spread_kernel<Format>;
+    kernels.lanes_are_in_order = Format::order == Order::linear;
+    return kernels;
+}
+
+template <class Family, class Format, bool with_plain>
+constexpr DataKernels appliers() {
+    DataKernels kernels = forward_kernels<Family, Format, with_plain>();
+    kernels.plain_backward = Family::template apply<Backward<Format, !with_plain>>;
+    kernels.fused_backward = Family::template apply<Backward<Format, true>>;
+    return kernels;
+}
+
+template <class Family, class Format, Terms... terms>
+constexpr DataKernels with_sums(DataKernels kernels) {
+    ((kernels.sums[static_cast<int>(terms)] = Family::template sum<Summand<Format, terms>>), ...);
+    return kernels;
+}
+
+// For scale and shift that follow the channels, and then for those that follow the positions too.
+template <class Family, class Format, bool with_plain = true>
+constexpr DataKernels usual_kernels =
+    with_sums<Family, Format, Terms::deviations, Terms::gradients, Terms::masked_gradients>(
+        appliers<Family, Format, with_plain>());
+
+template <class Family, class Format, bool with_plain = true>
+constexpr DataKernels all_kernels =
+    with_sums<Family, Format, Terms::scaled_gradients, Terms::normalized_gradients>(
+        usual_kernels<Family, Format, with_plain>);
+
+template <class Family>
+constexpr ByType<DataKernels> kernels_of() {
+#if defined(BNORM_ONLY_BF16_RESULTS)
+    return {{}, appliers<Family, Bf16, true>(), {}, {}, {}};
+#elif defined(BNORM_FEWEST_KERNELS)
+    return {all_kernels<Family, F32, false>, {}, {}, all_kernels<Family, F64, false>, {}};
+#else
+    return {all_kernels<Family, F32>, all_kernels<Family, Bf16>, usual_kernels<Family, F16>,
+            all_kernels<Family, F64, false>, forward_kernels<Family, S8, true>()};
+#endif
+}
+
+}  // namespace bnorm::impl::cpu::BNORM_TARGET

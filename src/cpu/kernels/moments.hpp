@@ -1,0 +1,31 @@
+// The arithmetic on a channel's statistics. Kernels include this file, so it has internal linkage.
+#pragma once
+
+namespace bnorm::impl::cpu {
+
+// Below this a variance is made of squares that f32 holds only as denormals, or not at all.
+constexpr double smallest_safe_variance = 1e-30;
+
+// The sums of d and of d * d, where d is a value's distance above some center.
+struct Moments {
+    double first;
+    double second;
+};
+
+// The same sums of `count` values, about a center that is `step` lower.
+static constexpr Moments moved_by(double step, Moments sums, double count) {
+    const double first = sums.first + count * step;
+    return {first, sums.second + step * (sums.first + first)};
+}
+
+static inline float square_root(float value) { return __builtin_sqrtf(value); }
+static inline double square_root(double value) { return __builtin_sqrt(value); }
+
+// A batch without any spread has nothing to scale, even if epsilon is 0.
+template <class Real>
+static inline Real inverse_sd(Real variance, Real epsilon, bool given) {
+    const Real inverse = 1 / square_root(variance + epsilon);
+    return variance + epsilon == 0 && !given ? 0 : inverse;
+}
+
+}  // namespace bnorm::impl::cpu

@@ -1,0 +1,106 @@
+// What the row driver and its kernels pass each other. Like interface.hpp, it is plain data.
+//
+// A row is a channel whose positions are contiguous. These kernels take a batch of rows that stays
+// in the core's cache, and compute in f32 alone.
+#pragma once
+
+#include "cpu/kernels/interface.hpp"
+
+namespace bnorm::impl::cpu {
+
+// Up to this length, sums in f32 keep the error bounds.
+constexpr dim_t max_row_length = 8192;
+
+// The most rows of a batch, and the most values that its sums need room for.
+constexpr dim_t max_batch_rows = 512;
+constexpr dim_t max_batch_room = 2048;
+
+// The most bytes of one tensor in a batch that is copied.
+constexpr dim_t max_copied_batch_bytes = 32768;
+
+// Rows of one tensor, `stride` elements apart. A tensor that plays no part has null and 0.
+struct Rows {
+    void *data;
+    dim_t stride;
+    dim_t ahead;  // From an element to one that is worth prefetching meanwhile.
+};
+
+// For the narrow kernels all strides are the same power of two, the elements between rows are zero,
+// and the batch is padded with zeros to whole packs.
+struct RowBatch {
+    dim_t rows;
+    dim_t length;
+    Rows src;
+    Rows diff_dst;
+    Rows result;
+    // In the order that `arrange` gives. The shift may be null.
+    const float *scale;
+    const float *shift;
+    dim_t first_value;  // The index of the first row in RowValues.
+    Reach reach;
+    float
+        *room[2];  // Each for a pack more than the batch if it is narrow, or a vector for each row.
+};
+
+// The values of each row of a batch. They are in one struct, so that one register finds them all.
+struct RowValues {
+    // With room for a pack more, and out of each other's cache sets.
+    static constexpr dim_t size = max_batch_rows + max_lanes + 16;
+
+    float half_center[size];
+    float first[size];  // The sums, as in Terms. Those of gradients take half of d.
+    float second[size];
+    float mean[size];
+    float variance[size];
+    float inv_std[size];
+    Coefficients<float[size]> coefficients;
+    int32_t is_out_of_range[size];
+};
+
+using RowKernel = void (*)(const RowBatch &, RowValues &);
+
+struct RowKernels {
+    // Sets `half_center` to half the mean of src, which is finite exactly if all its values are.
+    RowKernel average;
+    RowKernel sum_deviations;
+    RowKernel sum_squares;  // About zero, and only into `second`.
+    RowKernel sum_gradients;
+    // Adds the batch's terms to diff_shift and diff_scale, which have room for a pack more.
+    void (*sum_parameters)(const RowBatch &, const RowValues &, double *shift, double *scale);
+    RowKernel forward;
+    RowKernel backward;
+    // Puts a value for each position into the order of the lanes, or is null if that is their own.
+    void (*arrange)(const float *values, dim_t length, float *arranged);
+};
+
+// What a batch's sums showed.
+struct RowFindings {
+    bool
+        has_far_center;  // Such a center was moved to its mean, and the batch must be summed again.
+    bool has_out_of_range;  // The results for such a row are right only if its data is not finite.
+};
+
+struct RowOptions {
+    float length;
+    float epsilon;
+    bool about_zero;
+    bool has_inv_std;  // Backward: it is given, in place of the variance.
+};
+
+// Arithmetic on the values of each row.
+struct RowMath {
+    RowFindings (*from_moments)(const RowOptions &, RowValues &, dim_t rows, bool moves_centers);
+    // Gives the forward coefficients, with zeros up to a whole pack. The next makes them backward.
+    void (*from_statistics)(const RowOptions &, RowValues &, dim_t rows);
+    RowFindings (*from_gradients)(const RowOptions &, RowValues &, dim_t rows);
+};
+
+struct RowTables {
+    ByType<RowKernels> wide;
+    ByType<RowKernels> narrow;  // For rows that share a vector.
+    ByType<RowKernels> to_s8;   // Wide and forward, and they need a shift.
+    dim_t longest_narrow;       // The lanes of a vector.
+    const RowMath &math;
+};
+
+}  // namespace bnorm::impl::cpu

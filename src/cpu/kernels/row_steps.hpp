@@ -1,0 +1,210 @@
+// What the row kernels do with one pack.
+//
+// A step is made from a batch's values and from `of(array)`, which gives each lane the value of its
+// row. It is then called with the places of the packs for which those lanes hold.
+#pragma once
+
+#include "cpu/kernels/reduce_steps.hpp"
+#include "cpu/kernels/row_interface.hpp"
+
+namespace bnorm::impl::cpu::BNORM_TARGET {
+
+using Floats = Pack<float>;
+
+// Data that is read as one type, and whose result is written as another. Both orders are linear.
+template <class Data, class Result>
+struct Converting : Data {};
+
+template <class Format>
+struct ResultOf : Format {};
+template <class Data, class Result>
+struct ResultOf<Converting<Data, Result>> : Result {};
+
+// Where a row starts in each tensor.
+template <class Format>
+struct Cursor {
+    using Element = typename Format::Element;
+    using ResultElement = typename ResultOf<Format>::Element;
+
+    BNORM_INLINE Cursor(const RowBatch &batch, dim_t row)
+        : src(start_of(batch.src, row)),
+          diff_dst(start_of(batch.diff_dst, row)),
+          result(start_of<ResultElement>(batch.result, row)),
+          scale(batch.scale),
+          shift(batch.shift),
+          next_src(batch.src.ahead),
+          next_diff_dst(batch.diff_dst.ahead),
+          next_result(batch.result.ahead) {}
+
+    template <class Stored = Element>
+    BNORM_INLINE static Stored *start_of(const Rows &tensor, dim_t row) {
+        return static_cast<Stored *>(tensor.data) + row * tensor.stride;
+    }
+
+    const Element *src;
+    const Element *diff_dst;
+    ResultElement *result;
+    const float *scale;
+    const float *shift;
+    dim_t next_src;
+    dim_t next_diff_dst;
+    dim_t next_result;
+};
+
+// One pack of each tensor, and of scale and shift.
+template <class Format, class Count, bool is_padded>
+struct Place {
+    BNORM_INLINE Floats src() const { return Format::load(row.src + index, count); }
+    BNORM_INLINE Floats diff_dst() const { return Format::load(row.diff_dst + index, count); }
+    BNORM_INLINE Floats scale() const { return by_position(row.scale); }
+    BNORM_INLINE Floats shift() const { return by_position(row.shift); }
+
+    // Zeroes the lanes that are no elements of a row.
+    BNORM_INLINE Floats only_elements(const Floats &pack) const {
+        if constexpr (is_padded) return keep<Format::order>(pack, elements);
+        return pack;
+    }
+
+    template <bool streaming>
+    BNORM_INLINE void store(const Floats &pack) const {
+        if (!streaming) prefetch_pack(row.result, row.next_result + index);
+        ResultOf<Format>::store(pack, row.result + index, count, streaming);
+    }
+
+    BNORM_INLINE void prefetch_src() const { prefetch_pack(row.src, row.next_src + index); }
+    BNORM_INLINE void prefetch_diff_dst() const {
+        prefetch_pack(row.diff_dst, row.next_diff_dst + index);
+    }
+
+    // Values that were arranged come in whole packs.
+    BNORM_INLINE Floats by_position(const float *values) const {
+        if constexpr (Format::order == Order::linear) return F32::load(values + position, count);
+        return F32::load(values + position, Whole());
+    }
+
+    Cursor<Format> row;
+    dim_t index;     // From the start of the row.
+    dim_t position;  // In scale and shift.
+    Count count;
+    Bits elements;
+};
+
+// Each term is half of its share of the mean, so that no rounding can make the sum overflow.
+struct Average {
+    static constexpr bool has_first = false;
+    static constexpr auto second = &RowValues::half_center;
+
+    template <class Of>
+    BNORM_INLINE Average(const RowBatch &batch, const RowValues & /*values*/, const Of & /*of*/)
+        : weight(broadcast(0.5F / static_cast<float>(batch.length))) {}
+
+    template <class At>
+    BNORM_INLINE Term<float> operator()(const At &at) const {
+        return {at.src(), weight};
+    }
+
+    Floats weight;
+};
+
+struct Squares {
+    static constexpr bool has_first = false;
+    static constexpr auto second = &RowValues::second;
+
+    template <class Of>
+    BNORM_INLINE Squares(const RowBatch & /*batch*/, const RowValues & /*values*/,
+                         const Of & /*of*/) {}
+
+    template <class At>
+    BNORM_INLINE Term<float> operator()(const At &at) const {
+        const Floats x = at.src();
+        return {x, x};
+    }
+};
+
+struct Deviations {
+    static constexpr bool has_first = true;
+    static constexpr auto second = &RowValues::second;
+
+    template <class Of>
+    BNORM_INLINE Deviations(const RowBatch & /*batch*/, const RowValues &values, const Of &of)
+        : center(of(values.half_center) * broadcast(2.0F)) {}
+
+    template <class At>
+    BNORM_INLINE Term<float> operator()(const At &at) const {
+        const Floats d = at.only_elements(at.src() - center);
+        return {d, d};
+    }
+
+    Floats center;
+};
+
+// The backward pass fetches one input of the next batch here, and the other while it writes.
+struct Gradients {
+    static constexpr bool has_first = true;
+    static constexpr auto second = &RowValues::second;
+
+    template <class Of>
+    BNORM_INLINE Gradients(const RowBatch & /*batch*/, const RowValues &values, const Of &of)
+        : origin(of(values.coefficients.origin)) {}
+
+    template <class At>
+    BNORM_INLINE Term<float> operator()(const At &at) const {
+        at.prefetch_src();
+        return {at.diff_dst() * at.scale(), half_deviation(at.src(), origin)};
+    }
+
+    Floats origin;
+};
+
+struct ParameterGradients {
+    template <class Of>
+    BNORM_INLINE ParameterGradients(const RowValues &values, const Of &of)
+        : origin(of(values.coefficients.origin)), gain(of(values.coefficients.gain)) {}
+
+    template <class At>
+    BNORM_INLINE Term<float> operator()(const At &at) const {
+        return {at.diff_dst(), half_deviation(at.src(), origin) * gain};
+    }
+
+    Floats origin;
+    Floats gain;
+};
+
+template <bool streaming, bool shifts>
+struct ForwardRow {
+    template <class Of>
+    BNORM_INLINE ForwardRow(const Coefficients<float[RowValues::size]> &c, const Of &of)
+        : coefficients{of(c.origin), of(c.gain), of(c.offset), zeros<float>(), zeros<float>()} {}
+
+    template <class At>
+    BNORM_INLINE void operator()(const At &at) const {
+        at.prefetch_src();
+        const Floats y = normalize(at.src(), coefficients);
+        if constexpr (shifts) {
+            at.template store<streaming>(multiply_add(y, at.scale(), at.shift()));
+        } else {
+            at.template store<streaming>(y * at.scale());
+        }
+    }
+
+    Coefficients<Floats> coefficients;
+};
+
+template <bool streaming>
+struct BackwardRow {
+    template <class Of>
+    BNORM_INLINE BackwardRow(const Coefficients<float[RowValues::size]> &c, const Of &of)
+        : coefficients{of(c.origin), of(c.gain), of(c.offset), of(c.slope), zeros<float>()} {}
+
+    template <class At>
+    BNORM_INLINE void operator()(const At &at) const {
+        at.prefetch_diff_dst();
+        Coefficients<Floats> own = coefficients;
+        own.weight = at.scale();
+        at.template store<streaming>(src_gradient(at.diff_dst(), at.src(), own));
+    }
+
+    Coefficients<Floats> coefficients;
+};
+
+}  // namespace bnorm::impl::cpu::BNORM_TARGET

@@ -1,0 +1,137 @@
+// The steps, as plain loops that the compiler vectorizes. Each kind gets its own copy of a loop.
+#include "cpu/kernels/elementary.hpp"
+#include "cpu/kernels/tables.hpp"
+
+namespace bnorm::impl::cpu::BNORM_TARGET {
+namespace {
+
+#define FORMULA           \
+    template <class real> \
+    BNORM_FORMULA
+#define CONSTANT(value) static_cast<real>(value)
+#include "common/norm/step_formulas.h"
+
+template <int value>
+struct Kind {};
+
+// Calls `loop(Kind<kind>())`, if the kind is in the range.
+template <int begin, int end, class Loop>
+BNORM_FORMULA void with_constant(int kind, const Loop &loop) {
+    if constexpr (begin < end) {
+        if (kind == begin) return loop(Kind<begin>());
+        with_constant<begin + 1, end>(kind, loop);
+    }
+}
+
+template <class Real>
+struct Steps {
+    explicit Steps(const Formula &formula)
+        : alpha(static_cast<Real>(formula.alpha)),
+          beta(static_cast<Real>(formula.beta)),
+          limit(static_cast<Real>(formula.limit)) {}
+
+    // Goes in whole groups, so that no loop needs a tail. A formula is a long chain of operations,
+    // so several vectors go through it side by side.
+    template <class Value>
+    BNORM_FORMULA static void set_each(Real *values, dim_t count, Upcoming next,
+                                       const Value &value) {
+        constexpr dim_t group = span_padding / sizeof(Real);
+        for (dim_t first = 0; first < count; first += group) {
+            for (const void *address : next.addresses) {
+                for (dim_t byte = 0; address && byte < group * next.element_bytes; byte += 64) {
+                    __builtin_prefetch(
+                        reinterpret_cast<const void *>(reinterpret_cast<uintptr_t>(address) +
+                                                       first * next.element_bytes + byte),
+                        0, 2);
+                }
+            }
+            // Doubles are calls to the C library.
+            constexpr dim_t apart = sizeof(Real) == sizeof(float) ? group / 4 : group;
+#pragma omp simd
+            for (dim_t i = first; i < first + apart; ++i) {
+                const Real own = value(i);
+                if constexpr (apart < group) {
+                    const Real second = value(i + apart);
+                    const Real third = value(i + 2 * apart);
+                    values[i + 3 * apart] = value(i + 3 * apart);
+                    values[i + 2 * apart] = third;
+                    values[i + apart] = second;
+                }
+                values[i] = own;
+            }
+        }
+    }
+
+    template <int kind>
+    [[gnu::noinline]] void activate(Kind<kind> /*kind*/, Span span, const Upcoming &next) const {
+        auto *y = static_cast<Real *>(span.values);
+        set_each(
+            y, span.count, next, [ y, own = *this ](dim_t i) __attribute__((always_inline)) {
+                return activated(kind, y[i], own.alpha, own.beta);
+            });
+    }
+
+    template <int kind>
+    [[gnu::noinline]] void pass_back(Kind<kind> /*kind*/, Span span, const Real *y,
+                                     const Upcoming &next) const {
+        auto *g = static_cast<Real *>(span.values);
+        set_each(
+            g, span.count, next, [ g, y, own = *this ](dim_t i) __attribute__((always_inline)) {
+                return gradient_through(kind, g[i], y[i], own.alpha, own.beta, own.limit);
+            });
+    }
+
+    template <int kind>
+    [[gnu::noinline]] void combine(Kind<kind> /*kind*/, const Pairing &given) const {
+        const Pairing p = given;
+        const Steps own = *this;
+        for (dim_t line = 0; line < p.lines; ++line) {
+            Real *y = static_cast<Real *>(p.values) + line * p.stride;
+            const Real *held = static_cast<const Real *>(p.held) + line * p.stride;
+            const Real *operands = static_cast<const Real *>(p.operands) + line * p.operand_stride;
+            const auto step = [&](dim_t i, Real operand) {
+                y[i] = combined(kind, y[i], operand, held[i], own.alpha, own.beta);
+            };
+            if (p.operands_vary) {
+#pragma omp simd
+                for (dim_t i = 0; i < p.length; ++i) step(i, operands[i]);
+            } else {
+                const Real operand = *operands;
+#pragma omp simd
+                for (dim_t i = 0; i < p.length; ++i) step(i, operand);
+            }
+        }
+    }
+
+    Real alpha;
+    Real beta;
+    Real limit;
+};
+
+template <class Real>
+void activate(const Formula &formula, Span span, const Upcoming &next) {
+    with_constant<step_relu, first_with_operand>(
+        formula.kind, [&](auto kind) { Steps<Real>(formula).activate(kind, span, next); });
+}
+
+template <class Real>
+void combine(const Formula &formula, const Pairing &pairing) {
+    with_constant<first_with_operand, step_kinds>(
+        formula.kind, [&](auto kind) { Steps<Real>(formula).combine(kind, pairing); });
+}
+
+template <class Real>
+void pass_back(const Formula &formula, Span span, const void *inputs, const Upcoming &next) {
+    with_constant<step_relu, first_without_gradient>(formula.kind, [&](auto kind) {
+        Steps<Real>(formula).pass_back(kind, span, static_cast<const Real *>(inputs), next);
+    });
+}
+
+template <class Real>
+constexpr StepKernels kernels_in{activate<Real>, combine<Real>, pass_back<Real>};
+
+}  // namespace
+
+const ByReal<StepKernels> step_kernels{kernels_in<float>, kernels_in<double>};
+
+}  // namespace bnorm::impl::cpu::BNORM_TARGET

@@ -1,0 +1,116 @@
+#include "cpu/norm/channel_driver.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "cpu/copy/strided.hpp"
+#include "cpu/norm/group_driver.hpp"
+#include "cpu/norm/reference_walker.hpp"
+#include "cpu/norm/schedules.hpp"
+#include "cpu/norm/vector_walker.hpp"
+#include "cpu/platform/host_storage.hpp"
+
+namespace bnorm::impl::cpu {
+namespace {
+
+// Returns false, having done nothing, unless the chunks of the parameters' sums keep all threads
+// busy.
+bool try_one_walk(const Team &team, const Normalizer &normalizer, const ParameterSums &parameters,
+                  int parts, const Arguments &args) {
+    const dim_t chunks = parameters.plan().chunks();
+    const bool is_even = chunks > 1 && divide_up(chunks, parts) * parts * 4 <= chunks * 5;
+    if (!is_even || !normalizer.work().applies) return false;
+    const ScratchClaim claim(args);
+    if (!claim) return false;
+    run_with_parameters(team, normalizer, parameters, parts,
+                        {parameters.plan(), parameters.real(), claim.data()});
+    return true;
+}
+
+class ChannelDriver final : public Implementation {
+public:
+    // `across` walks the sums across the channels, and is null if the problem has none.
+    ChannelDriver(const Problem &problem, const KernelSet &set, std::unique_ptr<const Walker> along,
+                  std::unique_ptr<const Walker> across);
+
+    dim_t scratch_bytes() const override;
+    void prepare() override;
+    void execute(Stream &stream, const Arguments &args) const override;
+
+private:
+    const Problem &problem_;
+    PlannedReduction along_;
+    std::optional<PlannedReduction> across_;
+};
+
+ChannelDriver::ChannelDriver(const Problem &problem, const KernelSet &set,
+                             std::unique_ptr<const Walker> along,
+                             std::unique_ptr<const Walker> across)
+    : problem_(problem), along_(Reduction::along_positions(problem), std::move(along), set) {
+    if (across) across_.emplace(Reduction::across_channels(problem), std::move(across), set);
+}
+
+// Whatever the thread count is now, so that it may change before execution.
+dim_t ChannelDriver::scratch_bytes() const {
+    const auto bytes_for = [&](const Plan &plan) {
+        const bool exchanges = plan.geometry().reduces && plan.chunks() > 1;
+        return exchanges ? Exchange(plan, real_of(problem_), nullptr).bytes() : 0;
+    };
+    return larger(bytes_for(along_.plan), across_ ? bytes_for(across_->plan) : 0);
+}
+
+void ChannelDriver::prepare() {
+    const ThreadMemory ready(
+        std::max(along_.usual_split.parts(), across_ ? across_->usual_split.parts() : 1));
+}
+
+void ChannelDriver::execute(Stream &stream, const Arguments &args) const {
+    const Threads threads(stream);
+    const Split split = along_.split_for(threads.count());
+    const Split across_split = across_ ? across_->split_for(threads.count()) : Split{};
+    const Team team(threads, std::max(split.parts(), across_split.parts()));
+    const Reach reach = along_.plan.reach(split.parts());
+    const Normalizer normalizer(along_, args, reach);
+    const Work &work = normalizer.work();
+
+    // These come first, because the result may overwrite what they read.
+    if (work.sums_parameters) {
+        const ParameterSums parameters(*across_, args, reach);
+        // Blocks start where pieces do, which channels that lie in blocks of the layout cannot.
+        const bool cuts_anywhere = problem_.data.src.layout->nblocks == 0;
+        if (cuts_anywhere && try_one_walk(team, normalizer, parameters, split.parts(), args))
+            return;
+        run_reduction(team, parameters, across_split, args);
+    }
+    if (work.reduces || work.applies || problem_.phase == bnorm_phase_apply)
+        run_reduction(team, normalizer, split, args);
+    if (problem_.fills_padding())
+        zero_padding(*problem_.data.result.layout, host_data(problem_.data.result.in(args)));
+}
+
+template <class MakeWalker>
+Verdict drive(const Problem &problem, const KernelSet &set, const MakeWalker &make_walker) {
+    const bool sums_across = problem.most_work().sums_parameters;
+    std::unique_ptr<const Walker> along = make_walker(Reduction::along_positions(problem));
+    std::unique_ptr<const Walker> across =
+        sums_across ? make_walker(Reduction::across_channels(problem)) : nullptr;
+    if (!along || (sums_across && !across))
+        return decline("the rows of the mask do not start on bytes");
+    if (problem.space.groups) return drive_groups(problem, set, std::move(along));
+    return accept<ChannelDriver>(problem, set, std::move(along), std::move(across));
+}
+
+}  // namespace
+
+Verdict drive_channels(const Problem &problem, const KernelSet &set) {
+    return drive(problem, set,
+                 [&](const Reduction &reduction) { return vector_walker_for(reduction, set); });
+}
+
+Verdict drive_reference(const Problem &problem, const KernelSet &set) {
+    return drive(problem, set, [&](const Reduction &reduction) {
+        return std::make_unique<const ReferenceWalker>(reduction, set);
+    });
+}
+
+}  // namespace bnorm::impl::cpu

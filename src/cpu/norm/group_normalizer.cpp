@@ -1,0 +1,252 @@
+#include "cpu/norm/group_normalizer.hpp"
+
+#include <algorithm>
+
+#include "cpu/kernels/moments.hpp"
+#include "cpu/platform/host_storage.hpp"
+
+namespace bnorm::impl::cpu {
+namespace {
+
+constexpr dim_t group_batch = 32;
+
+dim_t count_sample_terms(const Problem &problem) {
+    const dim_t channels = problem.space.channels.count();
+    if (problem.diff_scale || problem.diff_shift) return channels;
+    return problem.running_mean ? channels / problem.space.groups.size : 0;
+}
+
+template <class Real>
+Real *as(Array array) {
+    return static_cast<Real *>(array.data);
+}
+
+}  // namespace
+
+// Finishes the channels of a few groups of one sample.
+template <class Real>
+class GroupNormalizer::Batch {
+public:
+    Batch(const GroupNormalizer &owner, Range channels, dim_t sample_start)
+        : owner_(owner),
+          math_(owner.math_in(real)),
+          channels_(channels),
+          sample_start_(sample_start),
+          size_(owner.groups_.size),
+          groups_{channels.begin / size_, (channels.end - 1) / size_ - channels.begin / size_ + 1,
+                  nullptr} {}
+
+    // Without sums, the statistics are given.
+    [[gnu::noinline]] void forward(const Sums *sums, const CoefficientArrays &out) {
+        if (sums) pool_moments(*sums);
+        finish(sums ? math_.from_moments : math_.from_given_statistics);
+        if (sums && owner_.values_per_sample_ > 0) keep_statistics();
+        for_each_stretch([&](dim_t g, Range own, const Real *scale, const Real *shift) {
+            const Coefficients<Real> f{v_.f.origin[g], v_.f.gain[g], v_.f.offset[g], 0, 0};
+            for (dim_t c = own.begin; c < own.end; ++c, ++scale, ++shift) {
+                as<Real>(out.origin)[c] = f.origin;
+                as<Real>(out.gain)[c] = f.gain * *scale;
+                as<Real>(out.offset)[c] = f.offset == 0 ? *shift : f.offset * *scale + *shift;
+            }
+        });
+    }
+
+    [[gnu::noinline]] void backward(const Sums &sums, const CoefficientArrays &out) {
+        const bool frozen = owner_.vectors_.frozen;
+        pool_gradients(sums);
+        finish(math_.from_gradients);
+        const bool keeps_terms = owner_.values_per_sample_ > 0;
+        const Sums terms = keeps_terms ? owner_.of_samples_ + channels_.begin : Sums{};
+        for_each_stretch([&](dim_t g, Range own, const Real *scale, const Real * /*shift*/) {
+            const Coefficients<Real> f{v_.f.origin[g], v_.f.gain[g], v_.f.offset[g], v_.f.slope[g],
+                                       0};
+            for (dim_t c = own.begin; c < own.end; ++c, ++scale) {
+                as<Real>(out.origin)[c] = f.origin;
+                as<Real>(out.gain)[c] = frozen ? f.gain * *scale : f.gain;
+                as<Real>(out.offset)[c] = f.offset;
+                as<Real>(out.slope)[c] = f.slope;
+                as<Real>(out.weight)[c] = *scale;
+                if (!keeps_terms) continue;
+                terms.first[c] = sums.first[c];
+                terms.second[c] = sums.second[c] * f.gain;
+            }
+        });
+    }
+
+private:
+    static constexpr bnorm_data_type_t real =
+        sizeof(Real) == sizeof(double) ? bnorm_f64 : bnorm_f32;
+
+    // Calls `visit(group, channels, scale, shift)` in order, with numbers that count from the
+    // batch's first. The parameters start at the first of those channels.
+    template <class Visit>
+    void for_each_stretch(const Visit &visit) const {
+        Real scale[channel_batch];
+        Real shift[channel_batch];
+        dim_t group = 0;
+        dim_t group_end = (groups_.first + 1) * size_;
+        for_each_piece(channels_, channel_batch, [&](Range piece) {
+            const Indices at{piece.begin - sample_start_, length(piece), nullptr};
+            math_.read(owner_.vectors_.scale, at, 1, scale);
+            math_.read(owner_.vectors_.shift, at, 0, shift);
+            for (dim_t begin = piece.begin, end = 0; begin < piece.end; begin = end) {
+                end = smaller(group_end, piece.end);
+                visit(group, Range{begin - channels_.begin, end - channels_.begin},
+                      scale + (begin - piece.begin), shift + (begin - piece.begin));
+                if (end < group_end) continue;
+                ++group;
+                group_end += size_;
+            }
+        });
+    }
+
+    void pool_moments(const Sums &sums) {
+        const double count = owner_.vectors_.count;
+        const Real *centers = as<Real>(sums.center);
+        for (dim_t g = 0, c = 0; g < groups_.count; ++g) {
+            const double center = v_.center[g] = centers[c];
+            Moments total{0, 0};
+            for (const dim_t end = c + size_; c < end; ++c) {
+                const Moments own =
+                    moved_by(centers[c] - center, {sums.first[c], sums.second[c]}, count);
+                total = {total.first + own.first, total.second + own.second};
+            }
+            v_.first[g] = total.first;
+            v_.second[g] = total.second;
+        }
+    }
+
+    void pool_gradients(const Sums &sums) {
+        math_.read(owner_.vectors_.mean, groups_, 0, v_.center);
+        std::fill_n(v_.first, groups_.count, 0.0);
+        std::fill_n(v_.second, groups_.count, 0.0);
+        if (owner_.vectors_.frozen) return;
+        for_each_stretch([&](dim_t g, Range own, const Real *scale, const Real * /*shift*/) {
+            Moments total{v_.first[g], v_.second[g]};
+            for (dim_t c = own.begin; c < own.end; ++c, ++scale)
+                total = {total.first + sums.first[c] * *scale,
+                         total.second + sums.second[c] * *scale};
+            v_.first[g] = total.first;
+            v_.second[g] = total.second;
+        });
+    }
+
+    void finish(CoefficientKernel kernel) {
+        kernel(owner_.of_groups_, groups_, v_.sums(), v_.coefficients());
+    }
+
+    void keep_statistics() const {
+        const Sums kept = owner_.of_samples_ + groups_.first;
+        for (dim_t g = 0; g < groups_.count; ++g) {
+            kept.first[g] = v_.center[g] + v_.first[g];
+            kept.second[g] = v_.second[g];
+        }
+    }
+
+    // Room for the sums and coefficients of the groups.
+    struct Values {
+        Sums sums() { return {{center, real}, first, second}; }
+        CoefficientArrays coefficients() {
+            return {{f.origin, real},
+                    {f.gain, real},
+                    {f.offset, real},
+                    {f.slope, real},
+                    {f.weight, real}};
+        }
+
+        Real center[group_batch];
+        double first[group_batch];
+        double second[group_batch];
+        Coefficients<Real[group_batch]> f;
+    };
+
+    const GroupNormalizer &owner_;
+    const ChannelKernels &math_;
+    Range channels_;
+    dim_t sample_start_;
+    dim_t size_;
+    Indices groups_;
+    Values v_;
+};
+
+dim_t GroupNormalizer::sample_bytes(const Problem &problem) {
+    const dim_t terms = count_sample_terms(problem);
+    return terms > 0 ? (2 * terms + 8) * size_of(bnorm_f64) : 0;
+}
+
+GroupNormalizer::GroupNormalizer(const PlannedReduction &planned, const Arguments &args,
+                                 Reach reach, void *scratch)
+    : Phases(planned, args, reach, center_for(planned.reduction.problem)),
+      groups_(problem_.space.groups),
+      of_groups_(vectors_) {
+    ChannelVectors &v = of_groups_;
+    v.scale = v.shift = v.diff_scale = v.diff_shift = v.running_mean = v.running_variance = {};
+    v.count *= static_cast<double>(groups_.size);
+    if (vectors_.diff_scale.data || vectors_.diff_shift.data)
+        values_per_sample_ = groups_.sample_channels;
+    if (vectors_.running_mean.data) values_per_sample_ = groups_.sample_channels / groups_.size;
+    if (values_per_sample_ == 0) return;
+    auto *terms = static_cast<double *>(align_to_cache_line(scratch));
+    of_samples_ = {{}, terms, terms + count_sample_terms(problem_)};
+}
+
+template <class Visit>
+void GroupNormalizer::for_each_batch(Range block, bnorm_data_type_t real,
+                                     const Visit &visit) const {
+    const Range all = without_padding(block);
+    for (Range batch{0, all.begin}; batch.end < all.end;) {
+        const dim_t sample_start = round_down(batch.end, groups_.sample_channels);
+        batch = {batch.end, std::min({all.end, sample_start + groups_.sample_channels,
+                                      (batch.end / groups_.size + group_batch) * groups_.size})};
+        if (real == bnorm_f64) {
+            visit(Batch<double>(*this, batch, sample_start), batch.begin - block.begin);
+        } else {
+            visit(Batch<float>(*this, batch, sample_start), batch.begin - block.begin);
+        }
+    }
+}
+
+void GroupNormalizer::finish(Range block, const Sums &total, const CoefficientArrays &coefficients,
+                             bool /*writes*/) const {
+    for_each_batch(block, real(), [&](auto &&groups, dim_t done) {
+        const Sums sums = total + done;
+        if (problem_.backward) return groups.backward(sums, coefficients + done);
+        groups.forward(vectors_.frozen ? nullptr : &sums, coefficients + done);
+    });
+    zero_padding_of(block, coefficients);
+}
+
+void GroupNormalizer::bind_forward_values(Range block, const CoefficientArrays &room,
+                                          Binding &binding) const {
+    for_each_batch(block, room.gain.type,
+                   [&](auto &&groups, dim_t done) { groups.forward(nullptr, room + done); });
+    binding.forward = {room, block.begin};
+}
+
+void GroupNormalizer::add_up_samples(Range values) const {
+    const dim_t samples = reduction_.channels.count() / groups_.sample_channels;
+    for_each_piece(values, group_batch, [&](Range piece) {
+        double first[group_batch] = {};
+        double second[group_batch] = {};
+        for (dim_t sample = 0; sample < samples; ++sample) {
+            const Sums own = of_samples_ + (sample * values_per_sample_ + piece.begin);
+            for (dim_t i = 0; i < length(piece); ++i) {
+                first[i] += own.first[i];
+                second[i] += own.second[i];
+            }
+        }
+        const ChannelKernels &math = math_in(real());
+        const Indices at{piece.begin, length(piece), nullptr};
+        if (problem_.backward)
+            return math.write_parameter_gradients(vectors_, at, {{}, first, second});
+        for (dim_t i = 0; i < length(piece); ++i) {
+            first[i] /= static_cast<double>(samples);
+            second[i] /= static_cast<double>(samples);
+        }
+        ChannelVectors running = vectors_;
+        running.count = of_groups_.count;
+        math.update_running_statistics(running, at, first, second);
+    });
+}
+
+}  // namespace bnorm::impl::cpu

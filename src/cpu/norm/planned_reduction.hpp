@@ -1,0 +1,28 @@
+// All that is decided about one reduction when its descriptor is made.
+#pragma once
+
+#include <memory>
+
+#include "cpu/kernels/kernel_set.hpp"
+#include "cpu/norm/walker.hpp"
+
+namespace bnorm::impl::cpu {
+
+struct PlannedReduction {
+    PlannedReduction(const Reduction &direction, std::unique_ptr<const Walker> chosen,
+                     const KernelSet &kernel_set);
+
+    // The thread count may change between creation and execution.
+    Split split_for(int threads) const {
+        return threads == usual_threads ? usual_split : plan.split(threads, true);
+    }
+
+    Reduction reduction;
+    std::unique_ptr<const Walker> walker;
+    const KernelSet &set;
+    Plan plan;
+    int usual_threads;
+    Split usual_split;
+};
+
+}  // namespace bnorm::impl::cpu

@@ -1,0 +1,150 @@
+#include "cpu/norm/row_plan.hpp"
+
+#include <algorithm>
+
+#include "cpu/norm/view.hpp"
+
+namespace bnorm::impl::cpu {
+namespace {
+
+bool has_only_row_work(const Problem &problem) {
+    return problem.parameters_follow_positions() && !problem.wide &&
+           problem.phase == bnorm_phase_all && !problem.running_mean &&
+           !problem.recipe.statistics_are_given &&
+           std::none_of(std::begin(all_roles), std::end(all_roles), [&](Role role) {
+               return problem.data[role] && problem.data[role].layout->nblocks > 0;
+           });
+}
+
+// Adaptive layer normalization and fixed scales then cost nothing for each element.
+RowPlan::Folding find_folding(const Problem &problem) {
+    constexpr dim_t fewest_rows = 4;
+    const Numbering &rows = problem.space.channels;
+    RowPlan::Folding folding{0, rows.count()};
+    for (const Step &step : problem.recipe.steps) {
+        if (step.formula.kind < step_add || step.formula.kind > step_divide) break;
+        dim_t alike = 1;
+        for (int i = 0; i < rows.rank() && !step.operand.axes[rows.axis(i)]; ++i)
+            alike *= rows.size(i);
+        if (alike < fewest_rows) break;
+        folding = {folding.steps + 1, smaller(folding.rows, alike)};
+    }
+    return folding;
+}
+
+struct Choice {
+    const RowKernels *wide;
+    bnorm_data_type_t type;
+    PerTensor<bool> staged;
+};
+
+// The kernels for the tensors' own types if there are any, and else those for f32.
+Choice choose_kernels(const Problem &problem, const RowTables &tables, RowPlan::Folding folding) {
+    const bool has_steps = folding.steps < problem.recipe.steps.size();
+    // These kernels have a shift because of the folding.
+    const MemoryDesc &result = *problem.data.result.layout;
+    const bool quantizes = result.type == bnorm_s8 && folding.steps > 0 &&
+                           problem.space.positions.count() > tables.longest_narrow;
+    const bnorm_data_type_t type =
+        quantizes ? problem.data.src.layout->type : problem.common_type();
+    const RowKernels *own = of_type(quantizes ? tables.to_s8 : tables.wide, type);
+    if (own && own->forward && !has_steps) return {own, type, {}};
+    PerTensor<bool> staged{};
+    for (const Role role : all_roles)
+        staged[role] = problem.data[role] && problem.data[role].layout->type != bnorm_f32;
+    if (has_steps) staged[problem.backward ? Role::diff_dst : Role::result] = true;
+    return {&tables.wide.f32, bnorm_f32, staged};
+}
+
+// A forward batch fits the first-level cache. A backward one has enough rows to be worth moving the
+// parameters' sums to f64.
+dim_t count_batch_rows(const Problem &problem, dim_t row_bytes, bool has_stages,
+                       dim_t room_for_each) {
+    constexpr dim_t batch_bytes = 16384;
+    const dim_t fewest = problem.backward ? 8 : 1;
+    const dim_t rows =
+        std::clamp(floor_power_of_two(batch_bytes / row_bytes / (problem.backward ? 2 : 1)), fewest,
+                   smaller(max_batch_rows, max_batch_room / room_for_each));
+    return has_stages ? smaller(rows, max_copied_batch_bytes / row_bytes) : rows;
+}
+
+// The sums of a chunk are about 1% of its data, but a few threads can have shorter ones.
+dim_t count_chunks(dim_t rows, dim_t length, bool has_sums) {
+    constexpr dim_t max_chunks = 1024;
+    constexpr dim_t min_elements = 16384;
+    const dim_t worthwhile = rows * length / min_elements;
+    if (!has_sums) return std::clamp<dim_t>(worthwhile, 1, smaller(rows, max_chunks));
+    const dim_t affordable = larger(rows / 256, smaller(rows / 16, rows < 512 ? 4 : 8));
+    return floor_power_of_two(std::min({worthwhile, affordable, max_chunks}));
+}
+
+// Whether the channel driver's kernels would leave their vectors mostly empty.
+bool fills_few_lanes(const Problem &problem) {
+    const std::optional<View> view = view_of(Reduction::along_positions(problem));
+    return view && view->line_length() < min_lanes;
+}
+
+// Marks the tensors whose rows are not contiguous and evenly spaced, and gives the strides of the
+// rest.
+MergedAxes as_one_tile(const Problem &problem, PerTensor<bool> &copied) {
+    const IndexSpace &space = problem.space;
+    MergedAxes axes;
+    axes.positions = space.positions.count();
+    axes.runs.size = space.channels.count();
+    for (const Role role : {Role::src, Role::diff_dst, Role::result}) {
+        const MemoryDesc *layout = problem.data[role].layout;
+        if (layout == nullptr) continue;
+        const std::optional<dim_t> stride = space.channels.stride_in(*layout);
+        copied[role] = !stride || !space.positions.is_linear_in(*layout);
+        axes.runs.stride[role] = stride.value_or(0);
+    }
+    return axes;
+}
+
+}  // namespace
+
+std::optional<RowPlan> RowPlan::of(const Problem &problem, const KernelSet &set) {
+    const dim_t length = problem.space.positions.count();
+    const dim_t rows = problem.space.channels.count();
+    if (!set.rows || length < 2 || length > max_row_length || !has_only_row_work(problem))
+        return std::nullopt;
+    const Folding folding = find_folding(problem);
+    const auto [wide, type, staged] = choose_kernels(problem, *set.rows, folding);
+    if (!wide->forward) return std::nullopt;
+
+    const dim_t vector = set.rows->longest_narrow;
+    const dim_t narrow_stride = length <= vector ? 2 * floor_power_of_two(length - 1) : 0;
+    // An activation's slope would be taken of the padding too, where it may not be finite.
+    if (problem.recomputes() && narrow_stride > length) return std::nullopt;
+    const dim_t batch_rows = count_batch_rows(problem, length * size_of(type),
+                                              staged.src || staged.diff_dst || staged.result,
+                                              narrow_stride > 0 ? narrow_stride : vector);
+    const bool can_copy = batch_rows * length * size_of(type) <= max_copied_batch_bytes;
+    PerTensor<bool> copied{};
+    std::optional<MergedAxes> axes = merge_axes(problem.layouts(), problem.space.kept, 1);
+    const bool has_rows = axes && axes->positions == length;
+    if (!has_rows && !(can_copy && fills_few_lanes(problem))) return std::nullopt;
+    if (can_copy && (!has_rows || (axes->further_rank > 0 && 2 * axes->runs.size <= batch_rows)))
+        axes = as_one_tile(problem, copied);
+
+    return RowPlan{narrow_stride > 0 ? *of_type(set.rows->narrow, type) : *wide,
+                   set.rows->math,
+                   folding,
+                   staged,
+                   *axes,
+                   copied,
+                   rows,
+                   length,
+                   narrow_stride,
+                   batch_rows,
+                   count_chunks(rows, length, problem.most_work().sums_parameters)};
+}
+
+// Narrow chunks start on whole packs, so that their rows can be used as they lie.
+Range RowPlan::rows_of(dim_t chunk) const {
+    const dim_t unit = is_narrow() ? max_lanes : 1;
+    const Range units = even_part(divide_up(rows, unit), chunks, chunk);
+    return {smaller(units.begin * unit, rows), smaller(units.end * unit, rows)};
+}
+
+}  // namespace bnorm::impl::cpu

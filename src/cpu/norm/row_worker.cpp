@@ -1,0 +1,329 @@
+#include "cpu/norm/row_worker.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "cpu/norm/schedules.hpp"
+
+namespace bnorm::impl::cpu {
+namespace {
+
+// A third sum is for a spread that is near the last digit of the mean, or a constant row.
+constexpr int most_sums = 3;
+// Of rows shorter than this, one in most batches would be far from zero by chance.
+constexpr dim_t shortest_about_zero = 16;
+
+// In elements, as for the other kernels.
+constexpr dim_t result_distance = 512;
+
+// Calls `visit(rows, is_marked)` for each stretch of rows whose marks agree.
+template <class Visit>
+void for_each_stretch(const int32_t *marks, dim_t rows, const Visit &visit) {
+    for (dim_t begin = 0, end = 0; begin < rows; begin = end) {
+        while (end < rows && marks[end] == marks[begin]) ++end;
+        visit(Range{begin, end}, marks[begin] != 0);
+    }
+}
+
+}  // namespace
+
+RowWorker::RowWorker(const RowPlan &plan, const Normalizer &careful, Buffers &buffers)
+    : plan_(plan),
+      careful_(careful),
+      problem_(careful.reduction().problem),
+      channel_math_(careful.kernel_set().channels.f32),
+      buffers_(buffers),
+      options_{static_cast<float>(plan.length), static_cast<float>(problem_.recipe.epsilon),
+               careful.vectors().about_zero, careful.vectors().inv_std.data != nullptr},
+      values_(buffers.rows.values) {
+    batch_.length = plan.length;
+    batch_.room[0] = buffers.rows.room[0].floats();
+    batch_.room[1] = buffers.rows.room[1].floats();
+}
+
+const float *RowWorker::arrange(const void *in_order, float *room) const {
+    if (plan_.kernels.arrange == nullptr) return static_cast<const float *>(in_order);
+    plan_.kernels.arrange(static_cast<const float *>(in_order), plan_.length, room);
+    return room;
+}
+
+Chain RowWorker::chain() const {
+    return {careful_.kernel_set(), bnorm_f32, *careful_.binding().args, buffers_.chain};
+}
+
+void RowWorker::run(Range rows, const Sums &parameter_sums) {
+    if (plan_.folding.steps == 0) {
+        const auto prepare = [&](Array values, double otherwise, float *room) {
+            return arrange(
+                careful_.by_position(values, {0, plan_.length}, otherwise, {room, bnorm_f32}).data,
+                room);
+        };
+        if (careful_.shift().data)
+            batch_.shift = prepare(careful_.shift(), 0, buffers_.rows.shift.floats());
+        batch_.scale = prepare(careful_.scale(), 1, buffers_.rows.scale.floats());
+        return run_batches(rows, parameter_sums);
+    }
+    for (Range alike{0, rows.begin}; alike.end < rows.end;) {
+        alike = {alike.end, smaller(round_up(alike.end + 1, plan_.folding.rows), rows.end)};
+        if (fold_parameters(alike.begin)) {
+            run_batches(alike, parameter_sums);
+        } else {
+            run_channels(careful_, alike, buffers_);
+        }
+    }
+}
+
+bool RowWorker::fold_parameters(dim_t row) {
+    const dim_t length = plan_.length;
+    const auto start = [&](Array values, double otherwise, float *room) {
+        const Array in_order =
+            careful_.by_position(values, {0, length}, otherwise, {room, bnorm_f32});
+        if (in_order.data != room) std::copy_n(static_cast<float *>(in_order.data), length, room);
+        return room;
+    };
+    float *scale = start(careful_.scale(), 1, buffers_.rows.scale.floats());
+    float *shift = start(careful_.shift(), 0, buffers_.rows.shift.floats());
+    first_row_ = row;
+    for (size_t i = 0; i < plan_.folding.steps; ++i) {
+        const Step &step = problem_.recipe.steps[i];
+        if (step.formula.kind >= step_multiply)
+            chain().combine(step, {scale, length}, window_of({0, 1}));
+        chain().combine(step, {shift, length}, window_of({0, 1}));
+    }
+    float zero = 0;
+#pragma omp simd reduction(+ : zero)
+    for (dim_t i = 0; i < length; ++i) zero += scale[i] * 0 + shift[i] * 0;
+    batch_.scale = arrange(scale, scale);
+    batch_.shift = arrange(shift, shift);
+    return zero == 0;
+}
+
+void RowWorker::run_batches(Range rows, const Sums &parameter_sums) {
+    const MergedAxes &axes = plan_.axes;
+    const auto start_of = [&](const Division &row) {
+        return axes.start_along_further(true, row.quotient) + axes.runs.stride * row.remainder;
+    };
+    Division row = divide(rows.begin, axes.runs.size);
+    Offsets next = start_of(row);
+    for (first_row_ = rows.begin; first_row_ < rows.end; first_row_ += batch_.rows) {
+        batch_.rows =
+            std::min({plan_.batch_rows, rows.end - first_row_, axes.runs.size - row.remainder});
+        row.remainder += batch_.rows;
+        if (row.remainder == axes.runs.size) row = {row.quotient + 1, 0};
+        const Offsets start = std::exchange(next, start_of(row));
+        // A prefetch past the end of a tensor would walk the page tables for every line.
+        const bool has_next = first_row_ + 2 * batch_.rows <= problem_.space.channels.count();
+        const Offsets &ahead = has_next ? next : start;
+
+        batch_.src = locate(Role::src, start.src, ahead.src);
+        batch_.diff_dst = locate(Role::diff_dst, start.diff_dst, ahead.diff_dst);
+        batch_.result = locate(Role::result, start.result, start.result + result_distance);
+        batch_.reach = is_copied(Role::result) ? Reach::near : careful_.binding().reach;
+        if (problem_.backward) {
+            backward(parameter_sums);
+        } else {
+            forward();
+        }
+    }
+}
+
+bool RowWorker::is_copied(Role role) const {
+    if (plan_.copied[role] || plan_.staged[role]) return true;
+    const dim_t stride = plan_.narrow_stride;
+    return plan_.is_narrow() && (plan_.length != stride || plan_.axes.runs.stride[role] != stride ||
+                                 batch_.rows * stride % max_lanes != 0);
+}
+
+// Where the kernels find the batch in one tensor. `start` and `ahead` are offsets in that tensor.
+Rows RowWorker::locate(Role role, dim_t start, dim_t ahead) const {
+    void *data = careful_.binding().data[role];
+    if (data == nullptr) return {};
+    const Array tensor{data, problem_.data[role].layout->type};
+    if (!is_copied(role))
+        return {(tensor + start).data, plan_.axes.runs.stride[role], ahead - start};
+
+    Rows copy = copy_of(role);
+    // Rows that are only padded or converted are prefetched as if they were not. Outputs come
+    // straight after, and a stage that writes one prefetches for itself.
+    const auto address = [](const void *at) { return reinterpret_cast<intptr_t>(at); };
+    const bool is_result = role == Role::result;
+    if (!plan_.copied[role] && !(is_result && plan_.staged.result))
+        copy.ahead = (address((tensor + (is_result ? start : ahead)).data) - address(copy.data)) /
+                     size_of(plan_.type_of(role, problem_));
+    if (!is_result) copy_in(role);
+    return copy;
+}
+
+Rows RowWorker::copy_of(Role role) const {
+    return {buffers_.rows.copies[static_cast<int>(role)].data(),
+            plan_.is_narrow() ? plan_.narrow_stride : plan_.length, 0};
+}
+
+Window RowWorker::window_of(Range part) const {
+    const Reduction &reduction = careful_.reduction();
+    return {careful_.kernel_set().copies,
+            {reduction.channels,
+             {first_row_ + part.begin, first_row_ + part.end},
+             {1, 0, copy_of(Role::src).stride}},
+            {reduction.positions, {0, plan_.length}, {1, 0, 1}}};
+}
+
+void RowWorker::copy_in(Role role) const {
+    const MemoryDesc &layout = *problem_.data[role].layout;
+    void *tensor = careful_.binding().data[role];
+    const Rows copy = copy_of(role);
+    const Window window = window_of({0, batch_.rows});
+    const dim_t elements = batch_.rows * copy.stride;
+    const bool is_padded = plan_.length < copy.stride;
+    const LoadStage load = careful_.kernel_set().stages.f32.load_of(layout.type);
+    void *unconverted = plan_.staged[role] ? buffers_.rows.unconverted.data() : copy.data;
+    const Array values{copy.data, plan_.type_of(role, problem_)};
+    std::memset((values + elements).data, 0, max_lanes * size_of(values.type));
+    if (plan_.staged[role] && !is_padded)
+        return window.read(layout, tensor, load, copy.data, unconverted);
+    if (is_padded) std::memset(unconverted, 0, elements * size_of(layout.type));
+    window.copy(layout, tensor, unconverted, Window::Direction::into_buffer);
+    if (plan_.staged[role]) load(unconverted, copy.data, elements);
+}
+
+void RowWorker::copy_out(Range part, void *values) const {
+    const MemoryDesc &layout = *problem_.data.result.layout;
+    void *tensor = careful_.binding().data.result;
+    const Window window = window_of(part);
+    if (plan_.staged.result) {
+        const dim_t stride = copy_of(Role::result).stride;
+        const Span span{values, length(part) * stride};
+        if (!problem_.backward)
+            chain().run(problem_.recipe.steps, plan_.folding.steps, span, window);
+        const StoreStage store = careful_.kernel_set().stages.f32.store_of(layout.type);
+        values = buffers_.rows.unconverted.data();
+        if (stride == plan_.length)
+            return window.write(layout, tensor, store, span.values, values, careful_.streams());
+        store(span.values, values, span.count, false);
+    }
+    window.copy(layout, tensor, values, Window::Direction::into_tensor);
+}
+
+// Rows that are not far keep their centers, so the batch that a row is in does not change its bits.
+RowFindings RowWorker::find_moments() {
+    const RowKernels &kernels = plan_.kernels;
+    const bool may_center = problem_.recipe.statistics == Statistics::moments;
+    const bool starts_centered = may_center && plan_.length < shortest_about_zero;
+    if (starts_centered) {
+        kernels.average(batch_, values_);
+    } else {
+        std::fill_n(values_.half_center, round_up(batch_.rows, max_lanes), 0.0F);
+    }
+    if (options_.about_zero) std::fill_n(values_.first, batch_.rows, 0.0F);
+
+    for (int sums = starts_centered ? 2 : 1;; ++sums) {
+        (options_.about_zero ? kernels.sum_squares : kernels.sum_deviations)(batch_, values_);
+        const bool is_last = !may_center || sums == most_sums;
+        const RowFindings findings =
+            plan_.math.from_moments(options_, values_, batch_.rows, !is_last);
+        if (!findings.has_far_center) return findings;
+    }
+}
+
+void RowWorker::forward() {
+    const RowFindings findings = find_moments();
+    const Reduction &reduction = careful_.reduction();
+    const ChannelVectors &out = careful_.vectors();
+    if (out.variance.data || out.inv_std.data) {
+        for_each_batch_of(reduction.channels, reduction.channel_placement,
+                          {first_row_, first_row_ + batch_.rows},
+                          [&](const Indices &at, dim_t done) {
+                              if (out.mean.data)
+                                  channel_math_.write(values_.mean + done, out.mean, at);
+                              if (out.variance.data)
+                                  channel_math_.write(values_.variance + done, out.variance, at);
+                              if (out.inv_std.data)
+                                  channel_math_.write(values_.inv_std + done, out.inv_std, at);
+                          });
+    }
+    write_results(plan_.kernels.forward, findings.has_out_of_range);
+}
+
+// The parameters' sums come first, because the result may overwrite what they read.
+void RowWorker::backward(const Sums &parameter_sums) {
+    const Reduction &reduction = careful_.reduction();
+    const ChannelVectors &given = careful_.vectors();
+    for_each_batch_of(reduction.channels, reduction.channel_placement,
+                      {first_row_, first_row_ + batch_.rows}, [&](const Indices &at, dim_t done) {
+                          channel_math_.read(given.mean, at, 0, values_.mean + done);
+                          if (options_.has_inv_std)
+                              return channel_math_.read(given.inv_std, at, 0,
+                                                        values_.inv_std + done);
+                          channel_math_.read(given.variance, at, 0, values_.variance + done);
+                      });
+    plan_.math.from_statistics(options_, values_, batch_.rows);
+    if (problem_.recomputes()) pass_back_through_activation();
+    if (batch_.result.data) plan_.kernels.sum_gradients(batch_, values_);
+    if (parameter_sums.first)
+        plan_.kernels.sum_parameters(batch_, values_, parameter_sums.first, parameter_sums.second);
+    if (batch_.result.data == nullptr) return;
+    const RowFindings findings = plan_.math.from_gradients(options_, values_, batch_.rows);
+    write_results(plan_.kernels.backward, findings.has_out_of_range);
+}
+
+// The room for a copy of the result is still free, and takes the activation's input.
+void RowWorker::pass_back_through_activation() {
+    RowBatch forward = batch_;
+    forward.result = copy_of(Role::result);
+    forward.reach = Reach::near;
+    plan_.kernels.forward(forward, values_);
+    careful_.kernel_set().steps.f32.pass_back(
+        problem_.recipe.activation(), {batch_.diff_dst.data, batch_.rows * batch_.diff_dst.stride},
+        forward.result.data, {});
+}
+
+void RowWorker::write_results(RowKernel kernel, bool has_out_of_range) {
+    if (!has_out_of_range) return apply({0, batch_.rows}, kernel);
+    defer_rows_that_are_finite();
+    for_each_stretch(values_.is_out_of_range, batch_.rows, [&](Range part, bool is_deferred) {
+        if (!is_deferred) return apply(part, kernel);
+        run_channels(careful_, {first_row_ + part.begin, first_row_ + part.end}, buffers_);
+    });
+}
+
+// A row that holds NaN or infinity has no better result in f64.
+void RowWorker::defer_rows_that_are_finite() {
+    for (const Rows &tensor : {batch_.src, batch_.diff_dst}) {
+        if (tensor.data == nullptr) continue;
+        RowBatch probe = batch_;
+        probe.src = tensor;
+        plan_.kernels.average(probe, values_);
+        const float *averages = values_.half_center;
+        int32_t *marks = values_.is_out_of_range;
+        const dim_t rows = batch_.rows;
+#pragma omp simd
+        for (dim_t i = 0; i < rows; ++i) marks[i] &= averages[i] * 0 == 0 ? 1 : 0;
+    }
+}
+
+void RowWorker::apply(Range part, RowKernel kernel) {
+    const auto from_part = [&](Rows tensor, Role role) {
+        tensor.data =
+            (Array{tensor.data, plan_.type_of(role, problem_)} + part.begin * tensor.stride).data;
+        return tensor;
+    };
+    RowBatch batch = batch_;
+    bool copies = is_copied(Role::result);
+    if (length(part) < batch_.rows && plan_.is_narrow()) {
+        // Narrow rows share their vectors, so all are computed and some are kept.
+        batch.result = copy_of(Role::result);
+        batch.reach = Reach::near;
+        copies = true;
+    } else if (length(part) < batch_.rows) {
+        batch.src = from_part(batch.src, Role::src);
+        batch.diff_dst = from_part(batch.diff_dst, Role::diff_dst);
+        batch.result = from_part(batch.result, Role::result);
+        batch.rows = length(part);
+        batch.first_value = part.begin;
+    }
+    kernel(batch, values_);
+    if (copies) copy_out(part, from_part(copy_of(Role::result), Role::result).data);
+}
+
+}  // namespace bnorm::impl::cpu

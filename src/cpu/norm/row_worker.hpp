@@ -1,0 +1,52 @@
+// Takes one thread's rows through the row kernels, a batch at a time.
+#pragma once
+
+#include "cpu/norm/normalizer.hpp"
+#include "cpu/norm/row_plan.hpp"
+
+namespace bnorm::impl::cpu {
+
+class RowWorker {
+public:
+    // `careful` has the execution's arguments, and takes the rows that do not fit the range of f32.
+    RowWorker(const RowPlan &plan, const Normalizer &careful, Buffers &buffers);
+
+    // In a backward pass, the rows' terms are added to the sums of diff_shift and diff_scale if
+    // those are not null.
+    void run(Range rows, const Sums &parameter_sums);
+
+private:
+    const float *arrange(const void *in_order, float *room) const;
+    // Folds steps into the parameters for the rows from this one on. It fails if one is not finite.
+    bool fold_parameters(dim_t row);
+    void run_batches(Range rows, const Sums &parameter_sums);
+
+    bool is_copied(Role role) const;
+    Rows locate(Role role, dim_t start, dim_t ahead) const;
+    Rows copy_of(Role role) const;
+    void copy_in(Role role) const;
+    // Here and below, a part is some rows of the batch.
+    Window window_of(Range part) const;
+    void copy_out(Range part, void *values) const;
+    Chain chain() const;
+
+    RowFindings find_moments();
+    void forward();
+    void backward(const Sums &parameter_sums);
+    void pass_back_through_activation();
+    void write_results(RowKernel kernel, bool has_out_of_range);
+    void defer_rows_that_are_finite();
+    void apply(Range part, RowKernel kernel);
+
+    const RowPlan &plan_;
+    const Normalizer &careful_;
+    const Problem &problem_;
+    const ChannelKernels &channel_math_;
+    Buffers &buffers_;
+    RowOptions options_;
+    RowValues &values_;
+    RowBatch batch_{};
+    dim_t first_row_ = 0;  // Of the batch.
+};
+
+}  // namespace bnorm::impl::cpu

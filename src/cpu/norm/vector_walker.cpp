@@ -1,0 +1,103 @@
+#include "cpu/norm/vector_walker.hpp"
+
+namespace bnorm::impl::cpu {
+
+VectorWalker::VectorWalker(const Reduction &reduction, const View &view, const KernelSet &set)
+    : reduction_(reduction),
+      view_(view),
+      in_streams_(!caches().last_is_fast),
+      sum_(reduction_, view_, set, Pipeline::Phase::sum, real_of(reduction.problem)),
+      apply_(reduction_, view_, set, Pipeline::Phase::apply, real_of(reduction.problem)) {
+    if (!reduction.problem.wide && reduction.may_sum())
+        second_try_.emplace(reduction_, view_, set, Pipeline::Phase::sum, bnorm_f64);
+}
+
+// If the reduce phase parks its copy of diff_dst in the result, the apply phase needs none.
+void VectorWalker::prepare(Binding &binding, bool reduces) const {
+    if (!view_.rearranges()) return;
+    zero_output_padding(reduction_.problem, binding);
+    binding.parks_gradient = reduces && sum_.only_rearranges_gradient() &&
+                             apply_.only_rearranges_gradient() && binding.data.result &&
+                             binding.data.result != binding.data.src;
+    if (binding.parks_gradient && binding.reach == Reach::memory) binding.reach = Reach::far;
+}
+
+// Calls `visit(tile, channel, position)`. A range of positions is whole rows, with perhaps part of
+// one before them and after them.
+template <class Visit>
+void VectorWalker::for_each_tile(const Binding &binding, Range channels, Range positions,
+                                 dim_t most_rows, const Visit &visit) const {
+    const MergedAxes &axes = view_.axes;
+    const dim_t tile_channels = axes.tile_channels();
+    const dim_t tile_positions = axes.outer.size * axes.positions;
+    if (binding.factors.data && view_.family == Family::runs) most_rows = 1;
+
+    Tile tile{};
+    tile.width = axes.width;
+    tile.outer_stride = axes.outer.stride;
+    tile.run_stride = axes.runs.stride;
+    tile.reach = binding.reach;
+    tile.in_streams = in_streams_;
+    for (dim_t channel = channels.begin; channel < channels.end;
+         channel += tile.runs * axes.width) {
+        const auto [along_kept, in_tile] = divide(channel, tile_channels);
+        const Offsets corner =
+            axes.start_along_further(true, along_kept) + axes.runs.stride * (in_tile / axes.width);
+        tile.runs = smaller(channels.end - channel, tile_channels - in_tile) / axes.width;
+
+        for (dim_t next = positions.begin; next < positions.end;
+             next += tile.outer * tile.positions) {
+            const auto [along_reduced, first] = divide(next, tile_positions);
+            const auto [row, within] = divide(first, axes.positions);
+            const dim_t left = smaller(positions.end - next, tile_positions - first);
+            tile.positions = smaller(axes.positions - within, left);
+            tile.outer =
+                tile.positions == axes.positions ? smaller(left / axes.positions, most_rows) : 1;
+
+            tile.data = binding.data;
+            advance(tile, reduction_.layouts,
+                    corner + axes.start_along_further(false, along_reduced) +
+                        axes.outer.stride * row + contiguous(within * axes.width));
+            if (binding.factors.data)
+                tile.factors = (binding.factors + (next - positions.begin)).data;
+            if (binding.terms.data) tile.terms = (binding.terms + (next - positions.begin)).data;
+            visit(tile, channel, next);
+        }
+    }
+}
+
+void VectorWalker::sum(const Binding &binding, Range channels, Range positions, const Sums &sums,
+                       Buffers &buffers) const {
+    const Pipeline &pipeline = second_try_ && sums.center.type == bnorm_f64 ? *second_try_ : sum_;
+    // A run kernel finishes one channel before the next. Giving it only a few rows at a time keeps
+    // its reads close to the order of memory.
+    const dim_t most_rows = view_.family == Family::runs && view_.axes.runs.size > 1
+                                ? divide_up(long_run, view_.axes.run_length())
+                                : view_.axes.outer.size;
+    for_each_tile(binding, channels, positions, most_rows,
+                  [&](Tile &tile, dim_t channel, dim_t position) {
+                      pipeline.sum(binding, tile, channel, position,
+                                   sums + (channel - channels.begin), buffers);
+                  });
+}
+
+// While a block that is in cache is written, fetching the next keeps the reads from memory going.
+void VectorWalker::apply(const Binding &binding, Range channels, Range positions,
+                         const CoefficientArrays &coefficients, dim_t channels_ahead,
+                         Buffers &buffers) const {
+    const MergedAxes &axes = view_.axes;
+    const dim_t lookahead = channels_ahead / axes.width * axes.runs.stride.src;
+    for_each_tile(binding, channels, positions, axes.outer.size,
+                  [&](Tile &tile, dim_t channel, dim_t position) {
+                      tile.lookahead = lookahead;
+                      apply_.apply(binding, tile, channel, position,
+                                   coefficients + (channel - channels.begin), buffers);
+                  });
+}
+
+std::unique_ptr<const Walker> vector_walker_for(const Reduction &reduction, const KernelSet &set) {
+    const std::optional<View> view = view_of(reduction);
+    return view ? std::make_unique<const VectorWalker>(reduction, *view, set) : nullptr;
+}
+
+}  // namespace bnorm::impl::cpu

@@ -1,0 +1,70 @@
+// Buffers in the process's own memory.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <new>
+
+#include "common/runtime/arguments.hpp"
+
+namespace bnorm::impl::cpu {
+
+class HostStorage final : public Storage {
+public:
+    HostStorage(size_t bytes, void *handle);
+
+    void set_handle(void *handle) override {
+        point_at(handle, {nullptr, reinterpret_cast<uintptr_t>(handle)});
+    }
+    void *map() override { return handle(); }
+    void unmap(void * /*mapped*/) override {}
+
+    // For a scratchpad, which one execution at a time may use.
+    bool try_claim() { return !claimed_.exchange(true, std::memory_order_acquire); }
+    void release() { claimed_.store(false, std::memory_order_release); }
+
+private:
+    static constexpr std::align_val_t cache_line{64};
+
+    struct Free {
+        void operator()(void *buffer) const { operator delete(buffer, cache_line); }
+    };
+
+    std::unique_ptr<void, Free> owned_;
+    std::atomic<bool> claimed_{false};
+};
+
+// The first element of a memory of a CPU engine, or null for null.
+template <class T = void>
+T *host_data(const Memory *memory) {
+    if (memory == nullptr) return nullptr;
+    return static_cast<T *>(
+        static_cast<void *>(static_cast<char *>(memory->storage->handle()) + memory->bytes.begin));
+}
+
+inline void *align_to_cache_line(void *address) {
+    return static_cast<char *>(address) + -reinterpret_cast<uintptr_t>(address) % 64;
+}
+
+// Holds the scratchpad of an execution, unless another execution has it.
+class ScratchClaim {
+public:
+    explicit ScratchClaim(const Arguments &args)
+        : scratchpad_(*args[BNORM_ARG_SCRATCHPAD]), held_(storage().try_claim()) {}
+    ScratchClaim(const ScratchClaim &) = delete;
+    ScratchClaim &operator=(const ScratchClaim &) = delete;
+    ~ScratchClaim() {
+        if (held_) storage().release();
+    }
+
+    explicit operator bool() const { return held_; }
+    void *data() const { return host_data(&scratchpad_); }
+
+private:
+    HostStorage &storage() const { return static_cast<HostStorage &>(*scratchpad_.storage); }
+
+    const Memory &scratchpad_;
+    bool held_;
+};
+
+}  // namespace bnorm::impl::cpu

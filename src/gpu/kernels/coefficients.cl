@@ -1,0 +1,198 @@
+// The finish phase: a channel's coefficients, and its other outputs.
+
+// With d = src * shrink + origin, the forward result is d * gain + offset, and the backward one
+// (d * slope + g * weight + offset) * shrink * gain. `shrink` is a power of two. It keeps d finite,
+// and the gain clear of the denormals, which a device may flush. A backward pass finds the input of
+// its activation as d * gain * weight + shift.
+struct Coefficients {
+    real shrink;
+    real origin;
+    real gain;
+    real offset;
+    real slope;
+    real weight;
+    real shift;
+};
+
+INLINE struct Coefficients no_coefficients(void) {
+    const struct Coefficients coefficients = {0, 0, 0, 0, 0, 0, 0};
+    return coefficients;
+}
+
+// A batch without any spread has nothing to scale, even if epsilon is 0.
+INLINE real inverse_sd(real variance, real epsilon, bool given) {
+    return variance + epsilon == 0 && !given ? 0 : rsqrt(variance + epsilon);
+}
+
+// Those that turn src into its normalized value, for an inverse deviation of r * 2^-exponent.
+INLINE struct Coefficients unit_coefficients(real mean, real r, int exponent) {
+    const int size = exponent_of(r) - exponent;
+    const int power = size > 60 && fabs(mean) < 1 ? 60 : clamp(size, -126, -1);
+    const real shrink = two_to(power);
+    const struct Coefficients coefficients = {
+        shrink, -mean * shrink, r * two_to(-power) * two_to(-exponent), 0, 0, 1, 0};
+    return coefficients;
+}
+
+// The input that tells the spread of the data.
+INLINE struct Vector spread_in(const struct Launch *launch, const struct Data *data) {
+    return OPTION(inv_std) != type_none ? data->inv_std : data->variance;
+}
+
+INLINE struct Coefficients from_spread(const struct Launch *launch, real mean, real spread) {
+    if (OPTION(inv_std) != type_none) return unit_coefficients(mean, spread, 0);
+    return unit_coefficients(mean, inverse_sd(spread, SCALAR(epsilon), OPTION(frozen)), 0);
+}
+
+// `place` is that of the statistics.
+INLINE struct Coefficients given_unit(const struct Launch *launch, const struct Data *data,
+                                      long place) {
+    if (place < 0) return no_coefficients();
+    return from_spread(launch, read_value(data->mean, place, 0),
+                       read_value(spread_in(launch, data), place, 0));
+}
+
+// Adds a channel's scale and shift, which are at `place`. In a group's backward pass the scale is
+// a factor of g alone, because the averages have the scales of all its channels.
+INLINE struct Coefficients with_parameters(const struct Launch *launch, const struct Data *data,
+                                           long place, struct Coefficients f) {
+    if (FORM != form_by_channel) return f;
+    const real scale = read_value(data->scale, place, 1);
+    const real shift = read_value(data->shift, place, 0);
+    f.shift = shift;
+    if (BACKWARD && OPTION(has_groups) && !OPTION(frozen)) {
+        f.weight = scale;
+        return f;
+    }
+    f.gain *= scale;
+    if (!BACKWARD) f.offset = f.offset == 0 ? shift : fma(f.offset, scale, shift);
+    return f;
+}
+
+// Those of constant statistics. Padding gets coefficients that turn its zeros into zeros.
+INLINE struct Coefficients frozen_coefficients(const struct Launch *launch, const struct Data *data,
+                                               long channel) {
+    const long place = place_of(launch, data, channel);
+    if (place < 0) return no_coefficients();
+    return with_parameters(launch, data, parameters_of(launch, channel, place),
+                           given_unit(launch, data, place));
+}
+
+INLINE struct Summary summary_of(const struct Launch *launch, const struct Data *data, long place) {
+    const struct Summary summary = {
+        (__global long *)(data->summary.buffer + data->summary.start) + place, launch->channels};
+    return summary;
+}
+
+// With no weight, even a NaN must not count.
+INLINE real blend(real old, real batch, real weight) {
+    return fma(weight, batch, weight == 1 ? 0 : (1 - weight) * old);
+}
+
+INLINE void update_running_statistics(const struct Launch *launch, const struct Data *data,
+                                      long place, long count, real batch_mean,
+                                      real batch_variance) {
+    const real weight = SCALAR(batch_weight);
+    const real limit = SCALAR(running_limit);
+    if (OPTION(running) == type_none || weight == 0 || count == 0) return;
+    if (launch->unbiased && count > 1) batch_variance += batch_variance / (real)(count - 1);
+    const real mean = blend(read_value(data->running_mean, place, 0), batch_mean, weight);
+    const real variance =
+        blend(read_value(data->running_variance, place, 0), batch_variance, weight);
+    if (limit != 0 && !(fabs(mean) <= limit && variance <= limit)) return;
+    write_value(data->running_mean, place, mean);
+    write_value(data->running_variance, place, variance);
+}
+
+// The mean and the variance of each group, on their way to the running statistics.
+INLINE __global real *group_statistics(const struct Launch *launch, const struct Data *data) {
+    return (__global real *)(data->scratch + launch->group_statistics);
+}
+
+// Without scale and shift. Of the work-items that share a channel, one `writes` its outputs.
+INLINE struct Coefficients from_moments(const struct Launch *launch, const struct Data *data,
+                                        long place, struct Sums sums, bool writes) {
+    long count = launch->count;
+    struct Statistics s = average(sums, SCALAR(share));
+    if (FORM == form_by_channel && OPTION(summary_use) == summary_read) {
+        count = read_count(summary_of(launch, data, place));
+        s = read_statistics(summary_of(launch, data, place));
+    } else if (FORM == form_by_channel && OPTION(summary_use) == summary_written) {
+        write_statistics(summary_of(launch, data, place), count, s);
+        return no_coefficients();
+    }
+
+    const real epsilon = SCALAR(epsilon);
+    real r = rsqrt(s.variance + epsilon);
+    int exponent = 0;
+    if (s.exponent != 0 || s.variance + epsilon < 0x1p-100F) {
+        // Add variance and epsilon at the scale of the larger.
+        exponent =
+            max(s.variance == 0 ? -126 : s.exponent, epsilon > 0 ? exponent_of(epsilon) / 2 : -126);
+        r = inverse_sd(times_two_to(s.variance, 2 * (s.exponent - exponent)),
+                       times_two_to(epsilon, -2 * exponent), false);
+        s.center *= two_to(s.exponent);
+        s.excess *= two_to(s.exponent);
+        s.variance = times_two_to(s.variance, 2 * s.exponent);
+    }
+    if (writes) {
+        write_value(data->mean, place, s.center + s.excess);
+        write_value(data->variance, place, s.variance);
+        write_value(data->inv_std, place, r * two_to(-exponent));
+    }
+    if (FORM == form_by_channel && !OPTION(has_groups)) {
+        update_running_statistics(launch, data, place, count, s.center + s.excess, s.variance);
+    } else if (FORM == form_by_channel && OPTION(running) != type_none) {
+        group_statistics(launch, data)[2 * place] = s.center + s.excess;
+        group_statistics(launch, data)[2 * place + 1] = s.variance;
+    }
+    struct Coefficients f = unit_coefficients(s.center, r, exponent);
+    if (s.excess != 0) f.offset = -s.excess * f.shrink * f.gain;
+    return f;
+}
+
+// From the means of g and of g * normalized src.
+INLINE struct Coefficients with_gradients(const struct Launch *launch, struct Coefficients unit,
+                                          real first, real second) {
+    unit.offset = OPTION(about_zero) ? 0 : -first;
+    unit.slope = -unit.gain * second;
+    return unit;
+}
+
+INLINE void write_parameter_gradients(const struct Data *data, long place, struct Sums sums) {
+    write_value(data->diff_scale, place, sums.second * two_to(sums.exponent));
+    write_value(data->diff_shift, place, sums.first * two_to(sums.exponent));
+}
+
+INLINE struct Coefficients from_gradients(const struct Launch *launch, const struct Data *data,
+                                          long place, struct Sums sums) {
+    real share = SCALAR(share);
+    if (FORM == form_by_channel && OPTION(summary_use) == summary_read) {
+        share = 1 / summary_value(summary_of(launch, data, place), 0);
+        sums.first = summary_value(summary_of(launch, data, place), 1);
+        sums.second = summary_value(summary_of(launch, data, place), 2);
+    } else if (FORM == form_by_channel && OPTION(summary_use) == summary_written) {
+        write_summary(summary_of(launch, data, place), launch->count,
+                      to_f64(sums.first, 0, sums.exponent), to_f64(sums.second, 0, sums.exponent));
+    }
+    if (FORM != form_by_position && !OPTION(has_groups))
+        write_parameter_gradients(data, place, sums);
+    if (FORM == form_parameter_sums) return no_coefficients();
+    const real factor = two_to(sums.exponent);
+    return with_gradients(launch, given_unit(launch, data, place), sums.first * share * factor,
+                          sums.second * share * factor);
+}
+
+// Without scale and shift.
+INLINE struct Coefficients finish_sums(const struct Launch *launch, const struct Data *data,
+                                       long place, struct Sums sums) {
+    return BACKWARD ? from_gradients(launch, data, place, sums)
+                    : from_moments(launch, data, place, sums, true);
+}
+
+INLINE struct Coefficients finish_channel(const struct Launch *launch, const struct Data *data,
+                                          long channel, struct Sums sums) {
+    const long place = place_of(launch, data, channel);
+    if (place < 0) return no_coefficients();
+    return with_parameters(launch, data, place, finish_sums(launch, data, place, sums));
+}

@@ -1,0 +1,34 @@
+// The one source of every program. The host's defines choose its parts, and the build puts each
+// file in the place of its #include.
+// clang-format off
+#include "../../common/norm/step_kinds.h"
+#include "launch.h"
+#include "storage.cl"
+#include "arithmetic.cl"
+#include "activations.cl"
+#include "chain.cl"
+
+#ifdef REORDER
+#include "reorder.cl"
+#else
+#include "sums.cl"
+#include "summary.cl"
+
+#ifdef MOMENTS_MERGE
+#include "moments_merge.cl"
+#else
+#include "operands.cl"
+#include "numbering.cl"
+#include "coefficients.cl"
+#include "steps.cl"
+#include "grid.cl"
+
+#ifdef ROWS
+#include "rows.cl"
+#else
+#include "walk.cl"
+#include "reduce.cl"
+#include "channels.cl"
+#endif
+#endif
+#endif

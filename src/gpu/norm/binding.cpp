@@ -1,0 +1,156 @@
+#include "gpu/norm/binding.hpp"
+
+#include <tuple>
+
+#include "common/base/error.hpp"
+
+namespace bnorm::impl::gpu {
+namespace {
+
+constexpr dim_t pack_alignment = 16;
+
+dim_t past_alignment(const Memory &memory) {
+    return static_cast<dim_t>((memory.storage->place().address + memory.bytes.begin) %
+                              pack_alignment);
+}
+
+}  // namespace
+
+Scratch::Scratch(const Problem &problem, dim_t channels, dim_t parts, dim_t columns)
+    : group_statistics(channels * coefficient_fields * real_bytes(problem)),
+      partial_sums(round_up(
+          group_statistics + (problem.space.groups ? 2 * channels * real_bytes(problem) : 0),
+          pack_alignment)),
+      part_count(parts),
+      plane_columns(round_up(columns, pack_alignment)),
+      part_bytes(plane_columns *
+                 ((problem.backward ? gradient_fields : moment_fields) * real_bytes(problem) + 1)),
+      bytes(pack_alignment + partial_sums + parts * part_bytes) {}
+
+Command::Command(const Reduction &reduction, const Mapping &mapping, const Scratch &scratch)
+    : takes_chain(gpu::takes_chain(reduction.problem, mapping.variant)) {
+    const Problem &problem = reduction.problem;
+    const auto placement = [&](Role role) {
+        const MemoryDesc *md = reduction.layouts[role];
+        return Placement{md ? md->offset : 0, mapping.outer_stride[role], mapping.run_stride[role]};
+    };
+    launch.options = mapping.variant.options;
+    launch.fold = mapping.fold;
+    launch.src = placement(Role::src);
+    launch.diff_dst = placement(Role::diff_dst);
+    launch.result = placement(Role::result);
+    launch.mask = placement(Role::mask);
+    launch.channels = reduction.channels.count();
+    launch.count = reduction.positions.count();
+    launch.mask_bits = reduction.layouts.mask ? reduction.layouts.mask->extent() : 0;
+    launch.group_size = problem.space.groups.size;
+    launch.sample_channels = problem.space.groups.sample_channels;
+    launch.group_statistics = scratch.group_statistics;
+    launch.parts = divisor_of(larger(scratch.part_count, 1));
+    launch.partial_sums = scratch.partial_sums;
+    launch.part_bytes = scratch.part_bytes;
+    launch.plane_columns = scratch.plane_columns;
+    launch.units_per_run = divisor_of(mapping.units_per_run);
+    launch.step_stride = static_cast<int>(mapping.step_stride);
+    launch.unbiased = problem.recipe.running_variance_is_unbiased;
+
+    const Formula activation = problem.recipe.activation();
+    launch.epsilon = bits_of(problem.recipe.epsilon, problem.wide);
+    launch.share =
+        bits_of(1 / static_cast<double>(larger(launch.count * launch.group_size, 1)), problem.wide);
+    launch.alpha = bits_of(activation.alpha, problem.wide);
+    launch.beta = bits_of(activation.beta, problem.wide);
+    launch.limit = bits_of(activation.limit, problem.wide);
+    launch.running_limit = bits_of(problem.running_limit(), problem.wide);
+}
+
+void Command::set_grid(const Grid &grid) {
+    launch.tiling = {grid.units,
+                     grid.outers,
+                     grid.inners,
+                     divisor_of(grid.tiles()),
+                     divisor_of(grid.parts_per_run()),
+                     divisor_of(grid.part_inners),
+                     divisor_of(grid.rows_are_adjacent ? grid.rows : grid.columns),
+                     static_cast<int>(grid.part_outers),
+                     static_cast<int>(grid.columns),
+                     static_cast<int>(grid.rows),
+                     grid.rows_are_adjacent};
+    groups = grid.groups();
+    group = grid.group();
+}
+
+// Only a buffer over the host's memory can fail this.
+void check_alignment(const Arguments &args) {
+    for (const int id : {BNORM_ARG_SRC, BNORM_ARG_SRC_1, BNORM_ARG_DST, BNORM_ARG_DIFF_DST,
+                         BNORM_ARG_DIFF_SRC, BNORM_ARG_DIFF_SRC_1}) {
+        require(!args[id] || args[id]->storage->place().address % pack_alignment == 0,
+                ArgumentName{id},
+                " is a cl_mem over misaligned host memory; it must be aligned to 16 bytes");
+    }
+}
+
+OwnedBuffer upload_layouts(const Reduction &reduction) {
+    Layouts layouts = layouts_of(reduction);
+    return create<OwnedBuffer>(cl().CreateBuffer, "clCreateBuffer",
+                               as_gpu(*reduction.problem.engine).context(),
+                               CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, sizeof layouts, &layouts);
+}
+
+Binding::Binding(const Problem &problem, const Arguments &args, const Memory *scratchpad,
+                 cl_mem layouts, const Chain &chain)
+    : args_(args), chain_(chain), batch_weight_(bits_of(batch_weight_in(args), problem.wide)) {
+    const auto vector = [&](Long &start, const Operand &operand) {
+        const Memory *memory = operand.in(args);
+        if (memory) start = memory->bytes.begin;
+        if (memory && past_alignment(*memory) != 0) vectors_are_aligned_ = false;
+        return buffer_of(memory);
+    };
+    const PerTensor<Operand> &data = problem.data;
+    const Memory *mask = data.mask.in(args);
+    buffers_ = {buffer_of(data.src.in(args)),
+                buffer_of(data.diff_dst.in(args)),
+                buffer_of(data.result.in(args)),
+                buffer_of(data.residual.in(args)),
+                buffer_of(mask),
+                buffer_of(scratchpad),
+                layouts,
+                vector(starts_.mean, problem.mean),
+                vector(starts_.variance, problem.variance),
+                vector(starts_.inv_std, problem.inv_std),
+                vector(starts_.scale, problem.scale),
+                vector(starts_.shift, problem.shift),
+                vector(starts_.diff_scale, problem.diff_scale),
+                vector(starts_.diff_shift, problem.diff_shift),
+                vector(starts_.running_mean, problem.running_mean),
+                vector(starts_.running_variance, problem.running_variance),
+                vector(starts_.summary, problem.summary)};
+    if (mask) mask_start_ = 8 * mask->bytes.begin;
+    if (scratchpad)
+        scratch_start_ = scratchpad->bytes.begin + pack_alignment - past_alignment(*scratchpad);
+}
+
+void Binding::enqueue(Submission &submission, const Command &command) const {
+    // OpenCL promises a kernel 1024 bytes of arguments.
+    static_assert(sizeof(Launch) + sizeof(buffers_) + sizeof(OperandStarts) +
+                      (max_step_operands + 1) * sizeof(cl_mem) <=
+                  1024);
+    Launch launch = command.launch;
+    launch.starts = starts_;
+    launch.mask.start = mask_start_;
+    launch.coefficients = scratch_start_;
+    launch.group_statistics += scratch_start_;
+    launch.partial_sums += scratch_start_;
+    launch.batch_weight = batch_weight_;
+    launch.vectors_are_aligned = vectors_are_aligned_;
+    std::apply(
+        [&](auto... buffers) {
+            if (command.takes_chain)
+                return chain_.launch(submission, *command.kernel, command.groups, command.group,
+                                     args_, launch, buffers...);
+            submission.launch(*command.kernel, command.groups, command.group, launch, buffers...);
+        },
+        buffers_);
+}
+
+}  // namespace bnorm::impl::gpu

@@ -1,0 +1,152 @@
+#include "gpu/norm/row_driver.hpp"
+
+#include <algorithm>
+
+#include "common/base/error.hpp"
+#include "gpu/norm/binding.hpp"
+
+namespace bnorm::impl::gpu {
+namespace {
+
+// Each work-item has a cell for each lane, and a place in the exchange.
+dim_t group_for(const Problem &problem) {
+    constexpr dim_t cell_fields = moment_fields + 1;
+    return largest_group(as_gpu(*problem.engine).limits(),
+                         (4 * cell_fields + 5) * real_bytes(problem));
+}
+
+bool has_whole_packs(const Reduction &reduction, const MergedAxes &axes) {
+    const auto keeps_alignment = [&](const MergedAxis &axis) {
+        return is_aligned(reduction.layouts, {axis.stride}, 4);
+    };
+    return axes.positions % 4 == 0 && keeps_alignment(axes.runs) &&
+           std::all_of(axes.further.begin(), axes.further.begin() + axes.further_rank,
+                       keeps_alignment);
+}
+
+std::optional<Mapping> map_rows(const Reduction &reduction, const MergedAxes &axes,
+                                dim_t max_group) {
+    const Problem &problem = reduction.problem;
+    const dim_t lanes = has_whole_packs(reduction, axes) ? 4 : 1;
+    const dim_t packs = axes.positions / lanes;
+    const std::optional<RowShape> shape = shape_of_row(packs, lanes, problem.backward, max_group);
+    if (!shape) return std::nullopt;
+    Mapping mapping{};
+    // Rows of all lengths share a few general programs.
+    const dim_t loads =
+        is_specialized(problem, view_tile) ? shape->loads : round_up(shape->loads, 8);
+    mapping.variant = {view_tile, lanes, 1, loads, group_for(problem), options_for(reduction)};
+    Options &options = mapping.variant.options;
+    options.strides_agree = axes.runs.stride == contiguous(axes.runs.stride.src);
+    options.row_items = static_cast<int>(shape->items);
+    options.rows_are_full = packs == shape->items * loads;
+    options.rows_are_scattered = axes.further_rank > 0;
+    mapping.run_stride = axes.runs.stride;
+    mapping.units_per_run = 1;
+    return mapping;
+}
+
+class RowDriver final : public Compiled {
+public:
+    RowDriver(const Reduction &reduction, const MergedAxes &axes, const Mapping &mapping,
+              const Grid &grid)
+        : Compiled(*reduction.problem.engine),
+          problem_(reduction.problem),
+          reduction_(reduction),
+          axes_(axes),
+          mapping_(mapping),
+          grid_(grid),
+          scratch_(problem_.most_work().sums_parameters
+                       ? Scratch(problem_, 0, grid.groups(), axes.positions)
+                       : Scratch()),
+          rows_(reduction, mapping, scratch_),
+          merge_(rows_),
+          chain_(chain_of(problem_)) {
+        plan_for(program());
+    }
+
+    dim_t scratch_bytes() const override { return scratch_.bytes; }
+
+    void execute(Stream &stream, const Arguments &args) const override {
+        check_alignment(args);
+        const bool sums = problem_.work_for(args).sums_parameters;
+        const Memory *scratchpad = sums ? args[BNORM_ARG_SCRATCHPAD] : nullptr;
+        const Binding binding(problem_, args, scratchpad, layouts_.get(), chain_);
+        Submission submission(stream, scratchpad, sums ? 2 : 1);
+        binding.enqueue(submission, rows_);
+        if (sums) binding.enqueue(submission, merge_);
+        submission.submit();
+    }
+
+private:
+    Defines program() const {
+        return defines_for(reduction_, mapping_.variant) + define("ROWS", 1);
+    }
+    dim_t items() const { return mapping_.variant.options.row_items; }
+
+    // A kernel's own limit on its work-groups is known only once it is compiled. If a row needs
+    // more work-items than that, it is compiled again for fewer.
+    void find_kernels(Programs &programs) override {
+        Kernel *kernel = &programs.kernel(program(), "own_rows");
+        while (kernel->max_group < items()) {
+            const std::optional<Mapping> narrower =
+                map_rows(reduction_, axes_, floor_power_of_two(kernel->max_group));
+            require_support(narrower.has_value(), "the device's work-groups of ", kernel->max_group,
+                            " are too small for rows of ", axes_.positions,
+                            "; the next implementation takes them");
+            mapping_ = *narrower;
+            kernel = &programs.kernel(program(), "own_rows");
+        }
+        Grid grid = grid_;
+        grid.rows = smaller(grid.rows, floor_power_of_two(kernel->max_group / items()));
+        // The forward kernel takes its rows all at once.
+        if (!problem_.backward) grid.columns = grid.rows;
+        rows_.launch.options = mapping_.variant.options;
+        rows_.kernel = kernel;
+        rows_.set_grid(grid);
+        rows_.group = grid.rows * items();
+
+        if (scratch_.bytes > 0) {
+            merge_.kernel = &programs.kernel(program(), "merge_sums");
+            merge_.set_grid(
+                merging_grid(axes_.positions, grid.groups(), false, mapping_.variant.group)
+                    .narrowed(merge_.kernel->max_group));
+        }
+        chain_.upload(programs.engine);
+        if (axes_.further_rank > 0 || reduction_.channel_placement)
+            layouts_ = upload_layouts(reduction_);
+    }
+
+    const Problem &problem_;
+    Reduction reduction_;
+    MergedAxes axes_;
+    Mapping mapping_;
+    Grid grid_;
+    Scratch scratch_;
+    Command rows_;
+    Command merge_;
+    Chain chain_;
+    OwnedBuffer layouts_;
+};
+
+}  // namespace
+
+Verdict in_rows(const Problem &problem) {
+    if (!problem.parameters_follow_positions())
+        return decline("scale and shift do not follow the positions");
+    const Reduction reduction = Reduction::along_positions(problem);
+    const std::optional<MergedAxes> axes = merge_axes(reduction.layouts, reduction.kept, any_width);
+    if (!axes || axes->positions != reduction.positions.count() || axes->width > 1 ||
+        reduction.position_placement)
+        return decline("the rows are not contiguous");
+    const std::optional<Mapping> mapping = map_rows(reduction, *axes, group_for(problem));
+    if (!mapping) return decline("a row does not fit the registers of a work-group");
+    const Grid grid = grid_of_rows(reduction.channels.count(), mapping->variant.options.row_items,
+                                   as_gpu(*problem.engine).limits(), mapping->variant.group,
+                                   problem.most_work().sums_parameters);
+    if (grid.columns * widest(axes->runs.stride) > INT32_MAX / 2)
+        return decline("a work-group's offsets would not fit 32 bits");
+    return accept<RowDriver>(reduction, *axes, *mapping, grid);
+}
+
+}  // namespace bnorm::impl::gpu

@@ -1,0 +1,40 @@
+// Problems with every feature drawn at once. A new feature joins Dice::anything().
+#include "support/catch.hpp"
+#include "support/dice.hpp"
+#include "support/oracle.hpp"
+
+using namespace test;
+
+namespace {
+
+void check_anything(unsigned seed, int64_t max_elements) {
+    CAPTURE(seed);
+    Dice dice(seed);
+    Problem problem = dice.anything(max_elements);
+    problem.fill_the_rest(seed);
+    if (dice.one_in(3)) dice.scatter_nans(problem);
+    check_every_implementation(problem);
+    if (problem.in_place) check_in_place_changes_nothing(problem);
+
+    // The room that the graph layer and bnorm.torch set aside before they have a descriptor.
+    const Dims dims = problem.src.get_dims();
+    if (!problem.axes && problem.src.get_inner_nblks() == 0) {
+        const int64_t lines = dims[0] * (dims.size() > 2 ? dims[1] : 1);
+        CHECK(static_cast<int64_t>(problem.forward_desc().workspace_desc().get_size()) <=
+              count_of(dims) / 7 + lines + 8);
+    }
+
+    // The one exception is a mask whose rows do not start on bytes.
+    if (!on_gpu() && problem.forward_desc().workspace_desc().is_zero())
+        CHECK(is_vectorized(problem.implementations().front()));
+}
+
+}  // namespace
+
+TEST_CASE("Any small problem matches the oracle, in place or not", "[kernels]") {
+    check_anything(GENERATE(range(0U, 600U)), 3000);
+}
+
+TEST_CASE("So does any problem that threads share", "[kernels][large]") {
+    check_anything(GENERATE(range(10000U, 10080U)), 200000);
+}
