@@ -36,6 +36,7 @@ bnorm_add_sources(gpu COLD
   gpu/norm/normalization.cpp
   gpu/norm/plan.cpp
   gpu/norm/row_driver.cpp
+  gpu/norm/sides.cpp
   gpu/norm/variant.cpp
   gpu/impl_list.cpp)
 target_include_directories(bnorm_gpu PRIVATE ${PROJECT_BINARY_DIR}/generated)

@@ -1,4 +1,4 @@
-foreach(source inference.c training.cpp resnet50.cpp graph_bottleneck.cpp graph_layer_norm.cpp)
+foreach(source inference.c decoder.c training.cpp resnet50.cpp graph_bottleneck.cpp graph_layer_norm.cpp)
   get_filename_component(name ${source} NAME_WE)
   add_executable(example_${name} ${source})
   target_link_libraries(example_${name} PRIVATE bnorm::bnorm)

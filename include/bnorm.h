@@ -269,6 +269,56 @@ BNORM_API bnorm_status_t bnorm_primitive_attr_get_variance_mode(const_bnorm_prim
 BNORM_API bnorm_status_t bnorm_primitive_attr_set_variance_mode(bnorm_primitive_attr_t attr,
                                                                 bnorm_variance_mode_t mode);
 
+/// Gets or sets what a layer or group normalization adds to src first. Not in oneDNN.
+///
+/// A forward pass then normalizes `src + RESIDUAL + BIAS`, and writes that as SUM, which may be the
+/// same memory as RESIDUAL. The residual and the bias have the rank of src, and each of their sizes
+/// is that of src or 1. The sum has the sizes of src. All three have float types.
+///
+/// A null or zero descriptor leaves its tensor out, and with no residual nothing is added. The sum
+/// is rounded to its own type, or without a descriptor to that of src, before it is normalized;
+/// but see #bnorm_use_unrounded_sum.
+///
+/// A backward pass takes the sum as its SRC. With a `sum_desc` it also takes an optional DIFF_SUM,
+/// described by that, and adds it to DIFF_SRC.
+///
+/// Any output of the getter may be null. The descriptors belong to `attr`.
+BNORM_API bnorm_status_t bnorm_primitive_attr_get_residual(const_bnorm_primitive_attr_t attr,
+                                                           const_bnorm_memory_desc_t *residual_desc,
+                                                           const_bnorm_memory_desc_t *bias_desc,
+                                                           const_bnorm_memory_desc_t *sum_desc);
+BNORM_API bnorm_status_t bnorm_primitive_attr_set_residual(bnorm_primitive_attr_t attr,
+                                                           const_bnorm_memory_desc_t residual_desc,
+                                                           const_bnorm_memory_desc_t bias_desc,
+                                                           const_bnorm_memory_desc_t sum_desc);
+
+/// Gets or sets the float type to which a layer normalization rounds each normalized value, before
+/// the scale. The default, #bnorm_data_type_undef, is not to round. Not in oneDNN.
+BNORM_API bnorm_status_t bnorm_primitive_attr_get_normalized_type(const_bnorm_primitive_attr_t attr,
+                                                                  bnorm_data_type_t *type);
+BNORM_API bnorm_status_t bnorm_primitive_attr_set_normalized_type(bnorm_primitive_attr_t attr,
+                                                                  bnorm_data_type_t type);
+
+/// Gets or sets whether a layer normalization finds a scale for each row of dst. Not in oneDNN.
+///
+/// dst is s8, f8_e4m3 or f8_e5m2. A row's scale is its largest magnitude, or `upper_bound` if that
+/// is smaller, over the largest value of the type. The row is divided by it. The output ROW_SCALES
+/// is described like the statistics, but is f32. `upper_bound` is positive, and may be infinite.
+BNORM_API bnorm_status_t bnorm_primitive_attr_get_row_scales(const_bnorm_primitive_attr_t attr,
+                                                             int *enabled, float *upper_bound);
+BNORM_API bnorm_status_t bnorm_primitive_attr_set_row_scales(bnorm_primitive_attr_t attr,
+                                                             int enabled, float upper_bound);
+
+/// Gets or sets the mask of a batch or group normalization's padding. Not in oneDNN.
+///
+/// The input MASK is u8. It has the rank of src, size 1 along the channels, and along each other
+/// axis the size of src or 1. Where it is 0, an element plays no part, and its results are 0. A
+/// null or zero descriptor means no mask. The getter's descriptor belongs to `attr`.
+BNORM_API bnorm_status_t bnorm_primitive_attr_get_mask(const_bnorm_primitive_attr_t attr,
+                                                       const_bnorm_memory_desc_t *mask_desc);
+BNORM_API bnorm_status_t bnorm_primitive_attr_set_mask(bnorm_primitive_attr_t attr,
+                                                       const_bnorm_memory_desc_t mask_desc);
+
 /// Asks for f32 scales on #BNORM_ARG_SRC, which multiply, or on #BNORM_ARG_DST, which divide. An
 /// execution takes them as `BNORM_ARG_ATTR_SCALES | arg`. There is one for each index along the
 /// axes whose bits are set in `mask`. Reorders take any mask, and the forward passes of layer and
@@ -433,8 +483,8 @@ BNORM_API bnorm_status_t bnorm_folding_primitive_desc_create(
 ///
 /// The flags are #bnorm_use_global_stats, #bnorm_use_scale, #bnorm_use_shift, #bnorm_use_inv_std,
 /// and those of running statistics. These have a value for each group, and move towards the average
-/// of the samples' statistics. Forward, src and dst may also be s8 or u8. There is no workspace.
-/// Everything else is as for batch normalization.
+/// of the samples' statistics. Forward, src and dst may also have 8-bit types. There is no
+/// workspace. Everything else is as for batch normalization.
 /// @{
 
 /// Describes `dst = scale * (src - mean) / sqrt(variance + epsilon) + shift` for each group.
@@ -454,12 +504,13 @@ BNORM_API bnorm_status_t bnorm_group_normalization_backward_primitive_desc_creat
 /// @name Layer normalization
 /// Each row, along the last axis of data in any float type, is normalized by its own statistics.
 /// Scale, shift and their gradients have one dense value for each element of a row. Attributes can
-/// choose other axes. Forward, src and dst may also be s8 or u8. There is no workspace.
+/// choose other axes. Forward, src and dst may also have 8-bit types. There is no workspace.
 ///
 /// `stat_desc` describes the statistics, which have the dims of src without the reduced axes. If it
 /// is null, zero or of format `any`, they follow the order of src. The flags are
 /// #bnorm_use_global_stats, #bnorm_use_scale, #bnorm_use_shift, #bnorm_rms_norm, which takes no
-/// MEAN, and #bnorm_use_inv_std. Everything else is as for batch normalization.
+/// MEAN, #bnorm_use_inv_std and #bnorm_add_one_to_scale. Everything else is as for batch
+/// normalization.
 ///
 /// The `_v2` forms take the types of scale and shift and of their gradients. The default, which
 /// #bnorm_data_type_undef also gives, is f64 for f64 src and otherwise f32, as for the statistics.
@@ -477,7 +528,7 @@ BNORM_API bnorm_status_t bnorm_layer_normalization_forward_primitive_desc_create
     const_bnorm_memory_desc_t stat_desc, bnorm_data_type_t scale_shift_data_type, float epsilon,
     unsigned flags, const_bnorm_primitive_attr_t attr);
 
-/// Describes the gradients of a layer normalization. It takes no post-op, and ignores the hint.
+/// Describes the gradients of a layer normalization. The hint may be null.
 BNORM_API bnorm_status_t bnorm_layer_normalization_backward_primitive_desc_create(
     bnorm_primitive_desc_t *primitive_desc, bnorm_engine_t engine, bnorm_prop_kind_t prop_kind,
     const_bnorm_memory_desc_t diff_src_desc, const_bnorm_memory_desc_t diff_dst_desc,
@@ -497,8 +548,8 @@ BNORM_API bnorm_status_t bnorm_layer_normalization_backward_primitive_desc_creat
 
 /// Describes a copy from FROM to TO between any two layouts and types of the same sizes.
 ///
-/// Values round to nearest even, once. Integers saturate, and NaN becomes integer 0. The padding
-/// of a blocked destination is set to zero. `attr` may be null.
+/// Values round to nearest even, once. Integers and 8-bit floats saturate, and NaN becomes integer
+/// 0. The padding of a blocked destination is set to zero. `attr` may be null.
 BNORM_API bnorm_status_t bnorm_reorder_primitive_desc_create(
     bnorm_primitive_desc_t *reorder_primitive_desc, const_bnorm_memory_desc_t src_desc,
     bnorm_engine_t src_engine, const_bnorm_memory_desc_t dst_desc, bnorm_engine_t dst_engine,

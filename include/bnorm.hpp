@@ -12,6 +12,7 @@
 #include <cstdint>
 #include <exception>
 #include <iterator>
+#include <limits>
 #include <memory>
 #include <string>
 #include <type_traits>
@@ -207,6 +208,8 @@ enum class normalization_flags : unsigned {
     update_running_stats = bnorm_update_running_stats,
     unbiased_running_variance = bnorm_unbiased_running_variance,
     keep_running_stats_finite = bnorm_keep_running_stats_finite,
+    add_one_to_scale = bnorm_add_one_to_scale,
+    use_unrounded_sum = bnorm_use_unrounded_sum,
 };
 
 /// See #bnorm_phase_t.
@@ -434,6 +437,8 @@ struct memory : public handle<bnorm_memory_t> {
         s8 = bnorm_s8,
         u8 = bnorm_u8,
         f64 = bnorm_f64,
+        f8_e5m2 = bnorm_f8_e5m2,
+        f8_e4m3 = bnorm_f8_e4m3,
     };
 
     /// See #bnorm_format_kind_t.
@@ -996,6 +1001,50 @@ struct primitive_attr : public handle<bnorm_primitive_attr_t> {
     void set_variance_mode(variance_mode mode) {
         detail::check(bnorm_primitive_attr_set_variance_mode(
             get(), static_cast<bnorm_variance_mode_t>(mode)));
+    }
+
+    void get_residual(memory::desc &residual, memory::desc &bias, memory::desc &sum) const {
+        const_bnorm_memory_desc_t descs[3];
+        detail::check(bnorm_primitive_attr_get_residual(get(), descs, descs + 1, descs + 2));
+        residual = memory::desc::clone_of(descs[0]);
+        bias = memory::desc::clone_of(descs[1]);
+        sum = memory::desc::clone_of(descs[2]);
+    }
+
+    void set_residual(const memory::desc &residual, const memory::desc &bias = {},
+                      const memory::desc &sum = {}) {
+        detail::check(
+            bnorm_primitive_attr_set_residual(get(), residual.get(), bias.get(), sum.get()));
+    }
+
+    memory::data_type get_normalized_type() const {
+        return static_cast<memory::data_type>(
+            detail::ask<bnorm_data_type_t>(bnorm_primitive_attr_get_normalized_type, get()));
+    }
+
+    void set_normalized_type(memory::data_type type) {
+        detail::check(bnorm_primitive_attr_set_normalized_type(get(), memory::convert_to_c(type)));
+    }
+
+    /// Gives whether they are enabled.
+    bool get_row_scales(float &upper_bound) const {
+        int enabled = 0;
+        detail::check(bnorm_primitive_attr_get_row_scales(get(), &enabled, &upper_bound));
+        return enabled != 0;
+    }
+
+    void set_row_scales(bool enabled = true,
+                        float upper_bound = std::numeric_limits<float>::infinity()) {
+        detail::check(bnorm_primitive_attr_set_row_scales(get(), enabled ? 1 : 0, upper_bound));
+    }
+
+    memory::desc get_mask() const {
+        return memory::desc::clone_of(
+            detail::ask<const_bnorm_memory_desc_t>(bnorm_primitive_attr_get_mask, get()));
+    }
+
+    void set_mask(const memory::desc &mask) {
+        detail::check(bnorm_primitive_attr_set_mask(get(), mask.get()));
     }
 
     void set_scales_mask(int arg, int mask) {

@@ -48,6 +48,8 @@ typedef enum {
     bnorm_s8 = 5,
     bnorm_u8 = 6,
     bnorm_f64 = 7,
+    bnorm_f8_e5m2 = 9,   ///< Up to 57,344, with infinities. A result saturates instead.
+    bnorm_f8_e4m3 = 10,  ///< Up to 448, with no infinity. A result saturates.
     bnorm_data_type_max = 0x7fff,
 } bnorm_data_type_t;
 
@@ -299,6 +301,10 @@ typedef enum {
     bnorm_unbiased_running_variance = 0x80000U,
     /// Ours. That update skips a channel if it would make either of its values infinite or NaN.
     bnorm_keep_running_stats_finite = 0x100000U,
+    /// Ours. Layer normalization only: multiply by `1 + scale`, which is added in f32.
+    bnorm_add_one_to_scale = 0x200000U,
+    /// Ours. Normalize the sum of src and its residual without rounding it to the sum's type.
+    bnorm_use_unrounded_sum = 0x400000U,
 } bnorm_normalization_flags_t;
 
 /// Ours. The part of a batch normalization that a primitive runs. When a batch is spread over
@@ -530,6 +536,14 @@ typedef struct {
 /// Ours. The outputs of a folding.
 #define BNORM_ARG_FOLDED_WEIGHTS 0x40000008
 #define BNORM_ARG_FOLDED_BIAS 0x40000009
+/// Ours. The tensors of bnorm_primitive_attr_set_residual(), whose bias is #BNORM_ARG_BIAS.
+#define BNORM_ARG_RESIDUAL 0x4000000a
+#define BNORM_ARG_SUM 0x4000000b
+#define BNORM_ARG_DIFF_SUM 0x4000000c
+/// Ours. The output of bnorm_primitive_attr_set_row_scales().
+#define BNORM_ARG_ROW_SCALES 0x4000000d
+/// Ours. The input of bnorm_primitive_attr_set_mask().
+#define BNORM_ARG_MASK 0x4000000e
 
 /// One argument of bnorm_primitive_execute().
 typedef struct {

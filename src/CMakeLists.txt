@@ -34,6 +34,7 @@ bnorm_add_sources(api COLD
 bnorm_add_sources(ops COLD
   common/ops/batch_norm.cpp
   common/ops/folding.cpp
+  common/ops/fusions.cpp
   common/ops/group_norm.cpp
   common/ops/layer_norm.cpp
   common/ops/moments_merge.cpp
@@ -77,8 +78,10 @@ bnorm_add_sources(drivers
   cpu/norm/binding.cpp
   cpu/norm/channel_driver.cpp
   cpu/norm/folding.cpp
+  cpu/norm/fusions.cpp
   cpu/norm/group_driver.cpp
   cpu/norm/group_normalizer.cpp
+  cpu/norm/masked_walker.cpp
   cpu/norm/moments_merge.cpp
   cpu/norm/normalizer.cpp
   cpu/norm/parameter_sums.cpp
@@ -92,6 +95,7 @@ bnorm_add_sources(drivers
   cpu/norm/row_worker.cpp
   cpu/norm/schedules.cpp
   cpu/norm/strip.cpp
+  cpu/norm/validity.cpp
   cpu/norm/vector_walker.cpp
   cpu/norm/view.cpp)
 bnorm_add_sources(graph COLD

@@ -64,6 +64,8 @@ endfunction()
 if(BNORM_BUILD_EXAMPLES)
   add_output_test(c_example inference BNORM_VERBOSE=0
     "^.0.00, 0.00. .0.00, 0.00. .0.50, 1.00. .1.00, 2.00. \n$")
+  add_output_test(decoder_example decoder BNORM_VERBOSE=0
+    "^residual 1 2 5 -8, int8 16 32 79 -127, scale 0.01299\nresidual 3 3 3 2, int8 127 127 127 85, scale 0.00849\n$")
   add_output_test(cpp_example training BNORM_VERBOSE=0
     "^dst: 0.000 0.000 0.894 2.683\ndiff_src: 0.179 -0.537 0.537 -0.179\ndiff_scale: 1.789\ndiff_shift: 2.000\n$")
   add_output_test(verbose_executions inference BNORM_VERBOSE=1

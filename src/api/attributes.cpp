@@ -20,6 +20,14 @@ bnorm_status_t set_mask(bnorm_primitive_attr_t attr, Masks Attributes::*masks, i
     });
 }
 
+bnorm_data_type_t float_or_undef(bnorm_data_type_t type, const char *name) {
+    require(type == bnorm_data_type_undef || is_float(type), name, " is ", type,
+            "; it must be f16, bf16, f32, f64 or undef");
+    return type;
+}
+
+MemoryDesc or_zero(const_bnorm_memory_desc_t md) { return md ? *md : MemoryDesc{}; }
+
 }  // namespace
 
 bnorm_status_t bnorm_primitive_attr_create(bnorm_primitive_attr_t *attr) {
@@ -118,14 +126,9 @@ bnorm_status_t bnorm_primitive_attr_set_parameter_types(bnorm_primitive_attr_t a
                                                         bnorm_data_type_t stats,
                                                         bnorm_data_type_t running_stats) {
     return guard([&] {
-        const auto checked = [](bnorm_data_type_t type, const char *name) {
-            require(type == bnorm_data_type_undef || is_float(type), name, " is ", type,
-                    "; it must be f16, bf16, f32, f64 or undef");
-            return type;
-        };
-        BNORM_NON_NULL(attr).parameter_types = {checked(scale_shift, "scale_shift"),
-                                                checked(stats, "stats"),
-                                                checked(running_stats, "running_stats")};
+        BNORM_NON_NULL(attr).parameter_types = {float_or_undef(scale_shift, "scale_shift"),
+                                                float_or_undef(stats, "stats"),
+                                                float_or_undef(running_stats, "running_stats")};
     });
 }
 
@@ -167,6 +170,69 @@ bnorm_status_t bnorm_primitive_attr_set_variance_mode(bnorm_primitive_attr_t att
                 static_cast<int>(mode), "; it must be one of bnorm_variance_mode_t");
         BNORM_NON_NULL(attr).variance_mode = mode;
     });
+}
+
+bnorm_status_t bnorm_primitive_attr_get_residual(const_bnorm_primitive_attr_t attr,
+                                                 const_bnorm_memory_desc_t *residual_desc,
+                                                 const_bnorm_memory_desc_t *bias_desc,
+                                                 const_bnorm_memory_desc_t *sum_desc) {
+    return guard([&] {
+        const ResidualDescs &added = BNORM_NON_NULL(attr).added;
+        if (residual_desc) *residual_desc = &added.residual;
+        if (bias_desc) *bias_desc = &added.bias;
+        if (sum_desc) *sum_desc = &added.sum;
+    });
+}
+
+bnorm_status_t bnorm_primitive_attr_set_residual(bnorm_primitive_attr_t attr,
+                                                 const_bnorm_memory_desc_t residual_desc,
+                                                 const_bnorm_memory_desc_t bias_desc,
+                                                 const_bnorm_memory_desc_t sum_desc) {
+    return guard([&] {
+        const ResidualDescs added{or_zero(residual_desc), or_zero(bias_desc), or_zero(sum_desc)};
+        require(added.residual.ndims > 0 || added.bias.ndims + added.sum.ndims == 0,
+                "residual_desc is null or zero; a bias or a sum needs a residual");
+        BNORM_NON_NULL(attr).added = added;
+    });
+}
+
+bnorm_status_t bnorm_primitive_attr_get_normalized_type(const_bnorm_primitive_attr_t attr,
+                                                        bnorm_data_type_t *type) {
+    return guard([&] { BNORM_NON_NULL(type) = BNORM_NON_NULL(attr).normalized_type; });
+}
+
+bnorm_status_t bnorm_primitive_attr_set_normalized_type(bnorm_primitive_attr_t attr,
+                                                        bnorm_data_type_t type) {
+    return guard([&] { BNORM_NON_NULL(attr).normalized_type = float_or_undef(type, "type"); });
+}
+
+bnorm_status_t bnorm_primitive_attr_get_row_scales(const_bnorm_primitive_attr_t attr, int *enabled,
+                                                   float *upper_bound) {
+    return guard([&] {
+        const Attributes &own = BNORM_NON_NULL(attr);
+        std::tie(BNORM_NON_NULL(enabled), BNORM_NON_NULL(upper_bound)) =
+            std::tie(own.has_row_scales, own.upper_bound);
+    });
+}
+
+bnorm_status_t bnorm_primitive_attr_set_row_scales(bnorm_primitive_attr_t attr, int enabled,
+                                                   float upper_bound) {
+    return guard([&] {
+        require(enabled == 0 || upper_bound > 0, "upper_bound is ", upper_bound,
+                "; it must be positive, and may be infinite");
+        BNORM_NON_NULL(attr).has_row_scales = enabled != 0;
+        attr->upper_bound = enabled != 0 ? upper_bound : INFINITY;
+    });
+}
+
+bnorm_status_t bnorm_primitive_attr_get_mask(const_bnorm_primitive_attr_t attr,
+                                             const_bnorm_memory_desc_t *mask_desc) {
+    return guard([&] { BNORM_NON_NULL(mask_desc) = &BNORM_NON_NULL(attr).mask; });
+}
+
+bnorm_status_t bnorm_primitive_attr_set_mask(bnorm_primitive_attr_t attr,
+                                             const_bnorm_memory_desc_t mask_desc) {
+    return guard([&] { BNORM_NON_NULL(attr).mask = or_zero(mask_desc); });
 }
 
 bnorm_status_t bnorm_primitive_attr_set_scales_mask(bnorm_primitive_attr_t attr, int arg,

@@ -2,13 +2,12 @@
 
 #include "common/ops/reorder.hpp"
 #include "cpu/copy/reorder.hpp"
-#include "cpu/copy/strided.hpp"
 #include "cpu/kernels/tables.hpp"
 #include "cpu/norm/channel_driver.hpp"
 #include "cpu/norm/folding.hpp"
 #include "cpu/norm/moments_merge.hpp"
 #include "cpu/norm/row_driver.hpp"
-#include "cpu/platform/host_storage.hpp"
+#include "cpu/norm/row_plan.hpp"
 #include "cpu/platform/isa.hpp"
 #include "cpu/steps/quantizing_reorder.hpp"
 
@@ -50,9 +49,7 @@ public:
     explicit EmptyNormalization(const Problem &problem) : problem_(problem) {}
 
     void execute(Stream & /*stream*/, const Arguments &args) const override {
-        for (const Memory *output : problem_.sums_of_nothing(args)) {
-            if (output) zero_elements(output->md, host_data(output));
-        }
+        zero_sums_of_nothing(problem_, args);
     }
 
 private:
@@ -65,7 +62,10 @@ Verdict with_kernels(const Problem &problem, const KernelSet &set) {
     if (set.base && !(own && own->fused_forward))
         return decline("this instruction set adds nothing for the types");
     const Verdict by_rows = drive_rows(problem, set);
-    return by_rows.implementation ? by_rows : drive_channels(problem, set);
+    if (by_rows.implementation) return by_rows;
+    if (set.base && RowPlan::of(problem, *set.base))
+        return decline("the row kernels of the next instruction set take it");
+    return drive_channels(problem, set);
 }
 
 Verdict with_kernels(const Reorder &request, const KernelSet &set) {

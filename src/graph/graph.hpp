@@ -48,6 +48,9 @@ struct Value {
 // The inputs and outputs of batchnorm. Fusion adds the last of each.
 enum { bn_x, bn_scale, bn_shift, bn_mean, bn_variance, bn_residual };
 enum { bn_y, bn_saved_mean, bn_saved_variance, bn_new_mean, bn_new_variance, bn_mask };
+// Those of layer_norm and group_norm. Fusion may add the last of each.
+enum { norm_x, norm_scale, norm_shift, norm_residual };
+enum { norm_y, norm_sum };
 // The inputs of batch_norm_grad. Fusion adds the last: a ReLU's output, or its mask.
 enum { grad_diff_y, grad_x, grad_scale, grad_mean, grad_variance, grad_relu };
 

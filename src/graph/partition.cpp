@@ -187,14 +187,18 @@ void bnorm_graph_partition::compile_gradient(const bnorm_graph &graph, const Op 
 }
 
 void bnorm_graph_partition::compile_layer_or_group_norm(const bnorm_graph &graph, const Op &op) {
-    const memory::desc x = graph.tensor(op.inputs[0]).desc();
-    const Id scale = op.inputs[1];
-    const Id shift = op.inputs[2];
+    const memory::desc x = graph.tensor(op.inputs[norm_x]).desc();
+    const Id scale = op.inputs[norm_scale];
+    const Id shift = op.inputs[norm_shift];
+    const Id residual = op.input(norm_residual);
+    const Id sum = op.output(norm_sum);
     const memory::data_type type = type_of(graph, std::max(scale, shift));
     const prop_kind pass = prop_kind::forward_inference;
     Flags flags = (scale == none ? Flags::none : Flags::use_scale) |
                   (shift == none ? Flags::none : Flags::use_shift);
-    primitive_attr attr = over_all_but_channels(op, graph.tensor(op.inputs[0]));
+    primitive_attr attr = over_all_but_channels(op, graph.tensor(op.inputs[norm_x]));
+    if (residual != none)
+        attr.set_residual(graph.tensor(residual).desc(), {}, sum == none ? memory::desc() : x);
     attr.set_post_ops(post_ops_for(op.activation));
     primitive norm;
     if (op.kind == bnorm_graph_group_norm) {
@@ -209,10 +213,12 @@ void bnorm_graph_partition::compile_layer_or_group_norm(const bnorm_graph &graph
             layer_normalization_forward({device_, pass, x, x, type, epsilon_of(op), flags, attr});
     }
     steps_.push_back({norm, bind(graph, op,
-                                 {{BNORM_ARG_SRC, op.inputs[0]},
+                                 {{BNORM_ARG_SRC, op.inputs[norm_x]},
+                                  {BNORM_ARG_RESIDUAL, residual},
+                                  {BNORM_ARG_SUM, sum},
                                   {BNORM_ARG_SCALE, scale},
                                   {BNORM_ARG_SHIFT, shift},
-                                  {BNORM_ARG_DST, op.outputs[0]}})});
+                                  {BNORM_ARG_DST, op.outputs[norm_y]}})});
 }
 
 bnorm_memory_t bnorm_graph_partition::find(const Operand &operand, const bnorm_graph_arg_t *args,

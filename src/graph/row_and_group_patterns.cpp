@@ -1,5 +1,5 @@
 // What fuses with a layer or a group normalization: the reshapes and the affine step that make it
-// one of groups, and an activation.
+// one of groups, an add before it, and an activation.
 #include <algorithm>
 #include <utility>
 
@@ -94,13 +94,50 @@ void take_groups(Rewrite &rewrite, Fusion &fusion) {
     op.attributes.channels_last = axis != 1;
 }
 
+// Takes an add that makes x, and returns the place of the fused op, which was `place`. It moves up
+// to the add if another op reads the sum before that.
+Index take_add(Rewrite &rewrite, Fusion &fusion, Index place) {
+    Op &op = fusion.op;
+    const Id sum = op.inputs[norm_x];
+    const Index add = rewrite.producer(sum, bnorm_graph_add);
+    if (add == none) return place;
+    const auto leave = [&](const std::string &reason) {
+        rewrite.leave({add}, reason);
+        return place;
+    };
+
+    const Value &total = rewrite.value(sum);
+    Id x = rewrite.op(add).inputs[0];
+    Id residual = rewrite.op(add).inputs[1];
+    if (rewrite.value(x).tensor.dims != total.tensor.dims) std::swap(x, residual);
+    if (rewrite.value(x).tensor.dims != total.tensor.dims ||
+        rewrite.value(residual).tensor.rank() != total.tensor.rank())
+        return leave("one input must have the shape of the sum, and the other its rank");
+
+    const bool is_needed = !rewrite.why_needed(sum).empty();
+    const bool moves_up = total.uses > 1 && total.first_consumer != place;
+    for (const Id parameter : {op.inputs[norm_scale], op.inputs[norm_shift]}) {
+        const Index producer = parameter == none ? none : rewrite.value(parameter).producer;
+        if (parameter == sum ||
+            (moves_up && producer != none && (producer > add || rewrite.is_taken(producer))))
+            return leave(concat("%", sum, " is read before %", parameter, " is made"));
+    }
+    op.inputs[norm_x] = x;
+    op.inputs.push_back(residual);
+    if (is_needed) op.outputs.push_back(sum);
+    op.name = "add+" + op.name;
+    fusion.ops.push_back(add);
+    return moves_up ? add : place;
+}
+
 }  // namespace
 
 void fuse_around_norm(Rewrite &rewrite, Index norm) {
-    if (rewrite.op(norm).activation != bnorm_graph_identity) return;
-    Fusion fusion(rewrite, {norm}, rewrite.op(norm));
+    const Op &op = rewrite.op(norm);
+    if (op.activation != bnorm_graph_identity || op.input(norm_residual) != none) return;
+    Fusion fusion(rewrite, {norm}, op);
     take_groups(rewrite, fusion);
-    const Index place = rewrite.value(fusion.output()).producer;
+    const Index place = take_add(rewrite, fusion, rewrite.value(fusion.output()).producer);
     fusion.take_activation();
     if (fusion.ops.size() > 1) fusion.finish(place);
 }

@@ -79,8 +79,8 @@ public:
     }
 
     bnorm_data_type_t type() {
-        return usually(
-            {bnorm_f32, bnorm_f32, bnorm_bf16, bnorm_f16, bnorm_f64, bnorm_s8, bnorm_u8});
+        return usually({bnorm_f32, bnorm_f32, bnorm_bf16, bnorm_f16, bnorm_f64, bnorm_s8, bnorm_u8,
+                        bnorm_f8_e4m3, bnorm_f8_e5m2});
     }
     bnorm_data_type_t optional_type() { return up_to(3) == 3 ? type() : bnorm_data_type_undef; }
 

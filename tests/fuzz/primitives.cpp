@@ -142,11 +142,30 @@ bnorm_status_t set_one(Input &input, bnorm_primitive_attr_t attr) {
     }
 }
 
+bnorm_status_t set_fusion(Input &input, bnorm_primitive_attr_t attr, int rank, Dims dims) {
+    const auto maybe = [&](const Desc &md) { return input.ConsumeBool() ? md : nullptr; };
+    switch (input.up_to(3)) {
+        case 0:
+            return bnorm_primitive_attr_set_residual(attr, operand(input, rank, dims).get(),
+                                                     maybe(operand(input, rank, dims)).get(),
+                                                     maybe(describe(input, rank, dims)).get());
+        case 1: return bnorm_primitive_attr_set_normalized_type(attr, input.type());
+        case 2:
+            return bnorm_primitive_attr_set_row_scales(attr, input.usually(1), input.usually(2.0F));
+        default:
+            dims[1] = input.usually<bnorm_dim_t>(1);
+            return bnorm_primitive_attr_set_mask(
+                attr, strided(input, rank, dims, input.usually(bnorm_u8)).get());
+    }
+}
+
 Attr attributes(Input &input, int rank, const Dims &dims) {
     const Attr attr = make(bnorm_primitive_attr_destroy, bnorm_primitive_attr_create);
     if (input.up_to(3) >= 2) set_post_ops(input, attr.get(), rank, dims);
     for (int count = input.up_to(3); count > 0; --count)
         succeeded(set_one(input, input.usually(attr.get())));
+    for (int count = input.pick({0, 0, 1, 2}); count > 0; --count)
+        succeeded(set_fusion(input, input.usually(attr.get()), rank, dims));
     return make(bnorm_primitive_attr_destroy, bnorm_primitive_attr_clone,
                 input.usually(attr.get()));
 }
@@ -160,7 +179,7 @@ PrimitiveDesc operation(Input &input, bnorm_engine_t engine) {
     const Attr attr = attributes(input, rank, dims);
     const float epsilon = input.usually(1e-5F);
     const unsigned flags = input.usually(input.up_to(7) | input.pick({0U, 0U, 8U, 16U, 32U}) |
-                                         input.pick({0, 0, 1, 2, 4, 6, 12, 20, 31}) << 16);
+                                         input.pick({0, 0, 1, 2, 4, 6, 12, 20, 31, 32, 64}) << 16);
     const auto forward = input.usually({bnorm_forward_training, bnorm_forward_inference});
     const auto backward = input.usually({bnorm_backward, bnorm_backward_data});
     const int kind = input.up_to(8);

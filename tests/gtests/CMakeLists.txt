@@ -3,7 +3,9 @@ add_executable(bnorm_tests
   test_conversions.cpp
   test_descriptors.cpp
   test_execution.cpp
+  test_float8.cpp
   test_folding.cpp
+  test_fusions.cpp
   test_gradients.cpp
   test_graph.cpp
   test_group_norm.cpp
@@ -11,6 +13,7 @@ add_executable(bnorm_tests
   test_in_place.cpp
   test_known_cases.cpp
   test_layer_norm.cpp
+  test_masks.cpp
   test_memory.cpp
   test_options.cpp
   test_oracle.cpp

@@ -421,3 +421,40 @@ TEST_CASE("Each activation fuses after each normalization", "[graph]") {
     const std::string name = "+" + g.op_at(g.op_count() - 1).name;
     check_fusion(g, outputs, {"batchnorm" + name, "layer_norm" + name, "group_norm" + name});
 }
+
+TEST_CASE("An add before a normalization is fused, whoever else reads the sum", "[graph]") {
+    Graph graph;
+    const value x = graph.input({3, 4, 20});
+    const value weight = constant_of(graph, {20});
+    const value sum = graph.add(graph.input({GENERATE(3, 1), 4, 20}), x);
+    const auto rms = [&](value input) {
+        const value r = graph.rsqrt(graph.reduce_mean(graph.square(input), {-1}));
+        return graph.multiply(graph.multiply(input, r), weight);
+    };
+    SECTION("nobody") {
+        const Graph fused = check_fusion(graph, {graph.silu(rms(sum))}, {"add+rms_norm+silu"});
+        CHECK(fused.op_at(0).outputs.size() == 1);
+        CHECK(fused.fuse().text() == fused.text());
+    }
+    SECTION("the next block") {
+        const value next = graph.add(sum, graph.square(rms(sum)));
+        check_fusion(graph, {next, rms(next)}, {"add+rms_norm", "square", "add+rms_norm"});
+    }
+    SECTION("an op that comes before the normalization") {
+        const value early = graph.relu(sum);
+        check_fusion(graph, {early, rms(sum)}, {"add+rms_norm", "relu"});
+    }
+    SECTION("a second normalization") {
+        check_fusion(
+            graph,
+            {graph.layer_norm(sum, none, none, {-1}), graph.layer_norm(sum, weight, none, {-1})},
+            {"add+layer_norm", "layer_norm"});
+    }
+    SECTION("the op that makes the scale") {
+        const value scale = graph.reshape(graph.reduce_mean(sum, {0, 1}), {20});
+        check_left(graph, {graph.layer_norm(sum, scale, none, {-1})}, "is read before");
+    }
+    SECTION("an add of a lower rank") {
+        check_left(graph, {graph.layer_norm(graph.add(x, weight), none, none, {-1})}, "its rank");
+    }
+}

@@ -8,6 +8,35 @@
 using namespace test;
 
 // The sweeps share general programs. This compiles one of each kind that users get.
+namespace {
+
+Problem fused_problem(int kind, const Dims &dims) {
+    Problem problem(describe(dims, Type::bf16, kind == 4 ? Layout::channels_last : Layout::plain));
+    problem.flags = Flags::use_scale;
+    problem.layer = kind < 2;
+    problem.groups = kind == 2 || kind == 4 ? 4 : 0;
+    if (problem.layer) problem.residual = problem.sum = problem.src;
+    if (kind == 1) {
+        problem.pass = Pass::forward_inference;
+        problem.flags |= Flags::rms_norm | Flags::add_one_to_scale;
+        problem.normalized_type = Type::f16;
+        problem.dst = describe(dims, Type::f8_e4m3, Layout::plain);
+        problem.row_bound = INFINITY;
+    }
+    if (kind == 2) {
+        problem.pass = Pass::forward_inference;
+        problem.residual = describe({dims[0], dims[1], 1}, Type::f32, Layout::plain);
+    }
+    if (kind > 2) {
+        problem.flags |= Flags::update_running_stats;
+        problem.mask = describe({dims[0], 1, dims[2]}, Type::u8, Layout::plain);
+    }
+    problem.fill_the_rest(0);
+    return problem;
+}
+
+}  // namespace
+
 TEST_CASE("Specialized programs keep the bounds, also near the end of the range",
           "[.specialized]") {
     using Case = std::tuple<Dims, Type, Layout, Flags>;
@@ -63,6 +92,15 @@ TEST_CASE("So do those with groups and steps", "[.specialized]") {
     }
     problem.fill_the_rest(0);
     check_every_implementation(problem);
+}
+
+TEST_CASE("And those with a residual, row scales or a mask", "[.specialized]") {
+    check_every_implementation(fused_problem(GENERATE(range(0, 5)), {3, 8, 96}));
+}
+
+TEST_CASE("A residual, row scales and a mask", "[.every_kernel]") {
+    spy.keep_buffers = true;
+    check_every_implementation(fused_problem(GENERATE(range(0, 5)), {2, 4, 8}));
 }
 
 // These are small enough for Oclgrind, which interprets each instruction.

@@ -13,6 +13,7 @@ void check_anything(unsigned seed, int64_t max_elements) {
     Problem problem = dice.anything(max_elements);
     problem.fill_the_rest(seed);
     if (dice.one_in(3)) dice.scatter_nans(problem);
+    dice.spoil_masked(problem);
     check_every_implementation(problem);
     if (problem.in_place) check_in_place_changes_nothing(problem);
 

@@ -211,12 +211,64 @@ public:
              {std::pair(BNORM_ARG_SRC, &problem.src), std::pair(BNORM_ARG_DST, &problem.dst)}) {
             // Tests give f64 to src whenever they give it to dst.
             if (!one_in(3) || md->get_data_type() == Type::f64) continue;
-            const Type bytes = pick({Type::s8, Type::u8});
+            const Type bytes = pick({Type::s8, Type::u8, Type::f8_e4m3, Type::f8_e5m2});
             *md = md->get_inner_nblks() > 0 ? describe(dims, bytes, layout())
                                             : Desc(dims, bytes, md->get_strides());
             problem.scaled.insert(argument);
             problem.in_place = false;
         }
+    }
+
+    void choose_residual(Problem &problem) {
+        const Dims dims = problem.src.get_dims();
+        const auto some_type = [&] { return one_in(3) ? type() : problem.src.get_data_type(); };
+        problem.residual = one_in(2) ? problem.src : operand(dims, some_type());
+        Dims row(dims.size(), 1);
+        row.back() = dims.back();
+        if (one_in(3)) problem.bias = operand(one_in(2) ? row : dims, some_type());
+        if (!one_in(3))
+            problem.sum = one_in(3) ? describe(dims, some_type(), layout()) : problem.src;
+        if (one_in(4)) problem.flags |= Flags::use_unrounded_sum;
+        if (!problem.in_place && one_in(4)) problem.left_out.insert(BNORM_ARG_DIFF_SUM);
+    }
+
+    // Its stretches are anything from single elements to the whole of it.
+    void choose_mask(Problem &problem) {
+        Dims dims = problem.src.get_dims();
+        const int rank = problem.src.get_ndims();
+        for (int axis = 0; axis < rank; ++axis) {
+            const bool is_reduced =
+                problem.axes ? std::count(problem.axes->begin(), problem.axes->end(), axis) != 0
+                             : axis != 1;
+            if (!is_reduced || one_in(5)) dims[axis] = 1;
+        }
+        problem.mask =
+            one_in(3) ? strided(dims, Type::u8) : describe(dims, Type::u8, Layout::plain);
+        Values &mask = problem.inputs[BNORM_ARG_MASK];
+        const auto longest = pick<int64_t>({2, 40, 300, count_of(dims)});
+        for (bool is_valid = one_in(2); static_cast<int64_t>(mask.size()) < count_of(dims);
+             is_valid = !is_valid)
+            mask.insert(mask.end(), roll(1, longest), is_valid ? pick({1, 1, 128}) : 0);
+        mask.resize(count_of(dims));
+    }
+
+    void choose_fusions(Problem &problem) {
+        if (!problem.layer && (problem.groups == 0 || one_in(2))) return choose_mask(problem);
+        const Type src_type = problem.src.get_data_type();
+        if (!is_integer(src_type) && !is_float8(src_type) && !one_in(3)) choose_residual(problem);
+        if (!problem.layer) return;
+        if (problem.has(Flags::use_scale) && one_in(3)) problem.flags |= Flags::add_one_to_scale;
+        if (!(problem.is_backward() && problem.post_op) && one_in(3))
+            problem.normalized_type = type();
+        if (problem.is_backward() || problem.has(Flags::use_global_stats) || one_in(2)) return;
+        const Type bytes = pick({Type::s8, Type::f8_e4m3, Type::f8_e5m2});
+        const Dims dims = problem.src.get_dims();
+        problem.dst = problem.dst.get_inner_nblks() > 0
+                          ? describe(dims, bytes, layout())
+                          : Desc(dims, bytes, problem.dst.get_strides());
+        problem.row_bound = pick({INFINITY, INFINITY, 1.5F});
+        problem.scaled.erase(BNORM_ARG_DST);
+        problem.in_place = false;
     }
 
     // Any operation, axes, layouts, views, types and options.
@@ -243,6 +295,7 @@ public:
             choose_axes_and_options(problem);
         }
         if (one_in(3)) choose_steps(problem);
+        if (one_in(2)) choose_fusions(problem);
         return problem;
     }
 
@@ -272,6 +325,17 @@ public:
             Values &values = problem.inputs[problem.is_backward() && one_in(2) ? BNORM_ARG_DIFF_DST
                                                                                : BNORM_ARG_SRC];
             values[roll(0, static_cast<int64_t>(values.size()) - 1)] = NAN;
+        }
+    }
+
+    // The same for the elements that a mask leaves out.
+    void spoil_masked(Problem &problem) {
+        const std::vector<bool> valid = problem.validity();
+        for (const int id : {BNORM_ARG_SRC, BNORM_ARG_SRC_1, BNORM_ARG_DIFF_DST}) {
+            if (problem.inputs.count(id) == 0 || is_integer(problem.src.get_data_type())) continue;
+            for (size_t i = 0; i < valid.size(); ++i) {
+                if (!valid[i] && one_in(2)) problem.inputs[id][i] = NAN;
+            }
         }
     }
 

@@ -10,10 +10,11 @@ namespace test {
 using Type = bnorm::memory::data_type;
 
 bool is_integer(Type type);
-// Brings a value into an integer type's range, with NaN as 0.
+bool is_float8(Type type);
+// Brings a value into the range of an integer type, with NaN as 0, or into that of an 8-bit float.
 double saturate(Type type, double value);
 
-// The nearest value of a float type or s8, ties to even.
+// The nearest value of a type, ties to even.
 double round_to(Type type, double value);
 
 // The most that round_to() can move a value of this size.

@@ -71,11 +71,30 @@ double given_inverse_sd(const Problem &problem, const ValuesByArgument &given, i
     return inverse_sd(problem, given.at(BNORM_ARG_VARIANCE)[c]);
 }
 
+// Those of a channel that the mask leaves in.
+using Positions = std::vector<int64_t>;
+
+Positions positions_of(const Channels &channels, int64_t c, const std::vector<bool> &validity) {
+    Positions positions;
+    for (int64_t p = 0; p < channels.length; ++p) {
+        if (validity[channels.index(c, p)]) positions.push_back(p);
+    }
+    return positions;
+}
+
 template <class Term>
-double average(const Channels &channels, const Term &term) {
+double average(const Positions &positions, const Term &term) {
     double sum = 0;
-    for (int64_t p = 0; p < channels.length; ++p) sum += term(p);
-    return sum / static_cast<double>(channels.length);
+    for (const int64_t p : positions) sum += term(p);
+    return sum / static_cast<double>(positions.size());
+}
+
+Values scales_of(const Problem &problem) {
+    const ValuesOr given(problem.inputs, BNORM_ARG_SCALE, 1);
+    Values scales(problem.parameter_count());
+    for (size_t i = 0; i < scales.size(); ++i)
+        scales[i] = given[i] + (problem.has(Flags::add_one_to_scale) ? 1 : 0);
+    return scales;
 }
 
 // The mean is kept in two parts, so that it has the digits to judge f64 by.
@@ -84,31 +103,35 @@ struct Statistics {
     double correction = 0;
     double variance = 0;
     double r = 0;
+    double count = 0;
 
     double mean() const { return rough_mean + correction; }
     double deviation(double x) const { return x - rough_mean - correction; }
 };
 
-Statistics statistics_of(const Problem &problem, const Channels &channels, int64_t c) {
+Statistics statistics_of(const Problem &problem, const Values &src, const Channels &channels,
+                         int64_t c, const Positions &positions) {
     Statistics s;
+    s.count = static_cast<double>(positions.size());
+    // Group normalization writes zeros for an empty tensor, and batch normalization nothing.
+    if (positions.empty()) return problem.groups > 0 ? s : Statistics{NAN, 0, NAN, NAN, 0};
     if (problem.has(Flags::use_global_stats)) {
         s.rough_mean = ValuesOr(problem.inputs, BNORM_ARG_MEAN, 0)[c];
         s.r = given_inverse_sd(problem, problem.inputs, c);
         return s;
     }
-    const Values &src = problem.inputs.at(BNORM_ARG_SRC);
     const auto deviation = [&](int64_t p) { return s.deviation(src[channels.index(c, p)]); };
     if (!problem.has(Flags::rms_norm)) {
-        s.rough_mean = average(channels, deviation);
-        s.correction = average(channels, deviation);
+        s.rough_mean = average(positions, deviation);
+        s.correction = average(positions, deviation);
     }
-    s.variance = average(channels, [&](int64_t p) { return deviation(p) * deviation(p); });
+    s.variance = average(positions, [&](int64_t p) { return deviation(p) * deviation(p); });
     s.r = inverse_sd(problem, s.variance);
     return s;
 }
 
 // The outputs of training that have a value for each channel.
-void expect_statistics(const Problem &problem, const std::vector<Statistics> &all, double count,
+void expect_statistics(const Problem &problem, const std::vector<Statistics> &all,
                        std::map<int, Expected> &outputs) {
     const Bounds bounds(problem);
     const auto add = [&](int argument, const auto &value_and_bound) {
@@ -126,15 +149,21 @@ void expect_statistics(const Problem &problem, const std::vector<Statistics> &al
         return std::pair(s.variance, bounds.variance * (s.variance + problem.epsilon));
     };
     // Those of groups are averages over the samples.
-    const auto add_running = [&](int argument, double factor, const auto &of_batch) {
+    const auto add_running = [&](int argument, bool unbiased, const auto &of_batch) {
         const Values &old = problem.inputs.at(argument);
-        const double weight = problem.batch_weight * factor * static_cast<double>(old.size()) /
-                              static_cast<double>(all.size());
+        const double valid_share =
+            static_cast<double>(std::count_if(all.begin(), all.end(),
+                                              [](const Statistics &s) { return s.count > 0; })) /
+            static_cast<double>(old.size());
         Output output(problem, problem.type_of(argument), old.size());
         for (size_t i = 0; i < old.size(); ++i) {
-            double expected = (1 - problem.batch_weight) * old[i];
+            double expected = (valid_share > 0 ? 1 - problem.batch_weight : 1) * old[i];
             double allowed = bounds.mean * std::fabs(expected);
             for (size_t c = i; c < all.size(); c += old.size()) {
+                const double count = all[c].count;
+                if (count == 0) continue;
+                const double weight = problem.batch_weight / valid_share *
+                                      (unbiased ? count / std::max(count - 1, 1.0) : 1);
                 const auto [value, bound] = of_batch(c, all[c]);
                 expected += weight * value;
                 allowed += weight * (bound + bounds.mean * std::fabs(value));
@@ -151,11 +180,9 @@ void expect_statistics(const Problem &problem, const std::vector<Statistics> &al
         });
     }
     if (!problem.has(Flags::update_running_stats)) return;
-    add_running(BNORM_ARG_RUNNING_MEAN, 1, mean);
-    add_running(
-        BNORM_ARG_RUNNING_VARIANCE,
-        problem.has(Flags::unbiased_running_variance) ? count / std::max(count - 1, 1.0) : 1,
-        variance);
+    add_running(BNORM_ARG_RUNNING_MEAN, false, mean);
+    add_running(BNORM_ARG_RUNNING_VARIANCE, problem.has(Flags::unbiased_running_variance),
+                variance);
 }
 
 // The bound on a normalized value after its scale and shift.
@@ -212,6 +239,56 @@ private:
     std::vector<Step> steps_;
 };
 
+// With the step to its neighbour as the bound, if an error may make it round to that.
+Bounded round_normalized(const Problem &problem, const Bounds &bounds, double normalized) {
+    const Type type = problem.normalized_type;
+    if (type == Type::undef || !std::isfinite(normalized)) return {normalized, 0};
+    const double error = affine_bound(bounds, normalized, 1, 0);
+    return {round_to(type, normalized),
+            round_to(type, normalized + error) - round_to(type, normalized - error)};
+}
+
+Expected expect_row_scales(const Problem &problem, const std::vector<Bounded> &unscaled) {
+    const Channels channels = problem.channels();
+    const Type type = problem.dst.get_data_type();
+    const double highest = saturate(type, INFINITY);
+    const double smallest = type == Type::s8 ? 0x1p-23 : 1 / (highest * 512);
+    Expected scales;
+    for (int64_t c = 0; c < channels.count; ++c) {
+        Bounded size{0, 0};
+        for (int64_t p = 0; p < channels.length; ++p) {
+            const auto [y, bound] = unscaled[channels.index(c, p)];
+            size = {std::isnan(y) ? y : std::max(size.value, std::fabs(y)),
+                    bound == anything || size.bound == anything ? anything
+                                                                : std::max(size.bound, bound)};
+        }
+        const double capped = std::min<double>(round_to(Type::f32, size.value), *problem.row_bound);
+        const double scale = std::max(capped / highest, smallest);
+        scales.add(
+            {scale, size.bound == anything ? anything : size.bound / highest + 2e-7 * scale});
+    }
+    return scales;
+}
+
+// The result is judged from the scales that came with it.
+Expected expect_quantized(const Problem &problem, const std::vector<Bounded> &unscaled,
+                          const Values &scales) {
+    const Channels channels = problem.channels();
+    Output dst(problem, problem.dst.get_data_type(), unscaled.size());
+    for (int64_t c = 0; c < channels.count; ++c) {
+        for (int64_t p = 0; p < channels.length; ++p) {
+            const size_t i = channels.index(c, p);
+            const auto [y, bound] = unscaled[i];
+            const double error = std::isinf(y) ? 0 : (bound + 2e-7 * std::fabs(y)) / scales[c];
+            dst.expect(i, y / scales[c],
+                       bound == anything || std::isinf(scales[c]) ? anything
+                       : std::isnan(error)                        ? 0
+                                                                  : error);
+        }
+    }
+    return dst;
+}
+
 // A sum for each scale or shift, with the sum of the sizes of its terms.
 struct ParameterSums {
     explicit ParameterSums(size_t count) : sums(count), sizes(count), doubts(count) {}
@@ -238,8 +315,12 @@ std::map<int, Expected> backward_oracle(const Problem &problem, const ForwardTru
                                         const ValuesByArgument &given) {
     const Channels channels = problem.channels();
     const Bounds bounds(problem);
-    const Values &x = problem.inputs.at(BNORM_ARG_SRC);
-    const ValuesOr scales(problem.inputs, BNORM_ARG_SCALE, 1);
+    const Values x = problem.stored_src();
+    const std::vector<bool> validity = problem.validity();
+    const Values scales = scales_of(problem);
+    const ValuesOr diff_sum(
+        problem.inputs,
+        problem.left_out.count(BNORM_ARG_DIFF_SUM) == 0 ? BNORM_ARG_DIFF_SUM : BNORM_ARG_UNDEF, 0);
     Values dy = problem.inputs.at(BNORM_ARG_DIFF_DST);
     Output diff_residual(problem, problem.diff_dst.get_data_type(), x.size());
     const ValuesOr shifts(problem.inputs, BNORM_ARG_SHIFT, 0);
@@ -248,7 +329,7 @@ std::map<int, Expected> backward_oracle(const Problem &problem, const ForwardTru
     Values doubt(dy.size());  // The bound on the error of dy.
     for (size_t i = 0; !recomputes && i < dy.size(); ++i) {
         const double slope = problem.activation_slope(forward.before_activation[i]);
-        dy[i] = slope == 0 ? 0 : dy[i] * slope;
+        dy[i] = slope == 0 || !validity[i] ? 0 : dy[i] * slope;
         diff_residual.expect(i, dy[i],
                              slope == 0 || slope == 1 ? 0 : bounds.mean * std::fabs(dy[i]));
     }
@@ -258,12 +339,14 @@ std::map<int, Expected> backward_oracle(const Problem &problem, const ForwardTru
     const auto parameter_index = problem.parameter_index();
     ParameterSums diff_shift = diff_scale;
     for (int64_t c = 0; c < channels.count; ++c) {
+        const Positions positions = positions_of(channels, c, validity);
         const double mean = problem.has(Flags::rms_norm) ? 0 : given.at(BNORM_ARG_MEAN)[c];
         const double r = given_inverse_sd(problem, given, c);
         const auto parameter = [&](int64_t p) { return parameter_index(c, p); };
         const auto normalized = [&](int64_t p) { return (x[channels.index(c, p)] - mean) * r; };
         const auto g = [&](int64_t p) { return dy[channels.index(c, p)] * scales[parameter(p)]; };
-        for (int64_t p = 0; recomputes && p < channels.length; ++p) {
+        for (const int64_t p : positions) {
+            if (!recomputes) break;
             const size_t i = channels.index(c, p);
             const double scale = scales[parameter(p)];
             const double shift = shifts[parameter(p)];
@@ -276,23 +359,24 @@ std::map<int, Expected> backward_oracle(const Problem &problem, const ForwardTru
         const auto doubt_of_g = [&](int64_t p) {
             return doubt[channels.index(c, p)] * std::fabs(scales[parameter(p)]);
         };
-        const double mean_doubt = !recomputes ? 0 : average(channels, [&](int64_t p) {
+        const double mean_doubt = !recomputes ? 0 : average(positions, [&](int64_t p) {
             return std::isnan(normalized(p)) ? 0 : doubt_of_g(p) * (1 + std::fabs(normalized(p)));
         });
         const bool frozen = problem.has(Flags::use_global_stats);
-        const double mean_g = frozen || problem.has(Flags::rms_norm) ? 0 : average(channels, g);
+        const double mean_g = frozen || problem.has(Flags::rms_norm) ? 0 : average(positions, g);
         const double mean_gx =
-            frozen ? 0 : average(channels, [&](int64_t p) { return g(p) * normalized(p); });
+            frozen ? 0 : average(positions, [&](int64_t p) { return g(p) * normalized(p); });
         const double usual_scale =
-            average(channels, [&](int64_t p) { return std::fabs(scales[parameter(p)]); });
-        for (int64_t p = 0; p < channels.length; ++p) {
+            average(positions, [&](int64_t p) { return std::fabs(scales[parameter(p)]); });
+        for (const int64_t p : positions) {
             const size_t i = channels.index(c, p);
             const double dx = r * (frozen ? g(p) : g(p) - mean_g - normalized(p) * mean_gx);
             const double doubt_of_dx =
                 doubt_of_g(p) +
                 (frozen || !recomputes ? 0 : mean_doubt * (1 + std::fabs(normalized(p))));
-            diff_src.expect(i, dx,
-                            bounds.data * (r * usual_scale + std::fabs(dx)) + r * doubt_of_dx);
+            diff_src.expect(i, dx + diff_sum[i],
+                            bounds.data * (r * usual_scale + std::fabs(dx)) + r * doubt_of_dx +
+                                bounds.mean * std::fabs(diff_sum[i]));
             diff_scale.add(parameter(p), dy[i] * normalized(p),
                            doubt[i] * std::fabs(normalized(p)));
             diff_shift.add(parameter(p), dy[i], doubt[i]);
@@ -319,32 +403,47 @@ ForwardTruth forward_oracle(const Problem &problem) {
     const Channels channels = problem.channels();
     const Bounds bounds(problem);
     const Steps steps(problem);
-    const Values &x = problem.inputs.at(BNORM_ARG_SRC);
-    const ValuesOr scales(problem.inputs, BNORM_ARG_SCALE, 1);
+    const Values x = problem.summed_src();
+    const std::vector<bool> validity = problem.validity();
+    const Values scales = scales_of(problem);
     const ValuesOr shifts(problem.inputs, BNORM_ARG_SHIFT, 0);
     const ValuesOr residuals(problem.inputs, BNORM_ARG_SRC_1, 0);
     Output dst(problem, problem.dst.get_data_type(), x.size());
-    ForwardTruth truth{{}, Values(x.size())};
+    ForwardTruth truth{
+        {}, Values(x.size()), std::vector<Bounded>(problem.row_bound ? x.size() : 0)};
     std::vector<Statistics> statistics;
     const auto parameter_index = problem.parameter_index();
     for (int64_t c = 0; c < channels.count; ++c) {
-        const Statistics s = statistics.emplace_back(statistics_of(problem, channels, c));
-        for (int64_t p = 0; p < channels.length; ++p) {
+        const Positions positions = positions_of(channels, c, validity);
+        const Statistics s =
+            statistics.emplace_back(statistics_of(problem, x, channels, c, positions));
+        for (const int64_t p : positions) {
             const size_t i = channels.index(c, p);
             const double scale = scales[parameter_index(c, p)];
             const double shift = shifts[parameter_index(c, p)];
-            const double normalized = s.deviation(x[i]) * s.r;
+            const auto [normalized, doubt] =
+                round_normalized(problem, bounds, s.deviation(x[i]) * s.r);
             const double y = truth.before_activation[i] = scale * normalized + shift + residuals[i];
             const Bounded result =
                 steps.of({y, affine_bound(bounds, normalized, scale,
-                                          std::fabs(shift) + std::fabs(residuals[i]))},
+                                          std::fabs(shift) + std::fabs(residuals[i])) +
+                                 doubt * std::fabs(scale)},
                          static_cast<int64_t>(i));
             dst.expect(i, result.value, result.bound);
+            if (problem.row_bound) truth.unscaled[i] = result;
         }
     }
-    truth.outputs[BNORM_ARG_DST] = dst;
+    if (problem.row_bound) {
+        truth.outputs[BNORM_ARG_ROW_SCALES] = expect_row_scales(problem, truth.unscaled);
+    } else {
+        truth.outputs[BNORM_ARG_DST] = dst;
+    }
+    if (!problem.sum.is_zero()) {
+        for (const double value : x)
+            truth.outputs[BNORM_ARG_SUM].add({round_to(problem.sum.get_data_type(), value), 0});
+    }
     if (problem.pass != Pass::forward_inference && !problem.has(Flags::use_global_stats)) {
-        expect_statistics(problem, statistics, static_cast<double>(channels.length), truth.outputs);
+        expect_statistics(problem, statistics, truth.outputs);
     }
     return truth;
 }
@@ -352,6 +451,9 @@ ForwardTruth forward_oracle(const Problem &problem) {
 void check_against_oracle(const Problem &problem, const ForwardTruth &truth,
                           const ValuesByArgument &outputs) {
     check_outputs(problem, truth.outputs, outputs);
+    if (problem.row_bound)
+        check_values(outputs.at(BNORM_ARG_DST),
+                     expect_quantized(problem, truth.unscaled, outputs.at(BNORM_ARG_ROW_SCALES)));
     if (problem.is_backward())
         check_outputs(problem, backward_oracle(problem, truth, outputs), outputs);
 }

@@ -20,6 +20,7 @@ struct Expected {
 struct ForwardTruth {
     std::map<int, Expected> outputs;
     Values before_activation;
+    std::vector<Bounded> unscaled;  // With row scales, dst before it is divided by them.
 };
 
 ForwardTruth forward_oracle(const Problem &problem);

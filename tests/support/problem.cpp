@@ -18,6 +18,12 @@ Type or_default(Type type, const Desc &src) {
     return src.get_data_type() == Type::f64 ? Type::f64 : Type::f32;
 }
 
+Values rounded(Values values, const Desc &md) {
+    const Type type = md.get_data_type();
+    for (double &value : values) value = round_to(type, value);
+    return values;
+}
+
 }  // namespace
 
 Type Problem::type_of(int vector_argument) const {
@@ -80,6 +86,32 @@ double Problem::activation_slope(double y) const {
     return post_op ? post_op->slope(y) : 1;
 }
 
+Values Problem::summed_src() const {
+    Values x = inputs.at(BNORM_ARG_SRC);
+    if (residual.is_zero()) return x;
+    const Dims dims = src.get_dims();
+    const auto add = [&](int argument, const Desc &md) {
+        const Dims own = md.get_dims();
+        const Type real = is_wide() ? Type::f64 : Type::f32;
+        for (int64_t i = 0; !md.is_zero() && i < count_of(dims); ++i)
+            x[i] = round_to(real, x[i] + inputs.at(argument)[broadcast_index(own, dims, i)]);
+    };
+    add(BNORM_ARG_RESIDUAL, residual);
+    add(BNORM_ARG_BIAS, bias);
+    return has(Flags::use_unrounded_sum) ? x : rounded(x, sum.is_zero() ? src : sum);
+}
+
+Values Problem::stored_src() const { return rounded(summed_src(), src); }
+
+std::vector<bool> Problem::validity() const {
+    const Dims dims = src.get_dims();
+    const Dims own = mask.get_dims();
+    std::vector<bool> valid(count_of(dims), true);
+    for (int64_t i = 0; !own.empty() && i < count_of(dims); ++i)
+        valid[i] = inputs.at(BNORM_ARG_MASK)[broadcast_index(own, dims, i)] != 0;
+    return valid;
+}
+
 void Problem::fill(int argument, const std::function<double(int64_t, int64_t)> &value) {
     const Desc &md = argument == BNORM_ARG_SRC ? src : argument == BNORM_ARG_SRC_1 ? dst : diff_dst;
     const Type type = md.get_data_type();
@@ -139,6 +171,10 @@ void Problem::fill_the_rest(unsigned seed) {
         fill_operand(operand_of(i), ops[i].src1, 0.6);
         fill_operand(operand_of(i, BNORM_ARG_SRC_2), ops[i].src2, -1);
     }
+    fill_operand(BNORM_ARG_RESIDUAL, residual, 0);
+    fill_operand(BNORM_ARG_BIAS, bias, 0);
+    fill_operand(BNORM_ARG_DIFF_SUM, is_backward() ? sum : Desc(), 0);
+    fill_operand(BNORM_ARG_MASK, mask, -1);
     for (const int argument : scaled) {
         inputs.try_emplace(
             BNORM_ARG_ATTR_SCALES | argument, 1,
@@ -168,6 +204,10 @@ bnorm::primitive_attr Problem::attributes() const {
     }
     attr.set_post_ops(ops);
     for (const int argument : scaled) attr.set_scales_mask(argument, 0);
+    attr.set_residual(residual, bias, sum);
+    attr.set_mask(mask);
+    attr.set_normalized_type(normalized_type);
+    if (row_bound) attr.set_row_scales(true, *row_bound);
     if (axes) attr.set_reduced_axes(*axes);
     if (!layer) attr.set_parameter_types(scale_shift_type, stats_type, running_type);
     if (epsilon > 0 && static_cast<float>(epsilon) != epsilon) attr.set_epsilon_f64(epsilon);
@@ -224,6 +264,13 @@ std::string Problem::text() const {
         out << "\n" << bnorm_alg_kind2str(bnorm::convert_to_c(op.algorithm));
         if (op.is_binary()) out << " " << text_of(op.src1);
     }
+    for (const auto &[name, md] : {std::pair("residual", residual), std::pair("bias", bias),
+                                   std::pair("sum", sum), std::pair("mask", mask)}) {
+        if (!md.is_zero()) out << "\n" << name << " " << text_of(md);
+    }
+    if (normalized_type != Type::undef)
+        out << "\nnormalized " << bnorm_dt2str(bnorm::memory::convert_to_c(normalized_type));
+    if (row_bound) out << "\nrow scales up to " << *row_bound;
     if (groups > 0) out << "\ngroups " << groups;
     if (axes) out << "\naxes " << Catch::Detail::stringify(*axes);
     if (is_backward()) {
@@ -264,7 +311,9 @@ Call::Call(const bnorm::primitive_desc &desc, const ValuesByArgument &inputs) : 
                          BNORM_ARG_WEIGHTS,
                          BNORM_ARG_BIAS,
                          BNORM_ARG_FOLDED_WEIGHTS,
-                         BNORM_ARG_FOLDED_BIAS}) {
+                         BNORM_ARG_FOLDED_BIAS,
+                         BNORM_ARG_SUM,
+                         BNORM_ARG_ROW_SCALES}) {
         // The descriptor answers for both scale and shift if it has either.
         if ((id == BNORM_ARG_SCALE || id == BNORM_ARG_DIFF_SCALE) &&
             (desc.get_flags() & bnorm_use_scale) == 0)
@@ -330,18 +379,25 @@ ValuesByArgument run(const Problem &problem, const std::string &forward_implemen
     Call forward(forward_desc, problem.inputs);
     forward.batch_weight = problem.batch_weight;
     if (problem.in_place) forward.tensors.at(BNORM_ARG_DST) = forward.tensors.at(BNORM_ARG_SRC);
+    if (problem.in_place && !problem.sum.is_zero() && problem.sum == problem.residual)
+        forward.tensors.at(BNORM_ARG_SUM) = forward.tensors.at(BNORM_ARG_RESIDUAL);
     for (const int id : problem.left_out) forward.tensors.erase(id);
     forward.run();
-    ValuesByArgument results = forward.values_of({BNORM_ARG_DST, BNORM_ARG_MEAN, BNORM_ARG_VARIANCE,
-                                                  BNORM_ARG_INV_STD, BNORM_ARG_RUNNING_MEAN,
-                                                  BNORM_ARG_RUNNING_VARIANCE, BNORM_ARG_WORKSPACE});
+    ValuesByArgument results =
+        forward.values_of({BNORM_ARG_DST, BNORM_ARG_MEAN, BNORM_ARG_VARIANCE, BNORM_ARG_INV_STD,
+                           BNORM_ARG_RUNNING_MEAN, BNORM_ARG_RUNNING_VARIANCE, BNORM_ARG_WORKSPACE,
+                           BNORM_ARG_SUM, BNORM_ARG_ROW_SCALES});
     if (!problem.is_backward()) return results;
 
     Call backward(on_implementation(backward_implementation,
                                     [&] { return problem.backward_desc(forward_desc); }),
                   problem.inputs);
     backward.take_saved_state(forward);
-    if (problem.in_place) {
+    if (!problem.residual.is_zero())
+        backward.tensors.at(BNORM_ARG_SRC) = Tensor(problem.src, problem.stored_src());
+    if (problem.in_place && problem.sum == problem.diff_src) {
+        backward.tensors.at(BNORM_ARG_DIFF_SRC) = backward.tensors.at(BNORM_ARG_DIFF_SUM);
+    } else if (problem.in_place) {
         backward.tensors.at(BNORM_ARG_DIFF_SRC) = backward.tensors.at(BNORM_ARG_DIFF_DST);
     }
     for (const int id : problem.left_out) backward.tensors.erase(id);

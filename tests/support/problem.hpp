@@ -39,6 +39,13 @@ struct Problem {
     std::optional<PostOp> post_op;
     std::vector<PostOp> more_post_ops;
     std::set<int> scaled;  // The arguments that have a scale.
+    // Each of these four is zero if there is no such tensor.
+    Desc residual;
+    Desc bias;
+    Desc sum;
+    Desc mask;
+    Type normalized_type = Type::undef;
+    std::optional<float> row_bound;  // Asks for row scales.
     std::optional<std::vector<int>> axes;
     Type scale_shift_type = Type::undef;
     Type stats_type = Type::undef;
@@ -68,6 +75,13 @@ struct Problem {
     bool has_mask() const;
     // Of the flag's ReLU and then the post-op.
     double activation_slope(double y) const;
+
+    // What is normalized, which is src with anything that is added to it; and that as the backward
+    // pass gets it.
+    Values summed_src() const;
+    Values stored_src() const;
+    // For each element, whether the mask leaves it in.
+    std::vector<bool> validity() const;
 
     // Sets a data input to `value(channel, position)`, rounded to the tensor's type.
     void fill(int argument, const std::function<double(int64_t, int64_t)> &value);

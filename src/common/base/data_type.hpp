@@ -68,6 +68,50 @@ private:
 using f16_t = Float16<10>;
 using bf16_t = Float16<7>;
 
+// The same in 8 bits. Without an infinity, only the highest pattern is NaN.
+template <int Fraction, bool has_infinity>
+class Float8 {
+public:
+    Float8() = default;
+
+    // Rounds to nearest even, and saturates.
+    explicit Float8(double value) {
+        int bits = nan;
+        if (!std::isnan(value)) {
+            const double size = std::min(std::fabs(value), largest());
+            const int exponent = std::max(std::ilogb(size), 1 - bias);
+            bits = ((exponent + bias - 1) << Fraction) +
+                   static_cast<int>(std::nearbyint(std::ldexp(size, Fraction - exponent)));
+        }
+        bits_ = static_cast<uint8_t>(bits | (std::signbit(value) ? 0x80 : 0));
+    }
+
+    explicit operator double() const {
+        const int magnitude = bits_ & 0x7f;
+        const double special = has_infinity && magnitude == highest + 1 ? INFINITY : NAN;
+        const double size = magnitude > highest ? special : size_from(magnitude);
+        return bits_ == magnitude ? size : -size;
+    }
+
+    static double largest() { return size_from(highest); }
+
+private:
+    static constexpr int bias = (1 << (6 - Fraction)) - 1;
+    static constexpr int nan = 0x7f;
+    static constexpr int highest = nan - (has_infinity ? 1 << Fraction : 1);
+
+    static double size_from(int magnitude) {
+        const int above_lowest = std::max((magnitude >> Fraction) - 1, 0);
+        return std::ldexp(magnitude - (above_lowest << Fraction),
+                          above_lowest + 1 - bias - Fraction);
+    }
+
+    uint8_t bits_;
+};
+
+using e5m2_t = Float8<2, true>;
+using e4m3_t = Float8<3, false>;
+
 // Rounds to nearest even. Integers saturate, and take NaN as 0.
 template <class T>
 T narrow_to(double value) {
@@ -89,6 +133,8 @@ void visit_type(bnorm_data_type_t type, const Visitor &visit) {
         case bnorm_bf16: return visit(bf16_t{});
         case bnorm_f32: return visit(float{});
         case bnorm_f64: return visit(double{});
+        case bnorm_f8_e5m2: return visit(e5m2_t{});
+        case bnorm_f8_e4m3: return visit(e4m3_t{});
         case bnorm_s32: return visit(int32_t{});
         case bnorm_s8: return visit(int8_t{});
         case bnorm_u8: return visit(uint8_t{});
@@ -96,6 +142,11 @@ void visit_type(bnorm_data_type_t type, const Visitor &visit) {
     }
 }
 
+inline bool is_integer(bnorm_data_type_t type) {
+    return type == bnorm_s32 || type == bnorm_s8 || type == bnorm_u8;
+}
+
+// The 8-bit floats count as neither. Like s8 and u8, they only hold quantized data.
 inline bool is_float(bnorm_data_type_t type) {
     return type == bnorm_f16 || type == bnorm_bf16 || type == bnorm_f32 || type == bnorm_f64;
 }
@@ -115,9 +166,13 @@ inline void write_value(double value, void *array, bnorm_data_type_t type, bnorm
     });
 }
 
-// The largest finite value of a float type, or NaN for any other.
+// The largest finite value of a type that has a sign, or NaN for any other.
 inline double largest_of(bnorm_data_type_t type) {
     switch (type) {
+        case bnorm_s8: return INT8_MAX;
+        case bnorm_s32: return INT32_MAX;
+        case bnorm_f8_e5m2: return e5m2_t::largest();
+        case bnorm_f8_e4m3: return e4m3_t::largest();
         case bnorm_f16: return 65504;
         case bnorm_bf16: return 0x1.fep127;
         case bnorm_f32: return std::numeric_limits<float>::max();

@@ -29,6 +29,8 @@ const char *name_of(bnorm_data_type_t value) {
             BNORM_NAME(s8);
             BNORM_NAME(u8);
             BNORM_NAME(f64);
+            BNORM_NAME(f8_e5m2);
+            BNORM_NAME(f8_e4m3);
         default: return "unknown dt";
     }
 }

@@ -32,7 +32,7 @@ void append(std::string &text, Sizes sizes) {
 
 void append(std::string &text, FlagLetters letters) {
     // By bit. The first six are benchdnn's.
-    constexpr std::string_view by_bit = "GCHRAM..........PIUBF";
+    constexpr std::string_view by_bit = "GCHRAM..........PIUBFOX";
     for (size_t bit = 0; bit < by_bit.size(); ++bit) {
         if ((letters.flags >> bit & 1U) != 0) text += by_bit[bit];
     }

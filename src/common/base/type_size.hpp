@@ -13,6 +13,8 @@ static constexpr bnorm_dim_t size_of(bnorm_data_type_t type) {
         case bnorm_s32: return 4;
         case bnorm_bf16:
         case bnorm_f16: return 2;
+        case bnorm_f8_e5m2:
+        case bnorm_f8_e4m3:
         case bnorm_s8:
         case bnorm_u8: return 1;
         default: return 0;

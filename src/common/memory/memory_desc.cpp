@@ -39,7 +39,7 @@ MemoryDesc without_layout(int ndims, const dim_t *dims, bnorm_data_type_t type) 
             max_rank);
     require(dims != nullptr, "dims is null");
     require(size_of(type) != 0, "data_type is ", type,
-            "; it must be f16, bf16, f32, f64, s32, s8 or u8");
+            "; it must be f16, bf16, f32, f64, f8_e5m2, f8_e4m3, s32, s8 or u8");
     MemoryDesc md;
     md.ndims = ndims;
     md.type = type;

@@ -41,7 +41,7 @@ bnorm_data_type_t Problem::common_type() const {
 // The operands that follow the channels differ in their types alone, so any of them can tell.
 const MemoryDesc *Problem::channel_placement() const {
     if (space.groups) return nullptr;
-    for (const Operand *operand : {&variance, &inv_std, &summary, &scale, &shift}) {
+    for (const Operand *operand : {&variance, &inv_std, &summary, &result_scales, &scale, &shift}) {
         if (*operand && operand->axes == space.kept) return placement_of(*operand, space.channels);
     }
     return nullptr;
@@ -71,9 +71,11 @@ bool Problem::fills_padding() const {
             !std::all_of(recipe.steps.begin(), recipe.steps.end(), keeps_zeros));
 }
 
-std::array<const Memory *, 3> Problem::sums_of_nothing(const Arguments &args) const {
-    if (empty_statistics_are_zero) return {mean.in(args), variance.in(args), inv_std.in(args)};
-    return {diff_scale.in(args), diff_shift.in(args), summary.in(args)};
+std::array<const Memory *, 4> Problem::sums_of_nothing(const Arguments &args) const {
+    const Memory *scales = result_scales.in(args);
+    if (empty_statistics_are_zero)
+        return {mean.in(args), variance.in(args), inv_std.in(args), scales};
+    return {diff_scale.in(args), diff_shift.in(args), summary.in(args), scales};
 }
 
 double Problem::running_limit() const {

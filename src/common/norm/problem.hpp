@@ -46,7 +46,7 @@ struct Problem {
     // Whether the zeros in the padding of src give something else in the result.
     bool fills_padding() const;
     // With no elements there is nothing to do but to zero these outputs, some of which are null.
-    std::array<const Memory *, 3> sums_of_nothing(const Arguments &args) const;
+    std::array<const Memory *, 4> sums_of_nothing(const Arguments &args) const;
     // The size past which running statistics keep their old values, or 0 if there is none.
     double running_limit() const;
 
@@ -71,6 +71,14 @@ struct Problem {
     Operand shift;
     Operand diff_scale;
     Operand diff_shift;
+
+    // Engines find the elements of these by the numbers of their channels and positions.
+    Operand addend;
+    Operand bias;
+    Operand sum;            // Of those two and src.
+    Operand diff_sum;       // The backward pass adds it to the result.
+    Operand validity;       // Where it is 0, an element plays no part and its results are 0.
+    Operand result_scales;  // An output, with the f32 scale that each channel was divided by.
 };
 
 // 0 without running statistics.

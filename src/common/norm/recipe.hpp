@@ -23,7 +23,8 @@ struct Step {
 using Steps = std::vector<Step>;
 static_assert(int{max_step_operands} == attribute_slots);
 
-// Each value is normalized, scaled and shifted. Then any residual is added, and the steps follow.
+// Any addend and bias go into src first. Each value is then normalized, scaled and shifted. Any
+// residual is added, the steps follow, and the last thing is to divide by a channel's own scale.
 // The backward pass has the recipe of the forward one, with at most an activation for its steps.
 struct Recipe {
     // The first step, unless that has an operand. A mask is about this one.
@@ -36,7 +37,13 @@ struct Recipe {
     double epsilon = 0;
     bool running_variance_is_unbiased = false;
     bool running_statistics_stay_finite = false;
+    // The types to which the sum and the normalized value are rounded. Each is undef unless it is
+    // narrower than the arithmetic.
+    bnorm_data_type_t sum_rounding = bnorm_data_type_undef;
+    bnorm_data_type_t normalized_rounding = bnorm_data_type_undef;
+    bool adds_one_to_scale = false;
     Steps steps;
+    Quantization quantization{};
 };
 
 }  // namespace bnorm::impl

@@ -133,7 +133,13 @@ FORMULA real combined(int kind, real y, real operand, real held, real alpha, rea
         case step_equal: return y == operand ? CONSTANT(1.0) : 0;
         case step_unequal: return y != operand ? CONSTANT(1.0) : 0;
         case step_accumulate: return fma(alpha, operand - beta, y);
+        case step_scale: return y * (alpha + operand);
         case step_select: return operand != 0 ? y : held;
         default: return operand;
     }
+}
+
+// A channel's scale, from its largest magnitude.
+FORMULA real scale_for(real size, struct Quantization q) {
+    return at_least(at_most(size, (real)q.upper_bound) / q.largest, (real)q.smallest_scale);
 }

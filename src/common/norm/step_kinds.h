@@ -47,12 +47,20 @@ enum StepKind {
     step_equal,
     step_unequal,
     step_accumulate,
+    step_scale,
     step_hold,  // Leaves the value alone, and keeps the operand for a selection that follows.
     step_select,
 
     step_kinds,
     first_without_gradient = step_tanh,
     first_with_operand = step_add,
+};
+
+// What turns the largest magnitude of a channel into its scale.
+struct Quantization {
+    float upper_bound;
+    float largest;  // Of the result's type.
+    float smallest_scale;
 };
 
 // The most operands that the steps of one primitive may have.

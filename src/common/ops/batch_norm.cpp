@@ -24,12 +24,13 @@ BatchNorm::BatchNorm(Engine &engine, const Request &request)
     settle_running_statistics();
     refuse_contradictions();
     accept_attributes(name_, {Extra::post_ops, Extra::reduced_axes, Extra::parameter_types,
-                              Extra::epsilon, Extra::phase});
+                              Extra::epsilon, Extra::phase, Extra::mask});
     settle_parameters();
     settle_recipe();
     if (problem_.backward) settle_backward_mask(request.hint_fwd_pd);
     if (is_training() && problem_.phase != bnorm_phase_reduce) settle_forward_mask();
     list_arguments();
+    take_fusions();
     check_recomputation(request.hint_fwd_pd);
 }
 

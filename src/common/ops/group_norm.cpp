@@ -15,11 +15,12 @@ AxisSet all_but_first_two(int rank) { return AxisSet((1U << rank) - 1).reset(0).
 
 GroupNorm::GroupNorm(Engine &engine, const Request &request, dim_t groups)
     : Normalization(engine, request,
-                    {"group normalization", group_norm_flags, all_but_first_two, Bytes::s8_and_u8}),
+                    {"group normalization", group_norm_flags, all_but_first_two, Bytes::all}),
       groups_(groups) {
     settle_running_statistics();
-    accept_attributes(name_, {Extra::post_ops, Extra::scales, Extra::reduced_axes,
-                              Extra::parameter_types, Extra::epsilon});
+    accept_attributes(name_,
+                      {Extra::post_ops, Extra::scales, Extra::reduced_axes, Extra::parameter_types,
+                       Extra::epsilon, Extra::residual, Extra::mask});
     settle_groups();
     settle_parameters();
     settle_steps();
@@ -31,6 +32,7 @@ GroupNorm::GroupNorm(Engine &engine, const Request &request, dim_t groups)
     take_statistics();
     take_scale_and_shift();
     take_running_statistics();
+    take_fusions();
 }
 
 void GroupNorm::settle_groups() {

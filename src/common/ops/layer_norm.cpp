@@ -16,10 +16,11 @@ AxisSet last_axis(int rank) { return AxisSet().set(rank - 1); }
 LayerNorm::LayerNorm(Engine &engine, const Request &request, const MemoryDesc *stat_desc,
                      bnorm_data_type_t scale_shift_type, bnorm_data_type_t diff_scale_shift_type)
     : Normalization(engine, request,
-                    {"layer normalization", layer_norm_flags, last_axis, Bytes::s8_and_u8}) {
+                    {"layer normalization", layer_norm_flags, last_axis, Bytes::all}) {
     settle_statistics(stat_desc);
-    accept_attributes(name_, {Extra::post_ops, Extra::scales, Extra::reduced_axes, Extra::epsilon,
-                              Extra::variance_mode});
+    accept_attributes(
+        name_, {Extra::post_ops, Extra::scales, Extra::reduced_axes, Extra::epsilon,
+                Extra::variance_mode, Extra::residual, Extra::normalized_type, Extra::row_scales});
     problem_.parameter_axes = problem_.space.reduced;
     weights_ = weights_of(scale_shift_type, "scale_shift_data_type");
     diff_weights_ = weights_of(diff_scale_shift_type, "diff_scale_shift_data_type");
@@ -36,6 +37,7 @@ LayerNorm::LayerNorm(Engine &engine, const Request &request, const MemoryDesc *s
     take_data();
     take_statistics();
     take_scale_and_shift();
+    take_fusions();
 }
 
 void LayerNorm::settle_statistics(const MemoryDesc *stat_desc) {

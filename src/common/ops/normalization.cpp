@@ -41,7 +41,7 @@ Normalization::Normalization(Engine &engine, const Request &request, const Rules
     problem_.engine = &engine;
     problem_.backward = request.backward;
     check_pass(request.backward, pass_);
-    require_flags(flags_, rules.flags, name_);
+    require_flags(flags_, rules.flags | fusion_flags, name_);
     problem_.recipe.statistics_are_given = has(bnorm_use_global_stats);
     problem_.recipe.epsilon = settle_epsilon(request.epsilon);
     settle_tensors(request, rules);
@@ -73,14 +73,14 @@ void Normalization::settle_tensors(const Request &request, const Rules &rules) {
     require_writable(result_, result.name);
     if (request.backward) diff_dst_ = or_layout_of(diff_dst.md, src_);
 
-    const bool quantizes = rules.bytes == Bytes::s8_and_u8;
+    const bool quantizes = rules.bytes == Bytes::all;
     const bool takes_s8 = !request.backward && (quantizes || has(bnorm_use_global_stats));
     for (const NamedTensor &tensor : {src, result, diff_dst}) {
         const bnorm_data_type_t type = tensor.md.type;
         require_support(
-            is_float(type) || (takes_s8 && (type == bnorm_s8 || (type == bnorm_u8 && quantizes))),
+            is_float(type) || (takes_s8 && (quantizes ? size_of(type) == 1 : type == bnorm_s8)),
             tensor.name, " has type ", type, "; ", name_, " takes f32, bf16, f16 and f64, and ",
-            quantizes ? "s8 and u8 forward" : "s8 forward with given statistics");
+            quantizes ? "s8, u8, f8_e4m3 and f8_e5m2 forward" : "s8 forward with given statistics");
     }
 }
 
@@ -109,8 +109,10 @@ void Normalization::settle_running_statistics() {
 }
 
 void Normalization::settle_arithmetic() {
+    const ResidualDescs &added = attributes().added;
     for (const bnorm_data_type_t type : {src_.type, result_.type, diff_dst_.type, statistics_.type,
-                                         weights_.type, diff_weights_.type, running_.type}) {
+                                         weights_.type, diff_weights_.type, running_.type,
+                                         added.residual.type, added.bias.type, added.sum.type}) {
         problem_.wide = problem_.wide || type == bnorm_f64;
     }
     for (const PostOp &op : attributes().post_ops.entries)
@@ -236,7 +238,7 @@ std::string Normalization::describe() const {
     if (problem_.backward) text += concat("; diff_dst ", diff_dst_);
     text += concat(problem_.backward ? "; diff_src " : "; dst ", result_, ",flags ",
                    FlagLetters{flags_});
-    text += describe_steps();
+    text += describe_fusions() + describe_steps();
     if (attributes().reduced_axes) {
         text += " axes";
         for (int axis = 0; axis < src_.ndims; ++axis) {

@@ -13,6 +13,8 @@ namespace bnorm::impl {
 constexpr unsigned running_flags =
     bnorm_update_running_stats | bnorm_unbiased_running_variance | bnorm_keep_running_stats_finite;
 
+constexpr unsigned fusion_flags = bnorm_add_one_to_scale | bnorm_use_unrounded_sum;
+
 class Normalization : public SteppedOperation {
 public:
     // The arguments of the C functions, with the names that messages use.
@@ -41,7 +43,7 @@ public:
 
 protected:
     // Which forward passes take 8-bit data.
-    enum class Bytes { s8_with_given_statistics, s8_and_u8 };
+    enum class Bytes { s8_with_given_statistics, all };
 
     struct Rules {
         const char *name;
@@ -75,6 +77,8 @@ protected:
     void take_statistics();
     void take_scale_and_shift();
     void take_running_statistics();
+    // What the attributes and flags fuse around the statistics.
+    void take_fusions();
 
     const char *name_;
     bnorm_prop_kind_t pass_;
@@ -91,6 +95,11 @@ protected:
 private:
     void settle_tensors(const Request &request, const Rules &rules);
     void settle_axes(const Rules &rules);
+    void take_residual();
+    void take_row_scales();
+    void take_mask();
+    bnorm_data_type_t rounding_to(bnorm_data_type_t type) const;
+    std::string describe_fusions() const;
     bool reads_statistics() const { return problem_.backward || has(bnorm_use_global_stats); }
     // The layout of a vector that has a value for each channel, or for each group.
     const MemoryDesc &as_statistic(const MemoryDesc &vector);

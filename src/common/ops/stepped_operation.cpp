@@ -119,8 +119,7 @@ Operand SteppedOperation::take_operand(int id, MemoryDesc &md, const MemoryDesc 
         broadcasts = !axes[axis] || md.dims[axis] == dst.dims[axis];
     }
     require(broadcasts, name, " is ", md,
-            "; it must have the rank of dst, and each size must be 1 "
-            "or that of dst, ",
+            "; it must have the rank of dst, and each size must be 1 or that of dst, ",
             dst.sizes());
     if (md.kind == bnorm_format_kind_any) md = layout_for(md, dst);
     return {take(id, Access::input, Match::tensor, md), keep(stretch(md, dst)), axes};
@@ -149,7 +148,7 @@ void SteppedOperation::add_zero_point(Steps &steps, StepKind kind, int argument,
                                       const MemoryDesc &data) {
     const auto mask = attributes().zero_point_masks.find(argument);
     if (mask == attributes().zero_point_masks.end()) return;
-    require(!is_float(data.type), "attr has a zero point for ", ArgumentName{argument},
+    require(is_integer(data.type), "attr has a zero point for ", ArgumentName{argument},
             ", whose type is ", data.type, "; only integers have one");
     steps.push_back(
         {{kind, 0, 0, 0},

@@ -24,11 +24,13 @@ protected:
     void add_scale(Steps &steps, StepKind kind, int argument, const MemoryDesc &data);
     void add_zero_point(Steps &steps, StepKind kind, int argument, const MemoryDesc &data);
 
+    // Lists an input that broadcasts to dst. It settles a format of `any`.
+    Operand take_operand(int id, MemoryDesc &md, const MemoryDesc &dst);
+
     // For verbose output.
     std::string describe_steps() const;
 
 private:
-    Operand take_operand(int id, MemoryDesc &md, const MemoryDesc &dst);
     Operand take_quantity(int id, int mask, bnorm_data_type_t type, const MemoryDesc &data);
 
     std::forward_list<MemoryDesc> layouts_;

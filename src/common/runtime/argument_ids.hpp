@@ -22,7 +22,8 @@ inline constexpr ArgumentId argument_ids[] = {
     BNORM_ID(DIFF_DST), BNORM_ID(DIFF_SCALE), BNORM_ID(DIFF_SHIFT), BNORM_ID(INV_STD),
     BNORM_ID(RUNNING_MEAN), BNORM_ID(RUNNING_VARIANCE), BNORM_ID(BATCH_WEIGHT), BNORM_ID(MOMENTS),
     BNORM_ID(SHARD_MOMENTS), BNORM_ID(GRADIENT_SUMS), BNORM_ID(FOLDED_WEIGHTS),
-    BNORM_ID(FOLDED_BIAS), BNORM_ID(SRC_2),
+    BNORM_ID(FOLDED_BIAS), BNORM_ID(SRC_2), BNORM_ID(RESIDUAL), BNORM_ID(SUM),
+    BNORM_ID(DIFF_SUM), BNORM_ID(ROW_SCALES), BNORM_ID(MASK),
 };
 #undef BNORM_ID
 // clang-format on
@@ -39,7 +40,7 @@ constexpr bool is_for_attribute(int id) {
 
 // The place of an argument in that list, or 0. Unrolled, it costs nothing for a constant.
 [[gnu::always_inline]] constexpr int slot_of(int id) {
-#pragma GCC unroll 32
+#pragma GCC unroll 64
     for (int slot = 1; slot < fixed_slots; ++slot) {
         if (argument_ids[slot].id == id) return slot;
     }

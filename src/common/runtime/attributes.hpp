@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <map>
 #include <optional>
 #include <vector>
@@ -36,6 +37,13 @@ struct ParameterTypes {
     bnorm_data_type_t running_stats = bnorm_data_type_undef;
 };
 
+// Each is the zero descriptor if its tensor is left out.
+struct ResidualDescs {
+    MemoryDesc residual;
+    MemoryDesc bias;
+    MemoryDesc sum;
+};
+
 }  // namespace bnorm::impl
 
 struct bnorm_post_ops {
@@ -54,6 +62,11 @@ struct bnorm_primitive_attr {
     std::optional<double> epsilon;
     bnorm_phase_t phase = bnorm_phase_all;
     bnorm_variance_mode_t variance_mode = bnorm_variance_two_step;
+    bnorm::impl::ResidualDescs added;
+    bnorm_data_type_t normalized_type = bnorm_data_type_undef;
+    bool has_row_scales = false;
+    float upper_bound = INFINITY;
+    bnorm::impl::MemoryDesc mask;
 };
 
 namespace bnorm::impl {

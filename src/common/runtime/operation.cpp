@@ -37,17 +37,25 @@ void Operation::accept_attributes(const char *operation, std::initializer_list<E
     refuse(Extra::epsilon, attr.epsilon.has_value(), "an epsilon");
     refuse(Extra::phase, attr.phase != bnorm_phase_all, "a phase");
     refuse(Extra::variance_mode, attr.variance_mode != bnorm_variance_two_step, "a variance mode");
+    const auto decline = [&](Extra extra, bool is_set, const char *name) {
+        require_support(!is_set || !unknown(extra), "attr has ", name, "; ", operation,
+                        " takes none");
+    };
     const auto check_masks = [&](Extra extra, const Masks &masks, const char *name) {
+        decline(extra, !masks.empty(), name);
         for (const auto &[argument, mask] : masks) {
-            require_support(!unknown(extra), "attr has ", name, "; ", operation, " takes none");
             require_support(argument == BNORM_ARG_SRC || argument == BNORM_ARG_DST, "attr has ",
                             name, " for the argument ", argument, "; only src and dst have them");
         }
     };
     check_masks(Extra::scales, attr.scale_masks, "scales");
     check_masks(Extra::zero_points, attr.zero_point_masks, "zero points");
-    require_support(attr.post_ops.entries.empty() || !unknown(Extra::post_ops),
-                    "attr has post-ops; ", operation, " takes none");
+    decline(Extra::post_ops, !attr.post_ops.entries.empty(), "post-ops");
+    decline(Extra::residual, attr.added.residual.ndims > 0, "a residual");
+    decline(Extra::normalized_type, attr.normalized_type != bnorm_data_type_undef,
+            "a normalized type");
+    decline(Extra::row_scales, attr.has_row_scales, "row scales");
+    decline(Extra::mask, attr.mask.ndims > 0, "a mask");
 }
 
 double Operation::settle_epsilon(float epsilon) const {

@@ -63,7 +63,11 @@ protected:
         parameter_types,
         epsilon,
         phase,
-        variance_mode
+        variance_mode,
+        residual,
+        normalized_type,
+        row_scales,
+        mask
     };
 
     // Fails if any was set that is not among `known`.

@@ -1,5 +1,8 @@
 #include "cpu/copy/window.hpp"
 
+#include <cstring>
+#include <utility>
+
 namespace bnorm::impl::cpu {
 namespace {
 
@@ -51,6 +54,22 @@ void Window::write(const MemoryDesc &layout, void *tensor, StoreStage store, con
     void *direct = as_it_lies(*this, layout, tensor);
     store(values, direct ? direct : room, elements_of(*this), streaming && direct);
     if (direct == nullptr) copy(layout, tensor, room, Direction::into_tensor);
+}
+
+void Window::zero(const MemoryDesc &layout, void *tensor) const {
+    for_each_matrix(layout, [&](Stretch down, Stretch along) {
+        if (along.tensor_stride != 1 || along.count == 1) std::swap(down, along);
+        if (along.tensor_stride == 1 && down.tensor_stride == along.count)
+            along.count *= std::exchange(down.count, 1);
+        const dim_t piece = along.tensor_stride == 1 ? along.count : 1;
+        const Array first = Array{tensor, layout.type} + (down.in_tensor + along.in_tensor);
+        for (dim_t i = 0; i < down.count; ++i) {
+            for (dim_t j = 0; j < along.count; j += piece) {
+                std::memset((first + (i * down.tensor_stride + j * along.tensor_stride)).data, 0,
+                            piece * size_of(layout.type));
+            }
+        }
+    });
 }
 
 }  // namespace bnorm::impl::cpu

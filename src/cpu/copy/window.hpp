@@ -65,6 +65,9 @@ struct Window {
     void write(const MemoryDesc &layout, void *tensor, StoreStage store, const void *values,
                void *room, bool streaming = false) const;
 
+    // Sets its elements of the tensor to zero.
+    void zero(const MemoryDesc &layout, void *tensor) const;
+
     const CopyKernels &kernels;
     Side channels;
     Side positions;

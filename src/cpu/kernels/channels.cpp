@@ -160,7 +160,7 @@ public:
         // The moments of a whole batch bring their own counts.
         double correction[channel_batch];
         const auto correct = [&](double count) {
-            return count == 0 ? 0 : v.unbiased && count > 1 ? count / (count - 1) : 1;
+            return count == 0 ? 0 : variance_correction(count, v.unbiased);
         };
         if (v.phase == bnorm_phase_apply) {
             const Input<double> count(v.summary[0], at);

@@ -18,6 +18,11 @@ static constexpr Moments moved_by(double step, Moments sums, double count) {
     return {first, sums.second + step * (sums.first + first)};
 }
 
+// The factor of a batch's variance in the running statistics.
+static constexpr double variance_correction(double count, bool unbiased) {
+    return unbiased && count > 1 ? count / (count - 1) : 1;
+}
+
 static inline float square_root(float value) { return __builtin_sqrtf(value); }
 static inline double square_root(double value) { return __builtin_sqrt(value); }
 

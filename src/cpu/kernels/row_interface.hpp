@@ -33,10 +33,12 @@ struct RowBatch {
     Rows src;
     Rows diff_dst;
     Rows result;
+    Rows addend;  // For `add`, or for the result of a backward pass. The narrow kernels take none.
     // In the order that `arrange` gives. The shift may be null.
     const float *scale;
     const float *shift;
-    dim_t first_value;  // The index of the first row in RowValues.
+    bnorm_data_type_t rounding;  // Of the normalized values: bf16, f16 or undef.
+    dim_t first_value;           // The index of the first row in RowValues.
     Reach reach;
     float
         *room[2];  // Each for a pack more than the batch if it is narrow, or a vector for each row.
@@ -69,6 +71,7 @@ struct RowKernels {
     void (*sum_parameters)(const RowBatch &, const RowValues &, double *shift, double *scale);
     RowKernel forward;
     RowKernel backward;
+    RowKernel add;  // Writes src + addend + shift.
     // Puts a value for each position into the order of the lanes, or is null if that is their own.
     void (*arrange)(const float *values, dim_t length, float *arranged);
 };
@@ -99,7 +102,10 @@ struct RowTables {
     ByType<RowKernels> wide;
     ByType<RowKernels> narrow;  // For rows that share a vector.
     ByType<RowKernels> to_s8;   // Wide and forward, and they need a shift.
-    dim_t longest_narrow;       // The lanes of a vector.
+    ByType<RowKernels> to_f32;  // Wide and forward.
+    // The kernel that multiplies rows of f32 by their `inv_std`, and writes them as an 8-bit type.
+    RowKernel (*quantizer_for)(bnorm_data_type_t);
+    dim_t longest_narrow;  // The lanes of a vector.
     const RowMath &math;
 };
 

@@ -30,11 +30,13 @@ struct Cursor {
         : src(start_of(batch.src, row)),
           diff_dst(start_of(batch.diff_dst, row)),
           result(start_of<ResultElement>(batch.result, row)),
+          addend(start_of(batch.addend, row)),
           scale(batch.scale),
           shift(batch.shift),
           next_src(batch.src.ahead),
           next_diff_dst(batch.diff_dst.ahead),
-          next_result(batch.result.ahead) {}
+          next_result(batch.result.ahead),
+          next_addend(batch.addend.ahead) {}
 
     template <class Stored = Element>
     BNORM_INLINE static Stored *start_of(const Rows &tensor, dim_t row) {
@@ -44,11 +46,13 @@ struct Cursor {
     const Element *src;
     const Element *diff_dst;
     ResultElement *result;
+    const Element *addend;
     const float *scale;
     const float *shift;
     dim_t next_src;
     dim_t next_diff_dst;
     dim_t next_result;
+    dim_t next_addend;
 };
 
 // One pack of each tensor, and of scale and shift.
@@ -56,6 +60,10 @@ template <class Format, class Count, bool is_padded>
 struct Place {
     BNORM_INLINE Floats src() const { return Format::load(row.src + index, count); }
     BNORM_INLINE Floats diff_dst() const { return Format::load(row.diff_dst + index, count); }
+    BNORM_INLINE Floats addend() const {
+        prefetch_pack(row.addend, row.next_addend + index);
+        return Format::load(row.addend + index, count);
+    }
     BNORM_INLINE Floats scale() const { return by_position(row.scale); }
     BNORM_INLINE Floats shift() const { return by_position(row.shift); }
 
@@ -65,8 +73,7 @@ struct Place {
         return pack;
     }
 
-    template <bool streaming>
-    BNORM_INLINE void store(const Floats &pack) const {
+    BNORM_INLINE void store(const Floats &pack, bool streaming) const {
         if (!streaming) prefetch_pack(row.result, row.next_result + index);
         ResultOf<Format>::store(pack, row.result + index, count, streaming);
     }
@@ -170,41 +177,91 @@ struct ParameterGradients {
     Floats gain;
 };
 
-template <bool streaming, bool shifts>
+// What a step that writes knows when it is compiled. It finds out the rest as it goes.
+enum class Known { no, yes, not_yet };
+
+template <Known known>
+BNORM_INLINE inline bool holds(bool at_run_time) {
+    return known == Known::not_yet ? at_run_time : known == Known::yes;
+}
+
+template <Known streams, Known shifts, Known rounds>
 struct ForwardRow {
     template <class Of>
-    BNORM_INLINE ForwardRow(const Coefficients<float[RowValues::size]> &c, const Of &of)
-        : coefficients{of(c.origin), of(c.gain), of(c.offset), zeros<float>(), zeros<float>()} {}
+    BNORM_INLINE ForwardRow(const RowBatch &batch, const RowValues &values, const Of &of)
+        : coefficients{of(values.coefficients.origin), of(values.coefficients.gain),
+                       of(values.coefficients.offset), zeros<float>(), zeros<float>()},
+          rounding(batch.rounding),
+          streaming(holds<streams>(batch.reach == Reach::memory)) {}
 
     template <class At>
     BNORM_INLINE void operator()(const At &at) const {
         at.prefetch_src();
-        const Floats y = normalize(at.src(), coefficients);
-        if constexpr (shifts) {
-            at.template store<streaming>(multiply_add(y, at.scale(), at.shift()));
+        Floats y = normalize(at.src(), coefficients);
+        if (holds<rounds>(rounding == bnorm_bf16)) y = rounded_to_bf16(y);
+        if (holds<rounds>(rounding == bnorm_f16)) y = rounded_to_f16(y);
+        if (holds<shifts>(at.row.shift != nullptr)) {
+            y = multiply_add(y, at.scale(), at.shift());
         } else {
-            at.template store<streaming>(y * at.scale());
+            y = y * at.scale();
         }
+        at.store(y, streaming);
     }
 
     Coefficients<Floats> coefficients;
+    bnorm_data_type_t rounding;
+    bool streaming;
 };
 
-template <bool streaming>
+using AnyForwardRow = ForwardRow<Known::not_yet, Known::not_yet, Known::not_yet>;
+
+template <Known streams, bool adds>
 struct BackwardRow {
     template <class Of>
-    BNORM_INLINE BackwardRow(const Coefficients<float[RowValues::size]> &c, const Of &of)
-        : coefficients{of(c.origin), of(c.gain), of(c.offset), of(c.slope), zeros<float>()} {}
+    BNORM_INLINE BackwardRow(const RowBatch &batch, const RowValues &values, const Of &of)
+        : coefficients{of(values.coefficients.origin), of(values.coefficients.gain),
+                       of(values.coefficients.offset), of(values.coefficients.slope),
+                       zeros<float>()},
+          streaming(holds<streams>(batch.reach == Reach::memory)) {}
 
     template <class At>
     BNORM_INLINE void operator()(const At &at) const {
         at.prefetch_diff_dst();
         Coefficients<Floats> own = coefficients;
         own.weight = at.scale();
-        at.template store<streaming>(src_gradient(at.diff_dst(), at.src(), own));
+        Floats diff_src = src_gradient(at.diff_dst(), at.src(), own);
+        if constexpr (adds) diff_src = diff_src + at.addend();
+        at.store(diff_src, streaming);
     }
 
     Coefficients<Floats> coefficients;
+    bool streaming;
+};
+
+struct AddingRow {
+    template <class Of>
+    BNORM_INLINE AddingRow(const RowBatch & /*batch*/, const RowValues & /*values*/,
+                           const Of & /*of*/) {}
+
+    template <class At>
+    BNORM_INLINE void operator()(const At &at) const {
+        Floats sum = at.src() + at.addend();
+        if (at.row.shift) sum = sum + at.shift();
+        at.store(sum, false);
+    }
+};
+
+struct ScaledRow {
+    template <class Of>
+    BNORM_INLINE ScaledRow(const RowBatch & /*batch*/, const RowValues &values, const Of &of)
+        : factor(of(values.inv_std)) {}
+
+    template <class At>
+    BNORM_INLINE void operator()(const At &at) const {
+        at.store(at.src() * factor, false);
+    }
+
+    Floats factor;
 };
 
 }  // namespace bnorm::impl::cpu::BNORM_TARGET

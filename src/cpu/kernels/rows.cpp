@@ -1,6 +1,7 @@
 // Kernels for batches of rows. A wide row takes whole packs, and narrow rows share a vector.
 #include "cpu/kernels/row_steps.hpp"
 #include "cpu/kernels/tables.hpp"
+#include "cpu/simd/float8.hpp"
 
 namespace bnorm::impl::cpu::BNORM_TARGET {
 namespace {
@@ -151,15 +152,14 @@ struct WideRows {
         const dim_t whole = whole_packs_in(batch.length) * lanes;
         const auto rest = static_cast<int>(batch.length - whole);
         for (dim_t row = 0; whole > 0 && row < batch.rows; ++row) {
-            const Step step(values.coefficients, Of{batch.first_value + row});
+            const Step step(batch, values, Of{batch.first_value + row});
             const Cursor<Format> cursor(batch, row);
             dim_t i = 0;
             do step(place(cursor, i, Whole()));
             while ((i += lanes) < whole);
         }
         for (dim_t row = 0; rest > 0 && row < batch.rows; ++row)
-            Step(values.coefficients,
-                 Of{batch.first_value + row})(place({batch, row}, whole, rest));
+            Step(batch, values, Of{batch.first_value + row})(place({batch, row}, whole, rest));
     }
 
     // Streamed stores must start on vectors. A partial pack is not streamed, and would then wait
@@ -177,6 +177,7 @@ struct WideRows {
     }
 
     static constexpr bool arranges = Format::order != Order::linear;
+    static constexpr bool adds = true;
 
 private:
     struct Of {
@@ -245,7 +246,7 @@ public:
         const RowBatch batch = given;
         const NarrowRows rows(batch);
         for (dim_t i = 0; i < rows.elements_; i += lanes)
-            Step(values.coefficients, rows.of(i))(rows.place(i));
+            Step(batch, values, rows.of(i))(rows.place(i));
     }
 
     static bool can_stream(const RowBatch &batch) { return is_on_vectors(batch.result.data); }
@@ -259,6 +260,7 @@ public:
     }
 
     static constexpr bool arranges = true;
+    static constexpr bool adds = false;
 
 private:
     // Otherwise two vectors hold the even and the odd elements of the same rows.
@@ -309,22 +311,47 @@ bool streams(const RowBatch &batch) {
     return batch.reach == Reach::memory && Family::can_stream(batch);
 }
 
-template <class Family, bool shifts>
+// For a step that reads the batch's reach to know whether it streams.
+template <class Family, class Step>
+void apply_as_aligned(const RowBatch &batch, RowValues &values) {
+    RowBatch own = batch;
+    if (!streams<Family>(batch)) own.reach = Reach::far;
+    Family::template apply<Step>(own, values);
+}
+
+template <class Family, Known shifts>
 void forward_with(const RowBatch &batch, RowValues &values) {
     if (streams<Family>(batch))
-        return Family::template apply<ForwardRow<true, shifts>>(batch, values);
-    Family::template apply<ForwardRow<false, shifts>>(batch, values);
+        return Family::template apply<ForwardRow<Known::yes, shifts, Known::no>>(batch, values);
+    Family::template apply<ForwardRow<Known::no, shifts, Known::no>>(batch, values);
 }
 
 template <class Family>
 void forward(const RowBatch &batch, RowValues &values) {
-    (batch.shift ? forward_with<Family, true> : forward_with<Family, false>)(batch, values);
+    if (batch.rounding != bnorm_data_type_undef)
+        return apply_as_aligned<Family, AnyForwardRow>(batch, values);
+    if (batch.shift) return forward_with<Family, Known::yes>(batch, values);
+    forward_with<Family, Known::no>(batch, values);
 }
 
 template <class Family>
 void backward(const RowBatch &batch, RowValues &values) {
-    if (streams<Family>(batch)) return Family::template apply<BackwardRow<true>>(batch, values);
-    Family::template apply<BackwardRow<false>>(batch, values);
+    if constexpr (Family::adds) {
+        if (batch.addend.data)
+            return apply_as_aligned<Family, BackwardRow<Known::not_yet, true>>(batch, values);
+    }
+    if (streams<Family>(batch))
+        return Family::template apply<BackwardRow<Known::yes, false>>(batch, values);
+    Family::template apply<BackwardRow<Known::no, false>>(batch, values);
+}
+
+template <class Family>
+constexpr RowKernel adder() {
+    if constexpr (Family::adds) {
+        return Family::template apply<AddingRow>;
+    } else {
+        return nullptr;
+    }
 }
 
 template <class Family>
@@ -335,37 +362,67 @@ constexpr RowKernels kernels{Family::template sum<Average>,
                              Family::sum_parameters,
                              forward<Family>,
                              backward<Family>,
+                             adder<Family>(),
                              Family::arranges ? Family::arrange_values : nullptr};
 
+#if defined(BNORM_ONLY_BF16_RESULTS)
+
+template <template <class> class Family>
+constexpr ByType<RowKernels> for_each_type{{}, kernels<Family<Bf16>>, {}, {}, {}};
+constexpr ByType<RowKernels> to_s8{};
+constexpr ByType<RowKernels> to_f32{};
+RowKernel quantizer_for(bnorm_data_type_t /*type*/) { return nullptr; }
+
+#else
+
+template <template <class> class Family>
+constexpr ByType<RowKernels> for_each_type{
+    kernels<Family<F32>>, kernels<Family<Bf16>>, kernels<Family<F16>>, {}, {}};
+
 // The sums are those of the type's usual kernels. `Linear` is the same type.
-template <class Format, class Linear>
-constexpr RowKernels quantizing_kernels() {
+template <class Format, class Linear, class Result>
+constexpr RowKernels converting() {
+    using Family = WideRows<Converting<Linear, Result>>;
     RowKernels own = kernels<WideRows<Format>>;
-    own.forward = WideRows<Converting<Linear, S8>>::template apply<ForwardRow<false, true>>;
+    own.backward = own.add = nullptr;
     own.arrange = nullptr;
+    if constexpr (hwy::IsSame<Result, F32>()) {
+        own.forward = apply_as_aligned<Family, AnyForwardRow>;
+        own.add = adder<Family>();
+    } else {
+        own.forward = Family::template apply<ForwardRow<Known::no, Known::yes, Known::no>>;
+    }
     return own;
 }
 
-constexpr ByType<RowKernels> to_s8() {
-#if defined(BNORM_ONLY_BF16_RESULTS)
-    return {};
-#else
-    return {quantizing_kernels<F32, F32>(), quantizing_kernels<Bf16, LinearBf16>(), {}, {}, {}};
-#endif
+constexpr ByType<RowKernels> to_s8{
+    converting<F32, F32, S8>(), converting<Bf16, LinearBf16, S8>(), {}, {}, {}};
+
+constexpr ByType<RowKernels> to_f32{kernels<WideRows<F32>>,
+                                    converting<Bf16, LinearBf16, F32>(),
+                                    converting<F16, LinearF16, F32>(),
+                                    {},
+                                    {}};
+
+RowKernel quantizer_for(bnorm_data_type_t type) {
+    switch (type) {
+        case bnorm_s8: return WideRows<Converting<F32, S8>>::apply<ScaledRow>;
+        case bnorm_f8_e4m3: return WideRows<Converting<F32, E4m3>>::apply<ScaledRow>;
+        case bnorm_f8_e5m2: return WideRows<Converting<F32, E5m2>>::apply<ScaledRow>;
+        default: return nullptr;
+    }
 }
 
-template <template <class> class Family>
-constexpr ByType<RowKernels> for_each_type() {
-#if defined(BNORM_ONLY_BF16_RESULTS)
-    return {{}, kernels<Family<Bf16>>, {}, {}, {}};
-#else
-    return {kernels<Family<F32>>, kernels<Family<Bf16>>, kernels<Family<F16>>, {}, {}};
 #endif
-}
 
 }  // namespace
 
-const RowTables row_kernels{for_each_type<WideRows>(), for_each_type<NarrowRows>(), to_s8(), width,
+const RowTables row_kernels{for_each_type<WideRows>,
+                            for_each_type<NarrowRows>,
+                            to_s8,
+                            to_f32,
+                            quantizer_for,
+                            width,
                             row_math};
 
 }  // namespace bnorm::impl::cpu::BNORM_TARGET

@@ -1,20 +1,21 @@
 // The stages: loading and storing each type, and the masks of rectifiers.
 #include "cpu/kernels/tables.hpp"
-#include "cpu/simd/formats.hpp"
+#include "cpu/simd/float8.hpp"
 
 namespace bnorm::impl::cpu::BNORM_TARGET {
 namespace {
 
 // The values of a reorder are no result of arithmetic, so a NaN among them may be signaling.
-struct AnyBf16 : LinearBf16 {
+template <class Format>
+struct Quieting : Format {
     template <class Count>
-    BNORM_STEP static void store(const Pack<float> &pack, Element *to, Count count,
+    BNORM_STEP static void store(const Pack<float> &pack, typename Format::Element *to, Count count,
                                  bool streaming) {
         const Vector quiet_bit = hn::BitCast(FloatTag(), hn::Set(WordTag(), 0x400000));
         const Pack<float> quiet = make_pack<float>([&](int k) {
             return hn::IfThenElse(hn::Eq(pack[k], pack[k]), pack[k], hn::Or(pack[k], quiet_bit));
         });
-        LinearBf16::store(quiet, to, count, streaming);
+        Format::store(quiet, to, count, streaming);
     }
 };
 
@@ -125,8 +126,10 @@ Conversions conversions_of(bnorm_data_type_t type) {
     switch (type) {
         case bnorm_f64: return conversions<Real, F64>();
         case bnorm_f32: return conversions<Real, F32>();
-        case bnorm_bf16: return conversions<Real, AnyBf16>();
+        case bnorm_bf16: return conversions<Real, Quieting<LinearBf16>>();
         case bnorm_f16: return conversions<Real, LinearF16>();
+        case bnorm_f8_e5m2: return conversions<Real, Quieting<E5m2>>();
+        case bnorm_f8_e4m3: return conversions<Real, Quieting<E4m3>>();
         case bnorm_s8: return conversions<Real, S8>();
         case bnorm_u8: return conversions<Real, U8>();
         case bnorm_s32: return {load_s32<Real>, store_s32<Real>};

@@ -43,6 +43,11 @@ struct StepKernels {
     void (*combine)(const Formula &, const Pairing &);
     // Turns the gradients of an activation's outputs into those of its inputs.
     void (*pass_back)(const Formula &, Span gradients, const void *inputs, const Upcoming &);
+    // Raises each line's `largest` to the largest of its magnitudes, or makes it NaN. It takes only
+    // the values and their shape from the pairing.
+    void (*measure)(const Pairing &, float *largest);
+    // Turns those into scales.
+    void (*find_scales)(const Quantization &, float *largest, dim_t count);
 };
 
 }  // namespace bnorm::impl::cpu

@@ -127,8 +127,45 @@ void pass_back(const Formula &formula, Span span, const void *inputs, const Upco
     });
 }
 
+// Magnitudes have the order of their bits, with NaN above all.
 template <class Real>
-constexpr StepKernels kernels_in{activate<Real>, combine<Real>, pass_back<Real>};
+BNORM_FORMULA int32_t magnitude_bits(Real value) {
+    return __builtin_bit_cast(int32_t, static_cast<float>(value)) & INT32_MAX;
+}
+
+template <class Real>
+void measure(const Pairing &given, float *largest) {
+    const Pairing p = given;
+    const auto *values = static_cast<const Real *>(p.values);
+    const auto raise = [&](dim_t line, int32_t bits) __attribute__((always_inline)) {
+        const int32_t before = magnitude_bits(largest[line]);
+        largest[line] = __builtin_bit_cast(float, bits > before ? bits : before);
+    };
+    if (p.stride == 1) {
+#pragma omp simd
+        for (dim_t line = 0; line < p.lines; ++line) raise(line, magnitude_bits(values[line]));
+        return;
+    }
+    for (dim_t line = 0; line < p.lines; ++line, values += p.stride) {
+        int32_t most = 0;
+#pragma omp simd reduction(max : most)
+        for (dim_t i = 0; i < p.length; ++i) {
+            const int32_t bits = magnitude_bits(values[i]);
+            most = bits > most ? bits : most;
+        }
+        raise(line, most);
+    }
+}
+
+void find_scales(const Quantization &given, float *largest, dim_t count) {
+    const Quantization quantization = given;
+#pragma omp simd
+    for (dim_t i = 0; i < count; ++i) largest[i] = scale_for(largest[i], quantization);
+}
+
+template <class Real>
+constexpr StepKernels kernels_in{activate<Real>, combine<Real>, pass_back<Real>, measure<Real>,
+                                 find_scales};
 
 }  // namespace
 

@@ -14,7 +14,8 @@ Terms terms_of(const Reduction &reduction) {
 bool has_position_values(const Reduction &reduction) {
     const Problem &problem = reduction.problem;
     return reduction.is_across ||
-           (problem.parameters_follow_positions() && (problem.scale || problem.shift));
+           (problem.parameters_follow_positions() && (problem.scale || problem.shift) &&
+            problem.recipe.normalized_rounding == bnorm_data_type_undef);
 }
 
 Array array_of(const Operand &operand, const Arguments &args) {
@@ -73,6 +74,7 @@ void zero_output_padding(const Problem &problem, const Binding &binding) {
     if (binding.data.result) zero_padding(*problem.data.result.layout, binding.data.result);
     if (problem.backward && binding.data.residual)
         zero_padding(*problem.data.residual.layout, binding.data.residual);
+    if (problem.sum) zero_padding(*problem.sum.layout, host_data(problem.sum.in(*binding.args)));
 }
 
 }  // namespace bnorm::impl::cpu

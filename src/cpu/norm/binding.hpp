@@ -24,6 +24,8 @@ struct NumberedCoefficients {
     dim_t first;
 };
 
+class Validity;
+
 // The data tensors of one execution.
 struct Binding {
     PerTensor<void *> data;
@@ -36,6 +38,11 @@ struct Binding {
     const Arguments *args;
     Reach reach;
     bool parks_gradient;  // The reduce phase leaves a copy of diff_dst in the result.
+    void *unsummed;       // If not null, this is src, and `data.src` the home of the sum.
+    const Validity *validity;
+    // If not null, the apply phase writes nothing, and finds each channel's largest magnitude.
+    float *largest;
+    dim_t first_measured;
 };
 
 Array array_of(const Operand &operand, const Arguments &args);

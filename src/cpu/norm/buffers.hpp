@@ -42,6 +42,7 @@ struct RowBuffers {
     Buffer<max_copied_batch_bytes> unconverted;
     Buffer<max_row_length * sizeof(float)> scale;
     Buffer<max_row_length * sizeof(float)> shift;
+    Buffer<max_row_length * sizeof(float)> bias;
     Buffer<2 * max_row_length * sizeof(double)> sums[2];
 };
 
@@ -55,6 +56,7 @@ struct Buffers {
     SumsBuffer<2 * max_block_bytes> second_try;
     CoefficientsBuffer<> coefficients;
     CoefficientsBuffer<> position_values;
+    Buffer<max_block_bytes> largest;
 
     // For the column kernels.
     CoefficientsBuffer<> column_values;

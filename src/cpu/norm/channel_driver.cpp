@@ -5,6 +5,7 @@
 
 #include "cpu/copy/strided.hpp"
 #include "cpu/norm/group_driver.hpp"
+#include "cpu/norm/masked_walker.hpp"
 #include "cpu/norm/reference_walker.hpp"
 #include "cpu/norm/schedules.hpp"
 #include "cpu/norm/vector_walker.hpp"
@@ -60,8 +61,8 @@ dim_t ChannelDriver::scratch_bytes() const {
 }
 
 void ChannelDriver::prepare() {
-    const ThreadMemory ready(
-        std::max(along_.usual_split.parts(), across_ ? across_->usual_split.parts() : 1));
+    Validity::prepare(
+        problem_, std::max(along_.usual_split.parts(), across_ ? across_->usual_split.parts() : 1));
 }
 
 void ChannelDriver::execute(Stream &stream, const Arguments &args) const {
@@ -72,6 +73,11 @@ void ChannelDriver::execute(Stream &stream, const Arguments &args) const {
     const Reach reach = along_.plan.reach(split.parts());
     const Normalizer normalizer(along_, args, reach);
     const Work &work = normalizer.work();
+    if (normalizer.has_nothing_valid() && problem_.phase != bnorm_phase_apply) {
+        zero_results(problem_, along_.set, normalizer.binding(),
+                     {0, problem_.space.channels.count()}, {0, problem_.space.positions.count()});
+        return zero_sums_of_nothing(problem_, args);
+    }
 
     // These come first, because the result may overwrite what they read.
     if (work.sums_parameters) {
@@ -108,9 +114,18 @@ Verdict drive_channels(const Problem &problem, const KernelSet &set) {
 }
 
 Verdict drive_reference(const Problem &problem, const KernelSet &set) {
-    return drive(problem, set, [&](const Reduction &reduction) {
-        return std::make_unique<const ReferenceWalker>(reduction, set);
+    return drive(problem, set, [&](const Reduction &reduction) -> std::unique_ptr<const Walker> {
+        auto plain = std::make_unique<const ReferenceWalker>(reduction, set);
+        if (!problem.validity) return plain;
+        return std::make_unique<const MaskedWalker>(problem, set, std::move(plain), nullptr,
+                                                    int{ValidPositions::word_bits});
     });
+}
+
+void zero_sums_of_nothing(const Problem &problem, const Arguments &args) {
+    for (const Memory *output : problem.sums_of_nothing(args)) {
+        if (output) zero_elements(output->md, host_data(output));
+    }
 }
 
 }  // namespace bnorm::impl::cpu

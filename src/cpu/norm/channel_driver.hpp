@@ -11,4 +11,7 @@ Verdict drive_channels(const Problem &problem, const KernelSet &set);
 // With the reference, and the arithmetic on channels of a set.
 Verdict drive_reference(const Problem &problem, const KernelSet &set);
 
+// All that there is to do for an empty batch.
+void zero_sums_of_nothing(const Problem &problem, const Arguments &args);
+
 }  // namespace bnorm::impl::cpu

@@ -25,7 +25,7 @@ public:
         return sample_bytes_ + (exchanges ? Exchange(plan, real_of(problem_), nullptr).bytes() : 0);
     }
 
-    void prepare() override { const ThreadMemory ready(planned_.usual_split.parts()); }
+    void prepare() override { Validity::prepare(problem_, planned_.usual_split.parts()); }
 
     void execute(Stream &stream, const Arguments &args) const override {
         const Threads threads(stream);

@@ -34,10 +34,13 @@ public:
           sample_start_(sample_start),
           size_(owner.groups_.size),
           groups_{channels.begin / size_, (channels.end - 1) / size_ - channels.begin / size_ + 1,
-                  nullptr} {}
+                  nullptr},
+          count_(static_cast<double>(
+              owner.validity_.of(sample_start).count({0, owner.reduction_.positions.count()}))) {}
 
     // Without sums, the statistics are given.
     [[gnu::noinline]] void forward(const Sums *sums, const CoefficientArrays &out) {
+        if (sums && count_ == 0) return forward_with_nothing();
         if (sums) pool_moments(*sums);
         finish(sums ? math_.from_moments : math_.from_given_statistics);
         if (sums && owner_.values_per_sample_ > 0) keep_statistics();
@@ -101,14 +104,13 @@ private:
     }
 
     void pool_moments(const Sums &sums) {
-        const double count = owner_.vectors_.count;
         const Real *centers = as<Real>(sums.center);
         for (dim_t g = 0, c = 0; g < groups_.count; ++g) {
             const double center = v_.center[g] = centers[c];
             Moments total{0, 0};
             for (const dim_t end = c + size_; c < end; ++c) {
                 const Moments own =
-                    moved_by(centers[c] - center, {sums.first[c], sums.second[c]}, count);
+                    moved_by(centers[c] - center, {sums.first[c], sums.second[c]}, count_);
                 total = {total.first + own.first, total.second + own.second};
             }
             v_.first[g] = total.first;
@@ -132,14 +134,27 @@ private:
     }
 
     void finish(CoefficientKernel kernel) {
-        kernel(owner_.of_groups_, groups_, v_.sums(), v_.coefficients());
+        ChannelVectors vectors = owner_.of_groups_;
+        vectors.count = count_ * static_cast<double>(size_);
+        kernel(vectors, groups_, v_.sums(), v_.coefficients());
+    }
+
+    // A mask leaves this sample nothing, so it has the zeros of an empty tensor as statistics.
+    void forward_with_nothing() const {
+        const Real zeros[group_batch] = {};
+        const ChannelVectors &v = owner_.of_groups_;
+        for (const Array output : {v.mean, v.variance, v.inv_std}) {
+            if (output.data) math_.write(zeros, output, groups_);
+        }
     }
 
     void keep_statistics() const {
         const Sums kept = owner_.of_samples_ + groups_.first;
+        const double correction =
+            variance_correction(count_ * static_cast<double>(size_), owner_.vectors_.unbiased);
         for (dim_t g = 0; g < groups_.count; ++g) {
             kept.first[g] = v_.center[g] + v_.first[g];
-            kept.second[g] = v_.second[g];
+            kept.second[g] = v_.second[g] * correction;
         }
     }
 
@@ -166,6 +181,7 @@ private:
     dim_t sample_start_;
     dim_t size_;
     Indices groups_;
+    double count_;  // The valid positions of each channel.
     Values v_;
 };
 
@@ -181,7 +197,6 @@ GroupNormalizer::GroupNormalizer(const PlannedReduction &planned, const Argument
       of_groups_(vectors_) {
     ChannelVectors &v = of_groups_;
     v.scale = v.shift = v.diff_scale = v.diff_shift = v.running_mean = v.running_variance = {};
-    v.count *= static_cast<double>(groups_.size);
     if (vectors_.diff_scale.data || vectors_.diff_shift.data)
         values_per_sample_ = groups_.sample_channels;
     if (vectors_.running_mean.data) values_per_sample_ = groups_.sample_channels / groups_.size;
@@ -228,7 +243,11 @@ void GroupNormalizer::add_up_samples(Range values) const {
     for_each_piece(values, group_batch, [&](Range piece) {
         double first[group_batch] = {};
         double second[group_batch] = {};
+        double counted = 0;
         for (dim_t sample = 0; sample < samples; ++sample) {
+            const ValidPositions valid = validity_.of(sample * groups_.sample_channels);
+            if (valid.count({0, reduction_.positions.count()}) == 0) continue;
+            ++counted;
             const Sums own = of_samples_ + (sample * values_per_sample_ + piece.begin);
             for (dim_t i = 0; i < length(piece); ++i) {
                 first[i] += own.first[i];
@@ -239,12 +258,14 @@ void GroupNormalizer::add_up_samples(Range values) const {
         const Indices at{piece.begin, length(piece), nullptr};
         if (problem_.backward)
             return math.write_parameter_gradients(vectors_, at, {{}, first, second});
+        if (counted == 0) return;
         for (dim_t i = 0; i < length(piece); ++i) {
-            first[i] /= static_cast<double>(samples);
-            second[i] /= static_cast<double>(samples);
+            first[i] /= counted;
+            second[i] /= counted;
         }
+        // Each sample corrected its own variance.
         ChannelVectors running = vectors_;
-        running.count = of_groups_.count;
+        running.unbiased = false;
         math.update_running_statistics(running, at, first, second);
     });
 }

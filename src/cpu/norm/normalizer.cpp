@@ -17,11 +17,18 @@ Array Normalizer::by_position(Array values, Range positions, double otherwise, A
     return room;
 }
 
+Array Normalizer::scale_at(Range positions, Array room) const {
+    const Array scale = by_position(scale_, positions, 1, room);
+    if (!problem_.recipe.adds_one_to_scale) return scale;
+    add_one(scale, room, length(positions));
+    return room;
+}
+
 void Normalizer::bind_position_values(Range positions, const CoefficientArrays &room,
                                       Binding &binding) const {
-    binding.factors = by_position(scale_, positions, 1, room.gain);
+    binding.factors = scale_at(positions, room.gain);
     if (!problem_.backward || problem_.recomputes())
-        binding.terms = by_position(shift_, positions, 0, room.offset);
+        binding.terms = shift_at(positions, room.offset);
 }
 
 void Normalizer::bind_forward_values(Range block, const CoefficientArrays &room,

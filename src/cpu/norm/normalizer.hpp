@@ -12,13 +12,16 @@ public:
     void finish(Range block, const Sums &total, const CoefficientArrays &coefficients,
                 bool writes) const override;
 
-    Array scale() const { return scale_; }
-    Array shift() const { return shift_; }
-    // Some positions of an optional parameter that follows them, in the type of `room`. They are
-    // copied there unless they can be used as they lie.
-    Array by_position(Array values, Range positions, double otherwise, Array room) const;
+    bool has_shift() const { return shift_.data != nullptr; }
+    // Some positions of the parameters that follow them, in the type of `room`. They are copied
+    // there unless they can be used as they lie.
+    Array scale_at(Range positions, Array room) const;
+    Array shift_at(Range positions, Array room) const {
+        return by_position(shift_, positions, 0, room);
+    }
 
 private:
+    Array by_position(Array values, Range positions, double otherwise, Array room) const;
     void bind_position_values(Range positions, const CoefficientArrays &room,
                               Binding &binding) const override;
     void bind_forward_values(Range block, const CoefficientArrays &room,

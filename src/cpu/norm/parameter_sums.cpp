@@ -66,6 +66,7 @@ void ParameterSums::bind_forward_values(Range block, const CoefficientArrays &ro
                           math.read(parameters_.scale, at, 1, (room.gain + done).data);
                           math.read(parameters_.shift, at, 0, (room.offset + done).data);
                       });
+    if (problem_.recipe.adds_one_to_scale) add_one(room.gain, room.gain, length(block));
     binding.parameters = {room, block.begin};
 }
 

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "cpu/kernels/moments.hpp"
+#include "cpu/norm/exchange.hpp"
 
 namespace bnorm::impl::cpu {
 namespace {
@@ -35,11 +36,16 @@ Phases::Phases(const PlannedReduction &planned, const Arguments &args, Reach rea
       reduction_(planned.reduction),
       problem_(reduction_.problem),
       work_(reduction_.part_of(problem_.work_for(args))),
+      validity_(problem_, args),
       binding_(bind_data(reduction_, args, reach)),
       vectors_(bind_channel_vectors(problem_, args)),
       center_(center),
       has_position_values_(has_position_values(reduction_)),
       recomputes_(problem_.recomputes()) {
+    binding_.validity = &validity_;
+    if (problem_.validity && !problem_.space.groups)
+        vectors_.count =
+            static_cast<double>(validity_.of(0).count({0, reduction_.positions.count()}));
     if (work_.applies) planned.walker->prepare(binding_, work_.reduces);
 }
 
@@ -50,10 +56,10 @@ Phases::Center Phases::center_for(const Problem &problem) {
 
 // Calls `visit(binding, positions)` until the positions are covered.
 template <class Visit>
-void Phases::with_values(Range block, Range positions, bnorm_data_type_t real, Buffers &buffers,
-                         const Visit &visit) const {
-    if (!has_position_values_ && !recomputes_) return visit(binding_, positions);
-    Binding binding = binding_;
+void Phases::with_values(const Binding &given, Range block, Range positions, bnorm_data_type_t real,
+                         Buffers &buffers, const Visit &visit) const {
+    if (!has_position_values_ && !recomputes_) return visit(given, positions);
+    Binding binding = given;
     if (recomputes_) {
         const CoefficientArrays room = buffers.forward_values.as(real);
         bind_forward_values(block, room, binding);
@@ -77,6 +83,11 @@ void Phases::clear(Range block, const Sums &sums) const {
     std::fill_n(sums.second, round_up(length(block), max_lanes), 0.0);
 }
 
+void Phases::add_one(Array from, Array to, dim_t count) const {
+    if (from.data != to.data) copy(from, to, count);
+    planned_.set.steps_in(to.type).activate({step_linear, 1, 1, 0}, {to.data, count}, {});
+}
+
 void Phases::zero_padding_of(Range block, const CoefficientArrays &coefficients) const {
     const dim_t real_channels = larger(length(without_padding(block)), 0);
     if (real_channels == length(block)) return;
@@ -92,20 +103,22 @@ void Phases::zero_padding_of(Range block, const CoefficientArrays &coefficients)
 // mean of those before, which are half of the data up to its end. That center is within one
 // standard deviation, in any order of the data.
 //
-// Sums about a fixed center need spans only if they `may_stop` between two of them.
+// Only valid positions count. Sums about a fixed center need spans only if they `may_stop` between
+// two of them.
 template <class IsSettled>
 void Phases::sum_in_spans(Range block, Range positions, const Sums &sums, bool may_stop,
                           Buffers &buffers, const IsSettled &is_settled) const {
     const ChannelKernels &math = math_in(sums.center.type);
     const bool follows_mean = center_ == Center::running_mean;
     const dim_t begin = positions.begin;
+    const ValidPositions valid = validity_.of(block.begin);
     const auto end_after = [&](dim_t count) {
-        return count >= length(positions) ? positions.end
-                                          : smaller(plan().cut_at(begin + count), positions.end);
+        const dim_t end = valid.end_of_first(count, positions);
+        return end == positions.end ? end : smaller(plan().cut_at(end), positions.end);
     };
     const auto add = [&](Range span) {
         if (!problem_.backward) return planned_.walker->sum(binding_, block, span, sums, buffers);
-        with_values(block, span, sums.center.type, buffers,
+        with_values(binding_, block, span, sums.center.type, buffers,
                     [&](const Binding &binding, Range some) {
                         planned_.walker->sum(binding, block, some, sums, buffers);
                     });
@@ -114,23 +127,25 @@ void Phases::sum_in_spans(Range block, Range positions, const Sums &sums, bool m
     clear(block, sums);
     dim_t seen = follows_mean || may_stop ? end_after(plan().geometry().first_span) : positions.end;
     add({begin, seen});
-    if (follows_mean &&
-        math.center_far_channels(sums, length(block), static_cast<double>(seen - begin)))
+    dim_t count = valid.count({begin, seen});
+    if (follows_mean && math.center_far_channels(sums, length(block), static_cast<double>(count)))
         add({begin, seen});
     while (seen < positions.end && !is_settled()) {
-        if (follows_mean) math.recenter(sums, length(block), static_cast<double>(seen - begin));
-        const Range span{seen, end_after(2 * (seen - begin))};
+        if (follows_mean) math.recenter(sums, length(block), static_cast<double>(count));
+        const Range span{seen, end_after(2 * count)};
         add(span);
         seen = span.end;
+        count += valid.count(span);
     }
 }
 
 void Phases::sum(Range block, Range positions, const Sums &sums, Buffers &buffers) const {
+    const dim_t count = validity_.of(block.begin).count(positions);
+    if (count == 0) return clear(block, sums);
     sum_in_spans(block, positions, sums, false, buffers, [] { return false; });
     if (!planned_.walker->may_overflow()) return;
     const bool tiny_matters = !problem_.backward && vectors_.epsilon < smallest_safe_variance;
-    const double floor =
-        tiny_matters ? smallest_safe_variance * static_cast<double>(length(positions)) : 0;
+    const double floor = tiny_matters ? smallest_safe_variance * static_cast<double>(count) : 0;
     if (math_in(bnorm_f32).any_out_of_range(sums, length(without_padding(block)), floor))
         sum_again(block, positions, sums, floor, buffers);
 }
@@ -165,7 +180,8 @@ void Phases::sum_again(Range block, Range positions, const Sums &sums, double fl
             const double center = static_cast<const double *>(tries.wide.center.data)[c];
             const float rounded = static_cast<float *>(tries.narrow.center.data)[c] =
                 static_cast<float>(center);
-            best = moved_by(center - rounded, wide, static_cast<double>(length(positions)));
+            best = moved_by(center - rounded, wide,
+                            static_cast<double>(validity_.of(block.begin).count(positions)));
         }
         tries.narrow.first[c] = best.first;
         tries.narrow.second[c] = best.second;
@@ -175,19 +191,53 @@ void Phases::sum_again(Range block, Range positions, const Sums &sums, double fl
 void Phases::reduce(Range block, dim_t chunk, const Sums &sums, Buffers &buffers) const {
     const Range positions = plan().positions_of({chunk, chunk + 1});
     for_each_piece(block, plan().geometry().call_limit, [&](Range piece) {
-        sum(piece, positions, sums + (piece.begin - block.begin), buffers);
+        if (binding_.unsummed) planned_.walker->add(binding_, piece, positions, buffers);
+        validity_.for_each_sample(piece, [&](Range alike, ValidPositions /*valid*/) {
+            sum(alike, positions, sums + (alike.begin - block.begin), buffers);
+        });
     });
 }
 
+// The total keeps the centers of the first chunk that has any valid position.
 void Phases::merge(Range block, dim_t chunk, const Sums &part, const Sums &total) const {
-    math_in(real()).merge(total, part, length(block),
-                          static_cast<double>(length(plan().positions_of({chunk, chunk + 1}))));
+    const Range positions = plan().positions_of({chunk, chunk + 1});
+    validity_.for_each_sample(block, [&](Range alike, ValidPositions valid) {
+        const dim_t done = alike.begin - block.begin;
+        const dim_t count = valid.count(positions);
+        if (count == 0) return;
+        if (valid.count({0, positions.begin}) == 0)
+            return copy(part + done, total + done, length(alike));
+        math_in(real()).merge(total + done, part + done, length(alike), static_cast<double>(count));
+    });
+}
+
+void Phases::find_result_scales(Range block, const CoefficientArrays &coefficients,
+                                Buffers &buffers) const {
+    Binding measuring = binding_;
+    measuring.largest = buffers.largest.floats();
+    measuring.first_measured = block.begin;
+    std::fill_n(measuring.largest, length(block), 0.0F);
+    with_values(measuring, block, {0, reduction_.positions.count()}, real(), buffers,
+                [&](const Binding &binding, Range some) {
+                    planned_.walker->apply(binding, block, some, coefficients, 0, buffers);
+                });
+    planned_.set.steps.f32.find_scales(problem_.recipe.quantization, measuring.largest,
+                                       length(block));
+    write_result_scales(without_padding(block), measuring.largest);
+}
+
+void Phases::write_result_scales(Range channels, const float *scales) const {
+    const Array output = array_of(problem_.result_scales, *binding_.args);
+    for_each_batch_of(reduction_.channels, reduction_.channel_placement, channels,
+                      [&](const Indices &at, dim_t done) {
+                          math_in(bnorm_f32).write(scales + done, output, at);
+                      });
 }
 
 void Phases::apply(Range block, Range chunks, const CoefficientArrays &coefficients,
                    dim_t channels_ahead, Buffers &buffers) const {
     for_each_piece(block, plan().geometry().call_limit, [&](Range piece) {
-        with_values(piece, plan().positions_of(chunks), real(), buffers,
+        with_values(binding_, piece, plan().positions_of(chunks), real(), buffers,
                     [&](const Binding &binding, Range some) {
                         planned_.walker->apply(binding, piece, some,
                                                coefficients + (piece.begin - block.begin),

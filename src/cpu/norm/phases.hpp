@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cpu/norm/planned_reduction.hpp"
+#include "cpu/norm/validity.hpp"
 
 namespace bnorm::impl::cpu {
 
@@ -22,6 +23,11 @@ public:
     bnorm_data_type_t real() const { return real_of(problem_); }
     bool streams() const { return binding_.reach == Reach::memory; }
 
+    // Whether a mask leaves no element at all, to channels that all have the same one.
+    bool has_nothing_valid() const { return problem_.validity && vectors_.count == 0; }
+    // Says that the caller puts the sum into its home, before it has any phase run.
+    void skip_addition() { binding_.unsummed = nullptr; }
+
     // The sums of one chunk, and their merging in the order of the chunks.
     virtual void reduce(Range block, dim_t chunk, const Sums &sums, Buffers &buffers) const;
     void merge(Range block, dim_t chunk, const Sums &part, const Sums &total) const;
@@ -30,6 +36,11 @@ public:
     // `writes` the outputs that have a value for each channel.
     virtual void finish(Range block, const Sums &total, const CoefficientArrays &coefficients,
                         bool writes) const = 0;
+
+    // For a problem that has result scales. It comes before any of the block is applied.
+    void find_result_scales(Range block, const CoefficientArrays &coefficients,
+                            Buffers &buffers) const;
+    void write_result_scales(Range channels, const float *scales) const;
 
     // Meanwhile it may fetch the data that lies `channels_ahead`, if that is not 0.
     void apply(Range block, Range chunks, const CoefficientArrays &coefficients,
@@ -43,8 +54,8 @@ protected:
     Phases(const PlannedReduction &planned, const Arguments &args, Reach reach, Center center);
     ~Phases() = default;
 
-    // Sets the sums to those of some positions. Where f32 overflows or underflows, it tries again
-    // in f64, so nothing may have overwritten the data yet.
+    // Sets the sums to those of some positions, for channels that have the same valid ones. Where
+    // f32 overflows or underflows, it tries again in f64, so nothing may have overwritten the data.
     void sum(Range block, Range positions, const Sums &sums, Buffers &buffers) const;
     // Sets the sums to those of no positions.
     void clear(Range block, const Sums &sums) const;
@@ -58,6 +69,9 @@ protected:
     virtual void bind_forward_values(Range block, const CoefficientArrays &room,
                                      Binding &binding) const = 0;
 
+    // For the scale. `to` may be the same array, and has room for a span's padding.
+    void add_one(Array from, Array to, dim_t count) const;
+
     const ChannelKernels &math_in(bnorm_data_type_t real) const {
         return planned_.set.channel_kernels_in(real);
     }
@@ -69,6 +83,7 @@ protected:
     const Reduction &reduction_;
     const Problem &problem_;
     Work work_;
+    Validity validity_;
     Binding binding_;
     ChannelVectors vectors_;
 
@@ -80,8 +95,8 @@ private:
                    Buffers &buffers) const;
 
     template <class Visit>
-    void with_values(Range block, Range positions, bnorm_data_type_t real, Buffers &buffers,
-                     const Visit &visit) const;
+    void with_values(const Binding &given, Range block, Range positions, bnorm_data_type_t real,
+                     Buffers &buffers, const Visit &visit) const;
 
     Center center_;
     bool has_position_values_;

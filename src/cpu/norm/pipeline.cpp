@@ -12,6 +12,10 @@ const void *after(const void *values, bnorm_data_type_t real, dim_t count) {
     return values ? static_cast<const char *>(values) + count * size_of(real) : nullptr;
 }
 
+bool rounds(const Problem &problem) {
+    return problem.recipe.normalized_rounding != bnorm_data_type_undef;
+}
+
 // A tile in which channels and positions have changed places, for the other family of kernels.
 Tile transposed(Tile tile, Family family) {
     if (family == Family::runs) {
@@ -41,7 +45,7 @@ void advance(Tile &tile, const DataLayouts &layouts, const Offsets &offsets) {
 }
 
 Pipeline::Pipeline(const Reduction &reduction, const View &view, const KernelSet &set, Phase phase,
-                   bnorm_data_type_t real)
+                   bnorm_data_type_t real, bool blanks)
     : reduction_(reduction),
       view_(view),
       set_(set),
@@ -49,12 +53,17 @@ Pipeline::Pipeline(const Reduction &reduction, const View &view, const KernelSet
       math_(set.channel_kernels_in(real)),
       phase_(phase),
       real_(real),
-      activation_(reduction.problem.recipe.activation()) {
+      activation_(reduction.problem.recipe.activation()),
+      blanks_(blanks) {
     const Problem &problem = reduction.problem;
     const size_t steps =
         phase == Phase::apply || problem.backward ? problem.recipe.steps.size() : 0;
-    kernel_rectifies_ = steps > 0 && activation_.kind == step_relu && !problem.recomputes();
+    kernel_rectifies_ =
+        steps > 0 && activation_.kind == step_relu && !problem.recomputes() && !rounds(problem);
     has_staged_steps_ = steps > (kernel_rectifies_ ? 1U : 0U);
+    adds_ = problem.addend && (phase == Phase::add || !home_of_sum(problem));
+    finishes_ = phase == Phase::apply &&
+                (blanks || rounds(problem) || problem.diff_sum || problem.result_scales);
     choose_kernel();
     list_stages();
     if (!stages_.empty()) choose_strips();
@@ -63,7 +72,7 @@ Pipeline::Pipeline(const Reduction &reduction, const View &view, const KernelSet
 bool Pipeline::uses(Role role) const {
     const Problem &problem = reduction_.problem;
     if (reduction_.layouts[role] == nullptr) return false;
-    if (phase_ == Phase::sum)
+    if (phase_ != Phase::apply)
         return role == Role::src ||
                (problem.backward && (role == Role::diff_dst || role == Role::mask));
     return role != Role::src || kernel_reads_src() || problem.recomputes();
@@ -97,7 +106,8 @@ void Pipeline::choose_kernel() {
     const bool is_shared = std::all_of(
         std::begin(data_roles), std::end(data_roles),
         [&](Role role) { return !uses(role) || reduction_.layouts[role]->type == own; });
-    if (!is_shared || has_staged_steps_ || real_ == bnorm_f64 || !find(own)) find(real_);
+    const bool has_stages = has_staged_steps_ || adds_ || blanks_ || finishes_;
+    if (!is_shared || has_stages || real_ == bnorm_f64 || !find(own)) find(real_);
     sum_kernel_ = kernels_->sums[terms];
     apply_kernel_ = kernels_->*applier;
     if (!reduction_.problem.recomputes()) return;
@@ -111,28 +121,44 @@ void Pipeline::choose_kernel() {
 
 // Every input is read before any output is written, because an output may be in place of any.
 void Pipeline::list_stages() {
+    list_stages_before_kernel();
+    if (phase_ == Phase::add) return add_stage(Stage::Kind::write_sum, Role::src);
+    add_stage(Stage::Kind::kernel, Role::src);
+    if (phase_ == Phase::apply) list_stages_after_kernel();
+    if (stages_.size() == 1) stages_.clear();
+}
+
+void Pipeline::list_stages_before_kernel() {
+    using Kind = Stage::Kind;
     const bool backward = reduction_.problem.backward;
     const bool gates = has_staged_steps_ && backward;
-    const bool chains = has_staged_steps_ && !backward;
-    const auto add = [&](Stage::Kind kind, Role role) {
-        stages_.push_back({kind, role, nullptr, nullptr});
-    };
-    add_transfer(Stage::Kind::read, Role::src, false);
-    add_transfer(Stage::Kind::read, Role::diff_dst, gates);
-    if (!backward) add_transfer(Stage::Kind::read, Role::residual, false);
-    if (gates) add(uses(Role::mask) ? Stage::Kind::gate : Stage::Kind::recompute, Role::diff_dst);
-    const auto before_kernel = static_cast<ptrdiff_t>(stages_.size());
-    if (chains && uses(Role::mask) && !kernel_rectifies_) add(Stage::Kind::mark, Role::result);
-    const Steps &steps = reduction_.problem.recipe.steps;
+    const bool blanks_src = blanks_ && phase_ == Phase::sum;
+    add_transfer(Kind::read, Role::src, adds_ || blanks_src);
+    add_transfer(Kind::read, Role::diff_dst, gates || blanks_);
+    if (!backward) add_transfer(Kind::read, Role::residual, false);
+    if (adds_) add_stage(Kind::add, Role::src);
+    if (blanks_src) add_stage(Kind::blank, Role::src);
+    if (blanks_ && backward) add_stage(Kind::blank, Role::diff_dst);
+    if (gates) add_stage(uses(Role::mask) ? Kind::gate : Kind::recompute, Role::diff_dst);
+}
+
+void Pipeline::list_stages_after_kernel() {
+    using Kind = Stage::Kind;
+    const Problem &problem = reduction_.problem;
+    const Steps &steps = problem.recipe.steps;
+    const bool chains = has_staged_steps_ && !problem.backward;
     const bool only_activates =
-        chains && steps.size() == 1 && !steps[0].operand && !view_.rearranged.result;
-    if (chains && !only_activates) add(Stage::Kind::chain, Role::result);
-    add_transfer(only_activates ? Stage::Kind::activate_and_write : Stage::Kind::write,
-                 Role::result, chains);
-    if (backward) add_transfer(Stage::Kind::write, Role::residual, false);
-    if (!stages_.empty())
-        stages_.insert(stages_.begin() + before_kernel,
-                       {Stage::Kind::kernel, Role::src, nullptr, nullptr});
+        chains && steps.size() == 1 && !steps[0].operand && !view_.rearranged.result && !finishes_;
+    if (rounds(problem)) add_stage(Kind::round_and_scale, Role::result);
+    if (chains && uses(Role::mask) && !kernel_rectifies_) add_stage(Kind::mark, Role::result);
+    if (chains && !only_activates) add_stage(Kind::chain, Role::result);
+    if (problem.diff_sum) add_stage(Kind::add_gradient, Role::result);
+    if (problem.result_scales) add_stage(Kind::quantize, Role::result);
+    if (blanks_) add_stage(Kind::blank, Role::result);
+    if (adds_ && problem.sum) add_stage(Kind::write_sum, Role::src);
+    add_transfer(only_activates ? Kind::activate_and_write : Kind::write, Role::result,
+                 chains || finishes_);
+    if (problem.backward) add_transfer(Kind::write, Role::residual, false);
 }
 
 void Pipeline::add_transfer(Stage::Kind kind, Role role, bool needs_buffer) {
@@ -214,7 +240,7 @@ void Pipeline::recompute(const Binding &binding, const Strip &strip,
 
 template <class Kernel>
 void Pipeline::run_stages(const Binding &binding, Strip &strip, const CoefficientArrays &forward,
-                          Buffers &buffers, const Kernel &kernel) const {
+                          Array center, Buffers &buffers, const Kernel &kernel) const {
     for (const Stage &stage : stages_) {
         const bool writes = stage.kind >= Stage::Kind::write;
         if (stage.kind == Stage::Kind::read || writes) strip.move_to_buffer(stage.role);
@@ -228,23 +254,50 @@ void Pipeline::run_stages(const Binding &binding, Strip &strip, const Coefficien
             stage(values, count, activation_, mask);
         });
     };
+    const Problem &problem = reduction_.problem;
+    const Fusions fusions(problem, set_, real_, *binding.args, buffers.chain);
     for (const Stage &stage : stages_) {
         void *tensor = view_.rearranged[stage.role] ? binding.data[stage.role] : nullptr;
+        const Span span = strip.span(stage.role);
+        const auto fuse = [&](auto function) {
+            if (span.values) (fusions.*function)(span, strip.window(stage.role));
+        };
         switch (stage.kind) {
             case Stage::Kind::read: strip.read(stage.role, tensor, stage.load); break;
+            case Stage::Kind::add:
+                fuse(&Fusions::add);
+                if (phase_ != Phase::add) fusions.round_sum(span);
+                break;
+            case Stage::Kind::blank:
+                // An element that is at the center adds nothing to the sums.
+                if (stage.role == Role::src) strip.spread(center, fusions.blanks());
+                fuse(stage.role == Role::src ? &Fusions::blank_masked : &Fusions::zero_masked);
+                break;
+            case Stage::Kind::round_and_scale: fuse(&Fusions::round_and_scale); break;
+            case Stage::Kind::add_gradient: fuse(&Fusions::add_gradient_of_sum); break;
+            case Stage::Kind::quantize:
+                if (binding.largest)
+                    return strip.measure(binding.largest +
+                                         (strip.channel() - binding.first_measured));
+                fuse(&Fusions::divide_by_scales);
+                break;
+            case Stage::Kind::write_sum:
+                fusions.write(problem.sum ? problem.sum : problem.data.result, span,
+                              strip.window(stage.role));
+                break;
             case Stage::Kind::gate: with_mask(stage.role, stage_kernels_.gate); break;
             case Stage::Kind::recompute:
                 recompute(binding, strip, forward, buffers.recomputed.data());
-                set_.steps_in(real_).pass_back(activation_, strip.span(stage.role),
-                                               buffers.recomputed.data(), strip.upcoming());
+                set_.steps_in(real_).pass_back(activation_, span, buffers.recomputed.data(),
+                                               strip.upcoming());
                 if (!kernel_reads_src()) strip.drop(Role::src);
                 break;
             case Stage::Kind::kernel: kernel(strip.tile()); break;
             case Stage::Kind::mark: with_mask(stage.role, stage_kernels_.mark); break;
             case Stage::Kind::chain:
                 Chain(set_, real_, *binding.args, buffers.chain)
-                    .run(reduction_.problem.recipe.steps, kernel_rectifies_ ? 1 : 0,
-                         strip.span(stage.role), strip.window(stage.role), strip.upcoming());
+                    .run(problem.recipe.steps, kernel_rectifies_ ? 1 : 0, span,
+                         strip.window(stage.role), strip.upcoming());
                 break;
             case Stage::Kind::activate_and_write:
                 strip.finish_and_write(stage.store, [&](Span values, const Upcoming &upcoming) {
@@ -258,7 +311,7 @@ void Pipeline::run_stages(const Binding &binding, Strip &strip, const Coefficien
 
 template <class Kernel>
 void Pipeline::run(const Binding &binding, const Tile &tile, dim_t channel, dim_t position,
-                   Buffers &buffers, const Kernel &kernel) const {
+                   Array center, Buffers &buffers, const Kernel &kernel) const {
     if (stages_.empty()) return kernel(tile, 0);
     const dim_t values_per_run =
         tile.width * (view_.family == Family::columns ? tile.positions : 1);
@@ -279,7 +332,8 @@ void Pipeline::run(const Binding &binding, const Tile &tile, dim_t channel, dim_
         Strip strip(reduction_, set_, real_, part, channel + runs.begin * tile.width,
                     position + skipped, buffers);
         const dim_t index = runs.begin * values_per_run;
-        run_stages(binding, strip, forward + index, buffers,
+        run_stages(binding, strip, forward + index,
+                   center.data ? center + runs.begin * tile.width : center, buffers,
                    [&](const Tile &staged) { kernel(staged, index); });
     };
     for_each_piece({0, tile.outer}, strip_outer_, [&](Range outer) {
@@ -288,6 +342,12 @@ void Pipeline::run(const Binding &binding, const Tile &tile, dim_t channel, dim_
                            [&](Range runs) { run_strip(outer, positions, runs); });
         });
     });
+}
+
+void Pipeline::add(const Binding &binding, const Tile &tile, dim_t channel, dim_t position,
+                   Buffers &buffers) const {
+    run(binding, tile, channel, position, {}, buffers,
+        [](const Tile & /*part*/, dim_t /*index*/) {});
 }
 
 void Pipeline::sum(const Binding &binding, Tile &tile, dim_t channel, dim_t position,
@@ -305,7 +365,7 @@ void Pipeline::sum(const Binding &binding, Tile &tile, dim_t channel, dim_t posi
         std::fill_n(own.first = by_column.first, columns, 0.0);
         std::fill_n(own.second = by_column.second, columns, 0.0);
     }
-    run(binding, tile, channel, position, buffers,
+    run(binding, tile, channel, position, sums.center, buffers,
         [&](const Tile &part, dim_t index) { sum_kernel_(part, own + index); });
     if (!shares_channels) return;
     math_.add_columns(tile, own.first, sums.first);
@@ -318,7 +378,7 @@ void Pipeline::apply(const Binding &binding, Tile &tile, dim_t channel, dim_t po
     const CoefficientArrays own =
         by_lane(tile, coefficients, reduction_.problem.backward, buffers.column_values.as(real_));
     if (binding.parks_gradient) return apply_kernel_(with_parked_gradient(tile), own);
-    run(binding, tile, channel, position, buffers,
+    run(binding, tile, channel, position, {}, buffers,
         [&](const Tile &part, dim_t index) { apply_kernel_(part, own + index); });
 }
 

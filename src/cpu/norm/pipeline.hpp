@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cpu/norm/binding.hpp"
+#include "cpu/norm/fusions.hpp"
 #include "cpu/norm/strip.hpp"
 #include "cpu/norm/view.hpp"
 
@@ -14,17 +15,21 @@ namespace bnorm::impl::cpu {
 
 class Pipeline {
 public:
-    enum class Phase { sum, apply };
+    // The first puts the sum into its home, and has no kernel.
+    enum class Phase { add, sum, apply };
 
-    // Chooses the kernel and lists the stages. They compute in `real`.
+    // Chooses the kernel and lists the stages. They compute in `real`. If it `blanks`, they also
+    // apply the problem's mask.
     Pipeline(const Reduction &reduction, const View &view, const KernelSet &set, Phase phase,
-             bnorm_data_type_t real);
+             bnorm_data_type_t real, bool blanks);
 
     // Whether its only stage copies diff_dst to the layout of the result.
     bool only_rearranges_gradient() const;
 
     // `channel` and `position` are the numbers of the tile's first. The tile has the tensors as
     // they lie, and the sums and coefficients are by channel.
+    void add(const Binding &binding, const Tile &tile, dim_t channel, dim_t position,
+             Buffers &buffers) const;
     void sum(const Binding &binding, Tile &tile, dim_t channel, dim_t position, const Sums &sums,
              Buffers &buffers) const;
     void apply(const Binding &binding, Tile &tile, dim_t channel, dim_t position,
@@ -32,7 +37,22 @@ public:
 
 private:
     struct Stage {
-        enum class Kind { read, gate, recompute, kernel, mark, chain, write, activate_and_write };
+        enum class Kind {
+            read,
+            add,
+            blank,
+            gate,
+            recompute,
+            kernel,
+            round_and_scale,
+            mark,
+            chain,
+            add_gradient,
+            quantize,
+            write_sum,
+            write,
+            activate_and_write
+        };
 
         Kind kind;
         Role role;
@@ -42,6 +62,11 @@ private:
 
     void choose_kernel();
     void list_stages();
+    void list_stages_before_kernel();
+    void list_stages_after_kernel();
+    void add_stage(Stage::Kind kind, Role role) {
+        stages_.push_back({kind, role, nullptr, nullptr});
+    }
     void add_transfer(Stage::Kind kind, Role role, bool needs_buffer);
     void choose_strips();
 
@@ -53,13 +78,14 @@ private:
     CoefficientArrays by_lane(const Tile &tile, const CoefficientArrays &by_channel, bool backward,
                               const CoefficientArrays &room) const;
 
-    // Calls `kernel(tile, index)`, with the index of the tile's first channel or column.
+    // Calls `kernel(tile, index)`, with the index of the tile's first channel or column. Sums
+    // have a `center` for each channel.
     template <class Kernel>
-    void run(const Binding &binding, const Tile &tile, dim_t channel, dim_t position,
+    void run(const Binding &binding, const Tile &tile, dim_t channel, dim_t position, Array center,
              Buffers &buffers, const Kernel &kernel) const;
     template <class Kernel>
     void run_stages(const Binding &binding, Strip &strip, const CoefficientArrays &forward,
-                    Buffers &buffers, const Kernel &kernel) const;
+                    Array center, Buffers &buffers, const Kernel &kernel) const;
     // Writes the input of the activation, laid out like the strip's diff_dst.
     void recompute(const Binding &binding, const Strip &strip, const CoefficientArrays &forward,
                    void *inputs) const;
@@ -74,6 +100,9 @@ private:
     Formula activation_;
     bool kernel_rectifies_;  // The kernel does a ReLU or its gradient, and has the mask.
     bool has_staged_steps_;
+    bool adds_;
+    bool blanks_;
+    bool finishes_;  // Stages other than the steps work on the result.
 
     bnorm_data_type_t kernel_type_ = bnorm_data_type_undef;
     const DataKernels *kernels_ = nullptr;

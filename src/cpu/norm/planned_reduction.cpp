@@ -34,6 +34,6 @@ PlannedReduction::PlannedReduction(const Reduction &direction, std::unique_ptr<c
       set(kernel_set),
       plan(geometry_of(reduction, *walker), caches()),
       usual_threads(Threads::openmp_count()),
-      usual_split(plan.split(usual_threads, true)) {}
+      usual_split(split_anew(usual_threads)) {}
 
 }  // namespace bnorm::impl::cpu

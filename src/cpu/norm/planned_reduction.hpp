@@ -14,7 +14,11 @@ struct PlannedReduction {
 
     // The thread count may change between creation and execution.
     Split split_for(int threads) const {
-        return threads == usual_threads ? usual_split : plan.split(threads, true);
+        return threads == usual_threads ? usual_split : split_anew(threads);
+    }
+    // A channel's result scale takes all of its positions, so one thread must have them.
+    Split split_anew(int threads) const {
+        return plan.split(threads, !reduction.problem.result_scales);
     }
 
     Reduction reduction;

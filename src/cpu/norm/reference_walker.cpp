@@ -6,6 +6,7 @@
 #include "common/base/data_type.hpp"
 #include "cpu/copy/strided.hpp"
 #include "cpu/kernels/formulas.hpp"
+#include "cpu/norm/fusions.hpp"
 
 namespace bnorm::impl::cpu {
 namespace {
@@ -42,6 +43,7 @@ public:
           binding_(binding),
           data_(binding.data),
           buffers_(buffers),
+          fusions_(reduction.problem, set, bnorm_f64, *binding.args, buffers.chain),
           scales_(binding.factors.data != nullptr),
           first_channel_(block.begin),
           range_(positions),
@@ -61,7 +63,7 @@ public:
         const double center = value_at(sums.center, c);
         Values src;
         Values g;
-        read(Role::src, c, src);
+        read_src(c, src);
         if (has_gradient) read_gradient(c, src, terms == Terms::scaled_gradients, g);
 
         double first = 0;
@@ -78,17 +80,24 @@ public:
     }
 
     [[gnu::noinline]] void forward(dim_t c, const Coefficients<double> &coefficients) const {
+        const Problem &problem = reduction_.problem;
+        const Window window = window_of(c);
+        Values src;
         Values y;
-        read(Role::src, c, y);
-        for (dim_t i = 0; i < count_; ++i) y[i] = scaled(normalize(y[i], coefficients), i);
+        read_src(c, src);
+        for (dim_t i = 0; i < count_; ++i) y[i] = scaled(normalize(src[i], coefficients), i);
+        if (recipe_.normalized_rounding != bnorm_data_type_undef)
+            fusions_.round_and_scale(span_of(y), window);
         if (data_.residual) add_residual(c, y);
         if (mask()) mark(c, y);
-        const dim_t channel = first_channel_ + c;
         Chain(set_, bnorm_f64, *binding_.args, buffers_.chain)
-            .run(recipe_.steps, 0, {y.data(), count_},
-                 {set_.copies,
-                  {reduction_.channels, {channel, channel + 1}, {1, 0, count_}},
-                  {reduction_.positions, range_, {1, 0, 1}}});
+            .run(recipe_.steps, 0, span_of(y), window);
+        if (binding_.largest) {
+            return set_.steps.f64.measure({1, count_, y.data(), nullptr, 0, nullptr, 0, false},
+                                          binding_.largest + c);
+        }
+        fusions_.divide_by_scales(span_of(y), window);
+        if (problem.sum) fusions_.write(problem.sum, span_of(src), window);
         write(Role::result, c, y);
     }
 
@@ -102,10 +111,26 @@ public:
             g[i] = recipe_.statistics_are_given ? frozen_src_gradient(g[i], coefficients)
                                                 : src_gradient(g[i], src[i], coefficients);
         }
+        fusions_.add_gradient_of_sum(span_of(g), window_of(c));
         write(Role::result, c, g);
     }
 
 private:
+    Span span_of(Values &values) const { return {values.data(), count_}; }
+
+    Window window_of(dim_t c) const {
+        const dim_t channel = first_channel_ + c;
+        return {set_.copies,
+                {reduction_.channels, {channel, channel + 1}, {1, 0, count_}},
+                {reduction_.positions, range_, {1, 0, 1}}};
+    }
+
+    void read_src(dim_t c, Values &src) const {
+        read(Role::src, c, src);
+        fusions_.add(span_of(src), window_of(c));
+        fusions_.round_sum(span_of(src));
+    }
+
     double scaled(double normalized, dim_t i) const {
         return scales_ ? multiply_add(normalized, factors_[i], terms_[i]) : normalized;
     }
@@ -175,6 +200,7 @@ private:
     const Binding &binding_;
     const PerTensor<void *> &data_;
     Buffers &buffers_;
+    Fusions fusions_;
     bool scales_;
     dim_t first_channel_;
     Range range_;

@@ -32,7 +32,8 @@ public:
         const Threads threads(stream);
         const int parts = parts_for(threads.count());
         const Team team(threads, parts);
-        const Normalizer careful(careful_, args, careful_.plan.reach(parts));
+        Normalizer careful(careful_, args, careful_.plan.reach(parts));
+        if (plan_.addition.is_at_home) careful.skip_addition();
         if (!careful.work().sums_parameters) return run_without_sums(team, parts, careful);
 
         ChannelVectors gradients{};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu/norm/fusions.hpp"
 #include "cpu/norm/view.hpp"
 
 namespace bnorm::impl::cpu {
@@ -32,28 +33,82 @@ RowPlan::Folding find_folding(const Problem &problem) {
     return folding;
 }
 
+// From row to row, if the rows are contiguous and evenly spaced.
+std::optional<dim_t> row_stride_in(const MemoryDesc &layout, const IndexSpace &space) {
+    return space.positions.is_linear_in(layout) ? space.channels.stride_in(layout) : std::nullopt;
+}
+
 struct Choice {
     const RowKernels *wide;
-    bnorm_data_type_t type;
+    bnorm_data_type_t type;  // Of src, as the kernels see it.
     PerTensor<bool> staged;
+    RowPlan::Addition addition;
 };
+
+// The stride of an addend that the wide kernels for the type of src can take as it lies.
+std::optional<dim_t> stride_of_addend(const Problem &problem, const Operand &addend) {
+    if (!addend || addend.layout->type != problem.data.src.layout->type) return std::nullopt;
+    return row_stride_in(*addend.layout, problem.space);
+}
+
+// Says how the kernels come by src, with any addend in it.
+Choice choose_source(const Problem &problem, const RowTables &tables, bool is_wide,
+                     RowPlan::Folding folding) {
+    const MemoryDesc &src = *problem.data.src.layout;
+    Choice choice{nullptr, src.type, {}, {}};
+    if (!problem.addend) return choice;
+    const std::optional<dim_t> stride = stride_of_addend(problem, problem.addend);
+    const bool is_direct = is_wide && stride && row_stride_in(src, problem.space) &&
+                           (problem.bias.axes & problem.space.kept).none();
+    const bnorm_data_type_t rounding = problem.recipe.sum_rounding;
+    const bool keeps_type =
+        is_direct && src.type == (rounding == bnorm_data_type_undef ? bnorm_f32 : rounding);
+    if (is_direct) {
+        // A folding may fail, and then the channel driver's code needs the addend again.
+        const bool is_at_home = problem.sum && home_of_sum(problem) && folding.steps == 0;
+        choice.addition = {of_type(keeps_type ? tables.wide : tables.to_f32, src.type), *stride,
+                           is_at_home};
+    }
+    choice.staged.src = !keeps_type;
+    choice.type = keeps_type ? src.type : bnorm_f32;
+    return choice;
+}
 
 // The kernels for the tensors' own types if there are any, and else those for f32.
 Choice choose_kernels(const Problem &problem, const RowTables &tables, RowPlan::Folding folding) {
-    const bool has_steps = folding.steps < problem.recipe.steps.size();
-    // These kernels have a shift because of the folding.
-    const MemoryDesc &result = *problem.data.result.layout;
-    const bool quantizes = result.type == bnorm_s8 && folding.steps > 0 &&
-                           problem.space.positions.count() > tables.longest_narrow;
-    const bnorm_data_type_t type =
-        quantizes ? problem.data.src.layout->type : problem.common_type();
-    const RowKernels *own = of_type(quantizes ? tables.to_s8 : tables.wide, type);
-    if (own && own->forward && !has_steps) return {own, type, {}};
-    PerTensor<bool> staged{};
+    const Recipe &recipe = problem.recipe;
+    const bool is_wide = problem.space.positions.count() > tables.longest_narrow;
+    Choice choice = choose_source(problem, tables, is_wide, folding);
+    const auto take = [&](const ByType<RowKernels> &table) {
+        choice.wide = of_type(table, choice.type);
+        return choice.wide && choice.wide->forward;
+    };
+    const bool has_steps = folding.steps < recipe.steps.size();
+    const bool has_stages = has_steps || problem.result_scales;
+    const bnorm_data_type_t result = problem.data.result.layout->type;
+
+    if (problem.backward) {
+        const std::optional<dim_t> stride = stride_of_addend(problem, problem.diff_sum);
+        if (!has_steps && (!problem.diff_sum || (is_wide && stride)) &&
+            problem.common_type() == choice.type && take(tables.wide)) {
+            if (stride) choice.addition = {choice.wide, *stride, false};
+            return choice;
+        }
+    } else {
+        if (!has_stages && result == choice.type && take(tables.wide)) return choice;
+        // These kernels have a shift because of the folding.
+        if (!has_stages && is_wide && result == bnorm_s8 && folding.steps > 0 &&
+            recipe.normalized_rounding == bnorm_data_type_undef && take(tables.to_s8))
+            return choice;
+        choice.staged.result = has_stages || result != bnorm_f32;
+        if (is_wide && take(tables.to_f32)) return choice;
+    }
+
     for (const Role role : all_roles)
-        staged[role] = problem.data[role] && problem.data[role].layout->type != bnorm_f32;
-    if (has_steps) staged[problem.backward ? Role::diff_dst : Role::result] = true;
-    return {&tables.wide.f32, bnorm_f32, staged};
+        choice.staged[role] |= problem.data[role] && problem.data[role].layout->type != bnorm_f32;
+    choice.staged.diff_dst |= problem.recomputes();
+    choice.staged.result |= static_cast<bool>(problem.diff_sum);
+    return {&tables.wide.f32, bnorm_f32, choice.staged, choice.addition};
 }
 
 // A forward batch fits the first-level cache. A backward one has enough rows to be worth moving the
@@ -94,8 +149,8 @@ MergedAxes as_one_tile(const Problem &problem, PerTensor<bool> &copied) {
     for (const Role role : {Role::src, Role::diff_dst, Role::result}) {
         const MemoryDesc *layout = problem.data[role].layout;
         if (layout == nullptr) continue;
-        const std::optional<dim_t> stride = space.channels.stride_in(*layout);
-        copied[role] = !stride || !space.positions.is_linear_in(*layout);
+        const std::optional<dim_t> stride = row_stride_in(*layout, space);
+        copied[role] = !stride;
         axes.runs.stride[role] = stride.value_or(0);
     }
     return axes;
@@ -109,17 +164,18 @@ std::optional<RowPlan> RowPlan::of(const Problem &problem, const KernelSet &set)
     if (!set.rows || length < 2 || length > max_row_length || !has_only_row_work(problem))
         return std::nullopt;
     const Folding folding = find_folding(problem);
-    const auto [wide, type, staged] = choose_kernels(problem, *set.rows, folding);
-    if (!wide->forward) return std::nullopt;
+    const auto [wide, type, staged, addition] = choose_kernels(problem, *set.rows, folding);
+    if (!wide->forward || (addition.kernels && !addition.kernels->add)) return std::nullopt;
 
     const dim_t vector = set.rows->longest_narrow;
     const dim_t narrow_stride = length <= vector ? 2 * floor_power_of_two(length - 1) : 0;
     // An activation's slope would be taken of the padding too, where it may not be finite.
     if (problem.recomputes() && narrow_stride > length) return std::nullopt;
-    const dim_t batch_rows = count_batch_rows(problem, length * size_of(type),
-                                              staged.src || staged.diff_dst || staged.result,
+    const bool has_stages = staged.src || staged.diff_dst || staged.result;
+    const dim_t row_bytes = length * size_of(has_stages ? bnorm_f32 : type);
+    const dim_t batch_rows = count_batch_rows(problem, row_bytes, has_stages,
                                               narrow_stride > 0 ? narrow_stride : vector);
-    const bool can_copy = batch_rows * length * size_of(type) <= max_copied_batch_bytes;
+    const bool can_copy = batch_rows * row_bytes <= max_copied_batch_bytes;
     PerTensor<bool> copied{};
     std::optional<MergedAxes> axes = merge_axes(problem.layouts(), problem.space.kept, 1);
     const bool has_rows = axes && axes->positions == length;
@@ -128,6 +184,7 @@ std::optional<RowPlan> RowPlan::of(const Problem &problem, const KernelSet &set)
         axes = as_one_tile(problem, copied);
 
     return RowPlan{narrow_stride > 0 ? *of_type(set.rows->narrow, type) : *wide,
+                   addition,
                    set.rows->math,
                    folding,
                    staged,

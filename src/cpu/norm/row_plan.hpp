@@ -28,7 +28,16 @@ struct RowPlan {
         dim_t rows;
     };
 
+    // How the batch of a tensor gets its addend, if the problem has one: src in the forward pass,
+    // and the result in the backward one.
+    struct Addition {
+        const RowKernels *kernels;  // Null if stages do it, on a copy in f32.
+        dim_t stride;               // From row to row of the addend.
+        bool is_at_home;            // The kernels write the sum where the caller wants it.
+    };
+
     const RowKernels &kernels;
+    Addition addition;
     const RowMath &math;
     Folding folding;
     // The tensors that the kernels see in f32, because of their own type or of a step.

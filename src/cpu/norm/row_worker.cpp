@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cpu/norm/schedules.hpp"
+#include "cpu/platform/host_storage.hpp"
 
 namespace bnorm::impl::cpu {
 namespace {
@@ -26,6 +27,13 @@ void for_each_stretch(const int32_t *marks, dim_t rows, const Visit &visit) {
     }
 }
 
+// Makes the kernels that read a copy in this type prefetch from `next` on.
+Rows fetching(Rows copy, bnorm_data_type_t type, const void *next) {
+    copy.ahead =
+        (reinterpret_cast<intptr_t>(next) - reinterpret_cast<intptr_t>(copy.data)) / size_of(type);
+    return copy;
+}
+
 }  // namespace
 
 RowWorker::RowWorker(const RowPlan &plan, const Normalizer &careful, Buffers &buffers)
@@ -36,16 +44,33 @@ RowWorker::RowWorker(const RowPlan &plan, const Normalizer &careful, Buffers &bu
       buffers_(buffers),
       options_{static_cast<float>(plan.length), static_cast<float>(problem_.recipe.epsilon),
                careful.vectors().about_zero, careful.vectors().inv_std.data != nullptr},
-      values_(buffers.rows.values) {
+      values_(buffers.rows.values),
+      tensors_(careful.binding().data) {
+    tensors_.src = host_data(problem_.data.src.in(*careful.binding().args));
+    batch_.rounding = problem_.recipe.normalized_rounding;
     batch_.length = plan.length;
     batch_.room[0] = buffers.rows.room[0].floats();
     batch_.room[1] = buffers.rows.room[1].floats();
 }
 
-const float *RowWorker::arrange(const void *in_order, float *room) const {
-    if (plan_.kernels.arrange == nullptr) return static_cast<const float *>(in_order);
-    plan_.kernels.arrange(static_cast<const float *>(in_order), plan_.length, room);
+const float *RowWorker::arrange(const RowKernels &kernels, const void *in_order,
+                                float *room) const {
+    if (kernels.arrange == nullptr) return static_cast<const float *>(in_order);
+    kernels.arrange(static_cast<const float *>(in_order), plan_.length, room);
     return room;
+}
+
+void RowWorker::prepare_bias() {
+    const MemoryDesc &layout = *problem_.bias.layout;
+    float *room = buffers_.rows.bias.floats();
+    window_of({0, 1}).read(layout, host_data(problem_.bias.in(*careful_.binding().args)),
+                           careful_.kernel_set().stages.f32.load_of(layout.type), room,
+                           buffers_.rows.unconverted.data());
+    bias_ = arrange(*plan_.addition.kernels, room, room);
+}
+
+Fusions RowWorker::fusions() const {
+    return {problem_, careful_.kernel_set(), bnorm_f32, *careful_.binding().args, buffers_.chain};
 }
 
 Chain RowWorker::chain() const {
@@ -53,15 +78,15 @@ Chain RowWorker::chain() const {
 }
 
 void RowWorker::run(Range rows, const Sums &parameter_sums) {
+    if (problem_.bias && plan_.addition.kernels) prepare_bias();
     if (plan_.folding.steps == 0) {
-        const auto prepare = [&](Array values, double otherwise, float *room) {
-            return arrange(
-                careful_.by_position(values, {0, plan_.length}, otherwise, {room, bnorm_f32}).data,
-                room);
+        const auto prepare = [&](auto parameter, float *room) {
+            const Array in_order = (careful_.*parameter)({0, plan_.length}, {room, bnorm_f32});
+            return arrange(plan_.kernels, in_order.data, room);
         };
-        if (careful_.shift().data)
-            batch_.shift = prepare(careful_.shift(), 0, buffers_.rows.shift.floats());
-        batch_.scale = prepare(careful_.scale(), 1, buffers_.rows.scale.floats());
+        if (careful_.has_shift())
+            batch_.shift = prepare(&Normalizer::shift_at, buffers_.rows.shift.floats());
+        batch_.scale = prepare(&Normalizer::scale_at, buffers_.rows.scale.floats());
         return run_batches(rows, parameter_sums);
     }
     for (Range alike{0, rows.begin}; alike.end < rows.end;) {
@@ -76,14 +101,13 @@ void RowWorker::run(Range rows, const Sums &parameter_sums) {
 
 bool RowWorker::fold_parameters(dim_t row) {
     const dim_t length = plan_.length;
-    const auto start = [&](Array values, double otherwise, float *room) {
-        const Array in_order =
-            careful_.by_position(values, {0, length}, otherwise, {room, bnorm_f32});
+    const auto start = [&](auto parameter, float *room) {
+        const Array in_order = (careful_.*parameter)({0, length}, {room, bnorm_f32});
         if (in_order.data != room) std::copy_n(static_cast<float *>(in_order.data), length, room);
         return room;
     };
-    float *scale = start(careful_.scale(), 1, buffers_.rows.scale.floats());
-    float *shift = start(careful_.shift(), 0, buffers_.rows.shift.floats());
+    float *scale = start(&Normalizer::scale_at, buffers_.rows.scale.floats());
+    float *shift = start(&Normalizer::shift_at, buffers_.rows.shift.floats());
     first_row_ = row;
     for (size_t i = 0; i < plan_.folding.steps; ++i) {
         const Step &step = problem_.recipe.steps[i];
@@ -94,8 +118,8 @@ bool RowWorker::fold_parameters(dim_t row) {
     float zero = 0;
 #pragma omp simd reduction(+ : zero)
     for (dim_t i = 0; i < length; ++i) zero += scale[i] * 0 + shift[i] * 0;
-    batch_.scale = arrange(scale, scale);
-    batch_.shift = arrange(shift, shift);
+    batch_.scale = arrange(plan_.kernels, scale, scale);
+    batch_.shift = arrange(plan_.kernels, shift, shift);
     return zero == 0;
 }
 
@@ -115,8 +139,16 @@ void RowWorker::run_batches(Range rows, const Sums &parameter_sums) {
         // A prefetch past the end of a tensor would walk the page tables for every line.
         const bool has_next = first_row_ + 2 * batch_.rows <= problem_.space.channels.count();
         const Offsets &ahead = has_next ? next : start;
+        const dim_t rows_ahead = has_next ? batch_.rows : 0;
 
-        batch_.src = locate(Role::src, start.src, ahead.src);
+        batch_.src =
+            problem_.addend && plan_.addition.kernels
+                ? add_to_src(in_tensor(Role::src, start.src, ahead.src), start.src, rows_ahead)
+                : locate(Role::src, start.src, ahead.src);
+        if (problem_.backward && plan_.addition.kernels)
+            batch_.addend = locate_addend(problem_.diff_sum, rows_ahead);
+        if (problem_.result_scales)
+            result_ = in_tensor(Role::result, start.result, start.result + result_distance);
         batch_.diff_dst = locate(Role::diff_dst, start.diff_dst, ahead.diff_dst);
         batch_.result = locate(Role::result, start.result, start.result + result_distance);
         batch_.reach = is_copied(Role::result) ? Reach::near : careful_.binding().reach;
@@ -135,24 +167,54 @@ bool RowWorker::is_copied(Role role) const {
                                  batch_.rows * stride % max_lanes != 0);
 }
 
-// Where the kernels find the batch in one tensor. `start` and `ahead` are offsets in that tensor.
-Rows RowWorker::locate(Role role, dim_t start, dim_t ahead) const {
-    void *data = careful_.binding().data[role];
-    if (data == nullptr) return {};
-    const Array tensor{data, problem_.data[role].layout->type};
-    if (!is_copied(role))
-        return {(tensor + start).data, plan_.axes.runs.stride[role], ahead - start};
+// `start` and `ahead` are offsets in the tensor.
+Rows RowWorker::in_tensor(Role role, dim_t start, dim_t ahead) const {
+    return {(Array{tensors_[role], problem_.data[role].layout->type} + start).data,
+            plan_.axes.runs.stride[role], ahead - start};
+}
 
-    Rows copy = copy_of(role);
+// Where the kernels find the batch in one tensor.
+Rows RowWorker::locate(Role role, dim_t start, dim_t ahead) const {
+    if (tensors_[role] == nullptr) return {};
+    if (!is_copied(role)) return in_tensor(role, start, ahead);
+
+    const bool is_result = role == Role::result;
+    if (!is_result) copy_in(role);
+    if (role == Role::src && problem_.addend) {
+        const Span span{copy_of(role).data, batch_.rows * copy_of(role).stride};
+        fusions().add(span, window_of({0, batch_.rows}));
+        fusions().round_sum(span);
+    }
     // Rows that are only padded or converted are prefetched as if they were not. Outputs come
     // straight after, and a stage that writes one prefetches for itself.
-    const auto address = [](const void *at) { return reinterpret_cast<intptr_t>(at); };
-    const bool is_result = role == Role::result;
-    if (!plan_.copied[role] && !(is_result && plan_.staged.result))
-        copy.ahead = (address((tensor + (is_result ? start : ahead)).data) - address(copy.data)) /
-                     size_of(plan_.type_of(role, problem_));
-    if (!is_result) copy_in(role);
-    return copy;
+    if (plan_.copied[role] || (is_result && plan_.staged.result)) return copy_of(role);
+    return fetching(copy_of(role), plan_.type_of(role, problem_),
+                    in_tensor(role, is_result ? start : ahead, 0).data);
+}
+
+Rows RowWorker::locate_addend(const Operand &addend, dim_t rows_ahead) const {
+    const Array tensor = array_of(addend, *careful_.binding().args);
+    const dim_t stride = plan_.addition.stride;
+    if (tensor.data == nullptr) return {};
+    return {(tensor + first_row_ * stride).data, stride, rows_ahead * stride};
+}
+
+// Adding fetches the addend of the next batch, and normalizing then fetches its src.
+Rows RowWorker::add_to_src(const Rows &src, dim_t start, dim_t rows_ahead) {
+    const bnorm_data_type_t type = problem_.data.src.layout->type;
+    RowBatch adding = batch_;
+    adding.src = src;
+    adding.addend = locate_addend(problem_.addend, rows_ahead);
+    adding.shift = bias_;
+    adding.result = copy_of(Role::src);
+    if (plan_.addition.is_at_home) {
+        adding.result = {(array_of(problem_.sum, *careful_.binding().args) + start).data,
+                         src.stride, result_distance};
+    }
+    plan_.addition.kernels->add(adding, values_);
+    if (plan_.staged.src) fusions().round_sum({adding.result.data, batch_.rows * plan_.length});
+    return fetching(adding.result, plan_.type_of(Role::src, problem_),
+                    (Array{src.data, type} + src.ahead).data);
 }
 
 Rows RowWorker::copy_of(Role role) const {
@@ -171,7 +233,7 @@ Window RowWorker::window_of(Range part) const {
 
 void RowWorker::copy_in(Role role) const {
     const MemoryDesc &layout = *problem_.data[role].layout;
-    void *tensor = careful_.binding().data[role];
+    void *tensor = tensors_[role];
     const Rows copy = copy_of(role);
     const Window window = window_of({0, batch_.rows});
     const dim_t elements = batch_.rows * copy.stride;
@@ -187,15 +249,20 @@ void RowWorker::copy_in(Role role) const {
     if (plan_.staged[role]) load(unconverted, copy.data, elements);
 }
 
-void RowWorker::copy_out(Range part, void *values) const {
+void RowWorker::copy_out(Range part, void *values) {
     const MemoryDesc &layout = *problem_.data.result.layout;
-    void *tensor = careful_.binding().data.result;
+    void *tensor = tensors_.result;
     const Window window = window_of(part);
     if (plan_.staged.result) {
         const dim_t stride = copy_of(Role::result).stride;
         const Span span{values, length(part) * stride};
-        if (!problem_.backward)
+        if (problem_.backward) {
+            fusions().add_gradient_of_sum(span, window);
+        } else {
             chain().run(problem_.recipe.steps, plan_.folding.steps, span, window);
+            write_sum(part);
+        }
+        if (problem_.result_scales) return quantize(part, values);
         const StoreStage store = careful_.kernel_set().stages.f32.store_of(layout.type);
         values = buffers_.rows.unconverted.data();
         if (stride == plan_.length)
@@ -203,6 +270,46 @@ void RowWorker::copy_out(Range part, void *values) const {
         store(span.values, values, span.count, false);
     }
     window.copy(layout, tensor, values, Window::Direction::into_tensor);
+}
+
+// The statistics have been written, so their room is free.
+void RowWorker::quantize(Range part, void *values) {
+    const KernelSet &set = careful_.kernel_set();
+    const MemoryDesc &layout = *problem_.data.result.layout;
+    const dim_t rows = length(part);
+    const dim_t stride = copy_of(Role::result).stride;
+    float *scales = values_.variance;
+    std::fill_n(scales, rows, 0.0F);
+    set.steps.f32.measure({rows, plan_.length, values, nullptr, stride, nullptr, 0, false}, scales);
+    set.steps.f32.find_scales(problem_.recipe.quantization, scales, rows);
+    careful_.write_result_scales({first_row_ + part.begin, first_row_ + part.end}, scales);
+#pragma omp simd
+    for (dim_t i = 0; i < rows; ++i) values_.inv_std[i] = 1 / scales[i];
+
+    RowBatch batch{};
+    batch.rows = rows;
+    batch.length = plan_.length;
+    batch.src = {values, stride, 0};
+    batch.result = result_;
+    batch.result.data = (Array{result_.data, layout.type} + part.begin * result_.stride).data;
+    if (plan_.copied.result) batch.result = {buffers_.rows.unconverted.data(), stride, 0};
+    set.rows->quantizer_for(layout.type)(batch, values_);
+    if (plan_.copied.result)
+        window_of(part).copy(layout, tensors_.result, batch.result.data,
+                             Window::Direction::into_tensor);
+}
+
+// It comes after the steps, because it may be in place of an operand.
+void RowWorker::write_sum(Range part) const {
+    if (!problem_.sum || plan_.addition.is_at_home) return;
+    const Rows copy = copy_of(Role::src);
+    const Array values =
+        Array{copy.data, plan_.type_of(Role::src, problem_)} + part.begin * copy.stride;
+    if (values.type == bnorm_f32)
+        return fusions().write(problem_.sum, {values.data, length(part) * copy.stride},
+                               window_of(part));
+    window_of(part).copy(*problem_.sum.layout, host_data(problem_.sum.in(*careful_.binding().args)),
+                         values.data, Window::Direction::into_tensor);
 }
 
 // Rows that are not far keep their centers, so the batch that a row is in does not change its bits.
@@ -319,10 +426,12 @@ void RowWorker::apply(Range part, RowKernel kernel) {
         batch.src = from_part(batch.src, Role::src);
         batch.diff_dst = from_part(batch.diff_dst, Role::diff_dst);
         batch.result = from_part(batch.result, Role::result);
+        if (batch.addend.data) batch.addend = from_part(batch.addend, Role::src);
         batch.rows = length(part);
         batch.first_value = part.begin;
     }
     kernel(batch, values_);
+    if (!plan_.staged.result) write_sum(part);
     if (copies) copy_out(part, from_part(copy_of(Role::result), Role::result).data);
 }
 

@@ -1,6 +1,7 @@
 // Takes one thread's rows through the row kernels, a batch at a time.
 #pragma once
 
+#include "cpu/norm/fusions.hpp"
 #include "cpu/norm/normalizer.hpp"
 #include "cpu/norm/row_plan.hpp"
 
@@ -16,19 +17,26 @@ public:
     void run(Range rows, const Sums &parameter_sums);
 
 private:
-    const float *arrange(const void *in_order, float *room) const;
+    const float *arrange(const RowKernels &kernels, const void *in_order, float *room) const;
+    void prepare_bias();
     // Folds steps into the parameters for the rows from this one on. It fails if one is not finite.
     bool fold_parameters(dim_t row);
     void run_batches(Range rows, const Sums &parameter_sums);
 
     bool is_copied(Role role) const;
+    Rows in_tensor(Role role, dim_t start, dim_t ahead) const;
     Rows locate(Role role, dim_t start, dim_t ahead) const;
+    Rows locate_addend(const Operand &addend, dim_t rows_ahead) const;
+    Rows add_to_src(const Rows &src, dim_t start, dim_t rows_ahead);
     Rows copy_of(Role role) const;
     void copy_in(Role role) const;
     // Here and below, a part is some rows of the batch.
     Window window_of(Range part) const;
-    void copy_out(Range part, void *values) const;
+    void copy_out(Range part, void *values);
+    void quantize(Range part, void *values);
+    void write_sum(Range part) const;
     Chain chain() const;
+    Fusions fusions() const;
 
     RowFindings find_moments();
     void forward();
@@ -45,7 +53,10 @@ private:
     Buffers &buffers_;
     RowOptions options_;
     RowValues &values_;
+    PerTensor<void *> tensors_;
+    const float *bias_ = nullptr;  // For the kernel that adds.
     RowBatch batch_{};
+    Rows result_{};        // The batch in that tensor, unless it is copied because of its layout.
     dim_t first_row_ = 0;  // Of the batch.
 };
 

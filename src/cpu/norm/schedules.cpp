@@ -52,6 +52,8 @@ void run_blocks(const Phases &phases, const Share &share, Buffers &buffers) {
     for_each_block(phases.plan(), phases.plan().block(), share.channels, [&](Range block) {
         if (phases.work().reduces) reduce_chunks(phases, block, total, buffers);
         phases.finish(block, total, coefficients, share.chunks.begin == 0);
+        if (phases.reduction().problem.result_scales)
+            phases.find_result_scales(block, coefficients, buffers);
         if (phases.work().applies) apply_chunks(phases, block, share, coefficients, buffers);
     });
 }

@@ -1,5 +1,6 @@
 #include "cpu/norm/strip.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 namespace bnorm::impl::cpu {
@@ -42,6 +43,33 @@ Window Strip::window(Role role) const {
             {reduction_.positions,
              {position_, position_ + tile_.outer * tile_.positions},
              {tile_.positions, tile_.width, tile_.outer_stride[role]}}};
+}
+
+void Strip::spread(Array by_channel, Array buffer) const {
+    const auto fill = [&](auto *values, auto *to) {
+        for (dim_t run = 0; run < tile_.runs; ++run, values += tile_.width) {
+            if (tile_.width == 1) to = std::fill_n(to, tile_.positions, *values);
+            for (dim_t i = 0; tile_.width > 1 && i < tile_.positions; ++i)
+                to = std::copy_n(values, tile_.width, to);
+        }
+    };
+    if (real_ == bnorm_f64) {
+        fill(static_cast<double *>(by_channel.data), static_cast<double *>(buffer.data));
+    } else {
+        fill(static_cast<float *>(by_channel.data), static_cast<float *>(buffer.data));
+    }
+    const dim_t row = tile_.runs * dense_run_stride(tile_);
+    for (dim_t outer = 1; outer < tile_.outer; ++outer)
+        std::memcpy((buffer + outer * row).data, buffer.data, row * size_of(real_));
+}
+
+void Strip::measure(float *largest) const {
+    for (dim_t outer = 0; outer < tile_.outer; ++outer) {
+        void *row = (Array{tile_.data.result, real_} + outer * tile_.outer_stride.result).data;
+        set_.steps_in(real_).measure(
+            {tile_.runs, tile_.positions, row, nullptr, tile_.positions, nullptr, 0, false},
+            largest);
+    }
 }
 
 Upcoming Strip::upcoming() const {

@@ -90,6 +90,11 @@ public:
         });
     }
 
+    // Gives each element of a dense buffer the value of its channel.
+    void spread(Array by_channel, Array buffer) const;
+    // Raises each channel's value to the largest magnitude of the result, whose width must be 1.
+    void measure(float *largest) const;
+
     static dim_t dense_run_stride(const Tile &tile) { return tile.positions * tile.width; }
 
 private:

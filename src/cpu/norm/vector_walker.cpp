@@ -1,21 +1,50 @@
 #include "cpu/norm/vector_walker.hpp"
 
-namespace bnorm::impl::cpu {
+#include <algorithm>
+#include <utility>
 
-VectorWalker::VectorWalker(const Reduction &reduction, const View &view, const KernelSet &set)
+#include "cpu/norm/masked_walker.hpp"
+#include "cpu/platform/host_storage.hpp"
+
+namespace bnorm::impl::cpu {
+namespace {
+
+// How often a word of a mask may change, for its stretches to be worth kernel calls of their own.
+int most_changes_for(const Reduction &reduction, const View &view) {
+    const MergedAxes &axes = view.axes;
+    const bool has_columns = view.family == Family::columns;
+    if (reduction.layouts.mask || (has_columns && axes.runs.size > 1 && axes.positions > 1))
+        return MaskedWalker::no_cuts;
+    const dim_t adjacent = has_columns && axes.positions == 1 ? axes.tile_channels() : axes.width;
+    return static_cast<int>(std::clamp<dim_t>(adjacent / 8, 4, ValidPositions::word_bits));
+}
+
+}  // namespace
+
+VectorWalker::VectorWalker(const Reduction &reduction, const View &view, const KernelSet &set,
+                           bool blanks)
     : reduction_(reduction),
       view_(view),
       in_streams_(!caches().last_is_fast),
-      sum_(reduction_, view_, set, Pipeline::Phase::sum, real_of(reduction.problem)),
-      apply_(reduction_, view_, set, Pipeline::Phase::apply, real_of(reduction.problem)) {
+      sum_(reduction_, view_, set, Pipeline::Phase::sum, real_of(reduction.problem), blanks),
+      apply_(reduction_, view_, set, Pipeline::Phase::apply, real_of(reduction.problem), blanks) {
     if (!reduction.problem.wide && reduction.may_sum())
-        second_try_.emplace(reduction_, view_, set, Pipeline::Phase::sum, bnorm_f64);
+        second_try_.emplace(reduction_, view_, set, Pipeline::Phase::sum, bnorm_f64, blanks);
+    if (home_of_sum(reduction.problem))
+        add_.emplace(reduction_, view_, set, Pipeline::Phase::add, real_of(reduction.problem),
+                     false);
 }
 
 // If the reduce phase parks its copy of diff_dst in the result, the apply phase needs none.
 void VectorWalker::prepare(Binding &binding, bool reduces) const {
+    const Problem &problem = reduction_.problem;
+    if (view_.rearranges() || problem.addend) zero_output_padding(problem, binding);
+    if (add_) {
+        binding.unsummed =
+            std::exchange(binding.data.src, host_data(home_of_sum(problem)->in(*binding.args)));
+        if (!problem.sum && binding.reach == Reach::memory) binding.reach = Reach::far;
+    }
     if (!view_.rearranges()) return;
-    zero_output_padding(reduction_.problem, binding);
     binding.parks_gradient = reduces && sum_.only_rearranges_gradient() &&
                              apply_.only_rearranges_gradient() && binding.data.result &&
                              binding.data.result != binding.data.src;
@@ -66,6 +95,16 @@ void VectorWalker::for_each_tile(const Binding &binding, Range channels, Range p
     }
 }
 
+void VectorWalker::add(const Binding &binding, Range channels, Range positions,
+                       Buffers &buffers) const {
+    Binding adding = binding;
+    adding.data.src = binding.unsummed;
+    for_each_tile(adding, channels, positions, view_.axes.outer.size,
+                  [&](Tile &tile, dim_t channel, dim_t position) {
+                      add_->add(adding, tile, channel, position, buffers);
+                  });
+}
+
 void VectorWalker::sum(const Binding &binding, Range channels, Range positions, const Sums &sums,
                        Buffers &buffers) const {
     const Pipeline &pipeline = second_try_ && sums.center.type == bnorm_f64 ? *second_try_ : sum_;
@@ -97,7 +136,13 @@ void VectorWalker::apply(const Binding &binding, Range channels, Range positions
 
 std::unique_ptr<const Walker> vector_walker_for(const Reduction &reduction, const KernelSet &set) {
     const std::optional<View> view = view_of(reduction);
-    return view ? std::make_unique<const VectorWalker>(reduction, *view, set) : nullptr;
+    if (!view) return nullptr;
+    const auto walker = [&](bool blanks) {
+        return std::make_unique<const VectorWalker>(reduction, *view, set, blanks);
+    };
+    if (!reduction.problem.validity) return walker(false);
+    return std::make_unique<const MaskedWalker>(reduction.problem, set, walker(false), walker(true),
+                                                most_changes_for(reduction, *view));
 }
 
 }  // namespace bnorm::impl::cpu

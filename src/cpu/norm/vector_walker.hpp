@@ -11,13 +11,16 @@ namespace bnorm::impl::cpu {
 
 class VectorWalker final : public Walker {
 public:
-    VectorWalker(const Reduction &reduction, const View &view, const KernelSet &set);
+    // If it `blanks`, it applies the problem's mask to each element. Otherwise it ignores that.
+    VectorWalker(const Reduction &reduction, const View &view, const KernelSet &set, bool blanks);
     VectorWalker(const VectorWalker &) = delete;
     VectorWalker &operator=(const VectorWalker &) = delete;
 
     Geometry geometry() const override { return cuts_of(view_, real_of(reduction_.problem)); }
     bool may_overflow() const override { return second_try_.has_value(); }
     void prepare(Binding &binding, bool reduces) const override;
+    void add(const Binding &binding, Range channels, Range positions,
+             Buffers &buffers) const override;
     void sum(const Binding &binding, Range channels, Range positions, const Sums &sums,
              Buffers &buffers) const override;
     void apply(const Binding &binding, Range channels, Range positions,
@@ -35,6 +38,7 @@ private:
     Pipeline sum_;
     Pipeline apply_;
     std::optional<Pipeline> second_try_;  // Sums in f64.
+    std::optional<Pipeline> add_;         // If the sum has a home.
 };
 
 // Null if the problem has no view.

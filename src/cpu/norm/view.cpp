@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "cpu/norm/validity.hpp"
+
 namespace bnorm::impl::cpu {
 namespace {
 
@@ -119,12 +121,9 @@ private:
     std::optional<MemoryDesc> stand_in_;
 };
 
-}  // namespace
-
-std::optional<View> view_of(const Reduction &reduction) {
+std::optional<View> rearranged_view(const Reduction &reduction, bool values_by_position) {
     const DataLayouts &layouts = reduction.layouts;
     const AxisSet kept = reduction.kept;
-    const bool values_by_position = reduction.problem.parameters_follow_positions();
     const MemoryDesc *ordered = reduction.problem.space.leader;
     const Leader leader(ordered ? *ordered : *layouts.src, kept, values_by_position,
                         layouts.mask != nullptr);
@@ -148,6 +147,18 @@ std::optional<View> view_of(const Reduction &reduction) {
         return view;
     }
     return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<View> view_of(const Reduction &reduction) {
+    const Problem &problem = reduction.problem;
+    const std::optional<View> view =
+        rearranged_view(reduction, problem.parameters_follow_positions());
+    // Samples that have their own masks are walked apart, so no run may hold two.
+    const bool mixes_samples = view && masks_each_sample(problem) &&
+                               problem.space.groups.sample_channels % view->axes.width != 0;
+    return mixes_samples ? rearranged_view(reduction, true) : view;
 }
 
 Geometry cuts_of(const View &view, bnorm_data_type_t real) {

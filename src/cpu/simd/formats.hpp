@@ -272,6 +272,19 @@ private:
 
 #endif
 
+// Veltkamp's splitting, which rounds to nearest even in a third of the instructions that narrowing
+// and widening take. It is for normal values below 2^111.
+HWY_INLINE Pack<float> rounded_to_bf16(const Pack<float> &values) {
+    const Pack<float> large = values * broadcast(0x1p16F + 1);
+    return large - (large - values);
+}
+
+HWY_INLINE Pack<float> rounded_to_f16(const Pack<float> &values) {
+    uint16_t stored[lanes];
+    Narrow<F16Conversion>::store(values, stored, Whole(), false);
+    return Narrow<F16Conversion>::load(stored, Whole());
+}
+
 using S8 = Byte<int8_t>;
 using U8 = Byte<uint8_t>;
 using F64 = Native<double>;

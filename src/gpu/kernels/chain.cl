@@ -3,6 +3,19 @@
 // A program without CHAIN has none. With UNROLLED_STEPS it knows their kinds and types, and their
 // operands are regular. Otherwise it reads everything from the table, element by element.
 
+INLINE long regular_offset(__constant struct OperandAxes *axes, long number) {
+    return (int)number * axes->axes[0].stride + quotient(number, axes->inner_size) * axes->carry;
+}
+
+INLINE long any_offset(__constant struct OperandAxes *axes, long number) {
+    long offset = 0;
+    for (int i = 0; i < axes->rank; ++i) {
+        offset += offset_along(axes->axes[i], number % axes->sizes[i]);
+        number /= axes->sizes[i];
+    }
+    return offset;
+}
+
 #ifdef CHAIN
 
 struct Chain {
@@ -36,10 +49,6 @@ INLINE real load_operand(int type, const __global uchar *tensor, long at) {
 
 #ifdef UNROLLED_STEPS
 
-INLINE long regular_offset(__constant struct OperandAxes *axes, long number) {
-    return (int)number * axes->axes[0].stride + quotient(number, axes->inner_size) * axes->carry;
-}
-
 INLINE void take_step(const struct Chain *chain, int index, int kind, int type, int operand,
                       long channel, long position, real *y, real *held) {
     __constant struct ChainStep *step = chain->steps + index;
@@ -66,15 +75,6 @@ INLINE void run_unrolled(const struct Chain *chain, long channel, long position,
 }
 
 #else
-
-INLINE long any_offset(__constant struct OperandAxes *axes, long number) {
-    long offset = 0;
-    for (int i = 0; i < axes->rank; ++i) {
-        offset += offset_along(axes->axes[i], number % axes->sizes[i]);
-        number /= axes->sizes[i];
-    }
-    return offset;
-}
 
 static __attribute__((noinline)) real run_chain(const struct Chain *chain, long channel,
                                                 long position, real y) {

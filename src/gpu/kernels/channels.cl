@@ -6,8 +6,8 @@ INLINE __global struct Coefficients *stored_coefficients(const struct Launch *la
 }
 
 // From the given statistics, or from where `merge_sums` left them.
-INLINE struct Coefficients coefficients_of(const struct Launch *launch, const struct Data *data,
-                                           long channel) {
+BULKY struct Coefficients coefficients_of(const struct Launch *launch, const struct Data *data,
+                                          long channel) {
     if (BACKWARD && !data->result) return no_coefficients();
     if (OPTION(frozen)) return frozen_coefficients(launch, data, channel);
     if (!OPTION(has_groups)) return stored_coefficients(launch, data)[channel];
@@ -18,7 +18,7 @@ INLINE struct Coefficients coefficients_of(const struct Launch *launch, const st
 }
 
 // A program that writes a mask has packs of eight, so each work-item owns whole bytes of it.
-INLINE void apply_pack(const struct Launch *launch, const struct Data *data, long channel,
+INLINE void apply_pack(const struct Launch *launch, const struct Data *data,
                        const struct Coefficients *coefficients, struct Pack *pack) {
     if (BACKWARD) {
         pass_through_activation(launch, data, coefficients, pack);
@@ -26,25 +26,24 @@ INLINE void apply_pack(const struct Launch *launch, const struct Data *data, lon
         apply_backward(launch, data, coefficients, pack);
         return;
     }
-    const uint passed = apply_forward(launch, data, channel, coefficients, pack);
+    const uint passed = apply_forward(launch, data, coefficients, pack);
     if (LANES == 8 && OPTION(has_mask) && data->mask)
         data->mask[pack->at.mask >> 3] = (uchar)passed;
 }
 
-INLINE void apply_item(const struct Launch *launch, const struct Data *data,
-                       const struct Walk *walk, const struct Coefficients *coefficients) {
-    const long channel = channel_of(launch, &walk->item, 0);
+BULKY void apply_item(const struct Launch *launch, const struct Data *data, const struct Walk *walk,
+                      const struct Coefficients *coefficients) {
     struct Pack packs[LOADS];
 #pragma unroll 1
     for (int step = walk->item.row; step < walk->item.steps; step += LOADS * launch->tiling.rows) {
         load_batch(launch, data, walk, step, LOADS, true, packs);
         UNROLL for (int k = 0; k < LOADS; ++k) {
-            if (packs[k].lanes > 0) apply_pack(launch, data, channel, coefficients, packs + k);
+            if (packs[k].lanes > 0) apply_pack(launch, data, coefficients, packs + k);
         }
     }
     if (walk->ragged_lanes > 0) {
         load_ragged(launch, data, walk, true, packs);
-        apply_pack(launch, data, channel, coefficients, packs);
+        apply_pack(launch, data, coefficients, packs);
     }
 }
 
@@ -103,17 +102,21 @@ __kernel void merge_samples(ARGUMENTS) {
 #else
     if (!leads_column(launch, &item)) return;
     const long samples = launch->channels / launch->sample_channels;
+    const __global real *statistics = group_statistics(launch, &data) + 2 * item.unit;
+    const long stride = 2 * launch->tiling.units;
+    long counted = 0;
+    for (long sample = 0; sample < samples; ++sample)
+        counted += statistics[sample * stride + 1] < 0 ? 0 : 1;
     real averages[2] = {0, 0};
     real lost[2] = {0, 0};
     for (long sample = 0; sample < samples; ++sample) {
-        const long group = sample * launch->tiling.units + item.unit;
+        if (statistics[sample * stride + 1] < 0) continue;
         UNROLL for (int i = 0; i < 2; ++i) {
             add_compensated(averages + i, lost + i,
-                            group_statistics(launch, &data)[2 * group + i] / (real)samples);
+                            statistics[sample * stride + i] / (real)counted);
         }
     }
-    update_running_statistics(launch, &data, item.unit, launch->count * launch->group_size,
-                              averages[0], averages[1]);
+    if (counted > 0) update_running_statistics(launch, &data, item.unit, averages[0], averages[1]);
 #endif
 }
 #endif
@@ -133,6 +136,35 @@ __kernel void apply(ARGUMENTS) {
 #endif
 
 #if OWNS
+// One more walk over the channels, which finds the scales of their results. Every work-item of the
+// group must call this. `column` is the cell of its first row.
+INLINE void find_result_scales(const struct Launch *launch, const struct Data *data,
+                               const struct Walk *walk, __local union Cell *column,
+                               struct Coefficients *coefficients) {
+    const struct Item *item = &walk->item;
+    const int steps = OPTION(has_result_scales) ? item->steps : 0;
+    real largest[CHANNELS] = {0};
+#pragma unroll 1
+    for (int step = item->row; step < steps; step += launch->tiling.rows) {
+        struct Pack pack;
+        load_batch(launch, data, walk, step, 1, true, &pack);
+        measure_forward(launch, data, coefficients, &pack, largest);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    UNROLL for (int c = 0; c < CHANNELS; ++c) {
+        column[c * GROUP + item->row * item->row_stride].sums.first = largest[c];
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (steps == 0) return;
+    UNROLL for (int c = 0; c < CHANNELS; ++c) {
+        for (int row = 0; row < launch->tiling.rows; ++row)
+            largest[c] =
+                larger_of(largest[c], column[c * GROUP + row * item->row_stride].sums.first);
+        const long place = place_of(launch, data, channel_of(launch, item, c));
+        set_result_scale(data, place, largest[c], item->row == 0 && place >= 0, coefficients + c);
+    }
+}
+
 // Each work-group takes its channels through all three phases.
 __kernel void own_channels(ARGUMENTS) {
     TAKE_ARGUMENTS;
@@ -155,16 +187,20 @@ __kernel void own_channels(ARGUMENTS) {
             finish_channel(launch, &data, channel_of(launch, item, c), column[c * GROUP].sums);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (!APPLIES || OPTION(result) == type_none || item->steps == 0) return;
+    const bool applies = APPLIES && OPTION(result) != type_none && item->steps > 0;
+    if (!applies && !may_scale_results(launch)) return;
     struct Coefficients coefficients[CHANNELS];
-    UNROLL for (int c = 0; c < CHANNELS; ++c) coefficients[c] = column[c * GROUP].coefficients;
-    apply_item(launch, &data, &walk, coefficients);
+    UNROLL for (int c = 0; c < CHANNELS; ++c) {
+        coefficients[c] = applies ? column[c * GROUP].coefficients : no_coefficients();
+    }
+    if (may_scale_results(launch)) find_result_scales(launch, &data, &walk, column, coefficients);
+    if (applies) apply_item(launch, &data, &walk, coefficients);
 }
 #endif
 
 #if BY_BYTES
 // The number of the channel or position that has this bit of the mask, unless it is padding.
-INLINE long number_at(const __global struct NumberedAxes *axes, long bit) {
+INLINE long number_at(__constant struct NumberedAxes *axes, long bit) {
     long number = 0;
     for (int i = axes->rank - 1; i >= 0; --i) {
         const struct Axis axis = axes->axes[i].mask;
@@ -193,8 +229,8 @@ __kernel void apply_by_bytes(ARGUMENTS) {
         const struct Offsets at = {found.src, 0, found.result, 0, found.vectors, position};
         const struct Coefficients coefficients = coefficients_of(launch, &data, channel);
         struct Pack pack;
-        load_pack(launch, &data, at, 1, true, &pack);
-        passed |= apply_forward(launch, &data, channel, &coefficients, &pack) << i;
+        load_pack(launch, &data, at, channel, 1, true, &pack);
+        passed |= apply_forward(launch, &data, &coefficients, &pack) << i;
     }
     if (data.mask) data.mask[(launch->mask.start + first) >> 3] = (uchar)passed;
 }

@@ -45,8 +45,8 @@ INLINE struct Coefficients from_spread(const struct Launch *launch, real mean, r
 }
 
 // `place` is that of the statistics.
-INLINE struct Coefficients given_unit(const struct Launch *launch, const struct Data *data,
-                                      long place) {
+BULKY struct Coefficients given_unit(const struct Launch *launch, const struct Data *data,
+                                     long place) {
     if (place < 0) return no_coefficients();
     return from_spread(launch, read_value(data->mean, place, 0),
                        read_value(spread_in(launch, data), place, 0));
@@ -84,18 +84,30 @@ INLINE struct Summary summary_of(const struct Launch *launch, const struct Data 
     return summary;
 }
 
+// The elements that some sums are over, and one over that.
+INLINE long count_in(const struct Launch *launch, struct Sums sums) {
+    return has_validity(launch) ? (long)sums.count : launch->count * launch->group_size;
+}
+
+INLINE real share_in(const struct Launch *launch, struct Sums sums) {
+    return has_validity(launch) ? 1 / fmax(sums.count, (real)1) : SCALAR(share);
+}
+
+// A batch's variance as the running statistics take it.
+INLINE real corrected(const struct Launch *launch, real variance, long count) {
+    return launch->unbiased && count > 1 ? variance + variance / (real)(count - 1) : variance;
+}
+
 // With no weight, even a NaN must not count.
 INLINE real blend(real old, real batch, real weight) {
     return fma(weight, batch, weight == 1 ? 0 : (1 - weight) * old);
 }
 
 INLINE void update_running_statistics(const struct Launch *launch, const struct Data *data,
-                                      long place, long count, real batch_mean,
-                                      real batch_variance) {
+                                      long place, real batch_mean, real batch_variance) {
     const real weight = SCALAR(batch_weight);
     const real limit = SCALAR(running_limit);
-    if (OPTION(running) == type_none || weight == 0 || count == 0) return;
-    if (launch->unbiased && count > 1) batch_variance += batch_variance / (real)(count - 1);
+    if (OPTION(running) == type_none || weight == 0) return;
     const real mean = blend(read_value(data->running_mean, place, 0), batch_mean, weight);
     const real variance =
         blend(read_value(data->running_variance, place, 0), batch_variance, weight);
@@ -104,21 +116,24 @@ INLINE void update_running_statistics(const struct Launch *launch, const struct 
     write_value(data->running_variance, place, variance);
 }
 
-// The mean and the variance of each group, on their way to the running statistics.
+// The mean and the variance of each group, on their way to the running statistics. The variance is
+// negative if the group has no valid element.
 INLINE __global real *group_statistics(const struct Launch *launch, const struct Data *data) {
     return (__global real *)(data->scratch + launch->group_statistics);
 }
 
 // Without scale and shift. Of the work-items that share a channel, one `writes` its outputs.
-INLINE struct Coefficients from_moments(const struct Launch *launch, const struct Data *data,
-                                        long place, struct Sums sums, bool writes) {
-    long count = launch->count;
-    struct Statistics s = average(sums, SCALAR(share));
+BULKY struct Coefficients from_moments(const struct Launch *launch, const struct Data *data,
+                                       long place, struct Sums sums, bool writes) {
+    long count = count_in(launch, sums);
+    struct Statistics s = average(sums, share_in(launch, sums));
     if (FORM == form_by_channel && OPTION(summary_use) == summary_read) {
         count = read_count(summary_of(launch, data, place));
         s = read_statistics(summary_of(launch, data, place));
     } else if (FORM == form_by_channel && OPTION(summary_use) == summary_written) {
         write_statistics(summary_of(launch, data, place), count, s);
+        return no_coefficients();
+    } else if (has_validity(launch) && count == 0 && !OPTION(has_groups)) {
         return no_coefficients();
     }
 
@@ -135,16 +150,21 @@ INLINE struct Coefficients from_moments(const struct Launch *launch, const struc
         s.excess *= two_to(s.exponent);
         s.variance = times_two_to(s.variance, 2 * s.exponent);
     }
+    // A sample with nothing valid has the zeros of an empty tensor.
+    if (has_validity(launch) && count == 0 && OPTION(has_groups)) r = 0;
     if (writes) {
         write_value(data->mean, place, s.center + s.excess);
         write_value(data->variance, place, s.variance);
         write_value(data->inv_std, place, r * two_to(-exponent));
     }
     if (FORM == form_by_channel && !OPTION(has_groups)) {
-        update_running_statistics(launch, data, place, count, s.center + s.excess, s.variance);
+        if (count > 0)
+            update_running_statistics(launch, data, place, s.center + s.excess,
+                                      corrected(launch, s.variance, count));
     } else if (FORM == form_by_channel && OPTION(running) != type_none) {
         group_statistics(launch, data)[2 * place] = s.center + s.excess;
-        group_statistics(launch, data)[2 * place + 1] = s.variance;
+        group_statistics(launch, data)[2 * place + 1] =
+            count > 0 ? corrected(launch, s.variance, count) : -1;
     }
     struct Coefficients f = unit_coefficients(s.center, r, exponent);
     if (s.excess != 0) f.offset = -s.excess * f.shrink * f.gain;
@@ -164,15 +184,15 @@ INLINE void write_parameter_gradients(const struct Data *data, long place, struc
     write_value(data->diff_shift, place, sums.first * two_to(sums.exponent));
 }
 
-INLINE struct Coefficients from_gradients(const struct Launch *launch, const struct Data *data,
-                                          long place, struct Sums sums) {
-    real share = SCALAR(share);
+BULKY struct Coefficients from_gradients(const struct Launch *launch, const struct Data *data,
+                                         long place, struct Sums sums) {
+    real share = share_in(launch, sums);
     if (FORM == form_by_channel && OPTION(summary_use) == summary_read) {
         share = 1 / summary_value(summary_of(launch, data, place), 0);
         sums.first = summary_value(summary_of(launch, data, place), 1);
         sums.second = summary_value(summary_of(launch, data, place), 2);
     } else if (FORM == form_by_channel && OPTION(summary_use) == summary_written) {
-        write_summary(summary_of(launch, data, place), launch->count,
+        write_summary(summary_of(launch, data, place), count_in(launch, sums),
                       to_f64(sums.first, 0, sums.exponent), to_f64(sums.second, 0, sums.exponent));
     }
     if (FORM != form_by_position && !OPTION(has_groups))
@@ -190,8 +210,8 @@ INLINE struct Coefficients finish_sums(const struct Launch *launch, const struct
                     : from_moments(launch, data, place, sums, true);
 }
 
-INLINE struct Coefficients finish_channel(const struct Launch *launch, const struct Data *data,
-                                          long channel, struct Sums sums) {
+BULKY struct Coefficients finish_channel(const struct Launch *launch, const struct Data *data,
+                                         long channel, struct Sums sums) {
     const long place = place_of(launch, data, channel);
     if (place < 0) return no_coefficients();
     return with_parameters(launch, data, place, finish_sums(launch, data, place, sums));

@@ -60,7 +60,9 @@ INLINE void merge_column(struct Sums *own, int count, int row, int rows, int row
     } while (distance > 0);
 }
 
-enum { sums_fields = BACKWARD ? gradient_fields : moment_fields };
+INLINE int count_fields(const struct Launch *launch) {
+    return BACKWARD && !has_validity(launch) ? gradient_fields : moment_fields;
+}
 
 // The plane after those of the fields has a byte for each exponent.
 INLINE __global uchar *plane_of(const struct Launch *launch, const struct Data *data, int part,
@@ -69,33 +71,37 @@ INLINE __global uchar *plane_of(const struct Launch *launch, const struct Data *
            field * launch->plane_columns * (long)sizeof(real);
 }
 
-INLINE void store_partial_sums(const struct Launch *launch, const struct Data *data, int part,
-                               long column, const struct Sums *sums, int count) {
+BULKY void store_partial_sums(const struct Launch *launch, const struct Data *data, int part,
+                              long column, const struct Sums *sums, int count) {
     real values[LANES];
-    UNROLL for (int field = 0; field < sums_fields; ++field) {
+    const int fields = count_fields(launch);
+    UNROLL for (int field = 0; field < moment_fields; ++field) {
+        if (field >= fields) continue;
         UNROLL for (int c = 0; c < count; ++c) values[c] = ((const real *)(sums + c))[field];
         store_lanes(type_real, count, count, values, plane_of(launch, data, part, field), column);
     }
     UNROLL for (int c = 0; c < count; ++c) values[c] = sums[c].exponent;
-    store_lanes(type_s8, count, count, values, plane_of(launch, data, part, sums_fields), column);
+    store_lanes(type_s8, count, count, values, plane_of(launch, data, part, fields), column);
 }
 
 INLINE struct Sums load_partial_sums(const struct Launch *launch, const struct Data *data, int part,
                                      long column) {
     struct Sums sums = no_sums();
-    UNROLL for (int field = 0; field < sums_fields; ++field) {
+    const int fields = count_fields(launch);
+    UNROLL for (int field = 0; field < moment_fields; ++field) {
+        if (field >= fields) continue;
         ((real *)&sums)[field] =
             load_element(type_real, plane_of(launch, data, part, field), column);
     }
-    sums.exponent = ((__global char *)plane_of(launch, data, part, sums_fields))[column];
+    sums.exponent = ((__global char *)plane_of(launch, data, part, fields))[column];
     return sums;
 }
 
 // What a unit of a merge is. Its steps are all the parts of its channels or columns.
 enum { merge_of_channel, merge_of_group, merge_of_parameter };
 
-INLINE struct Sums load_step(const struct Launch *launch, const struct Data *data, int kind,
-                             long unit, int step) {
+BULKY struct Sums load_step(const struct Launch *launch, const struct Data *data, int kind,
+                            long unit, int step) {
     if (kind != merge_of_channel) {
         const long member = quotient(step, launch->parts);
         const long channel = kind == merge_of_group ? unit * launch->group_size + member

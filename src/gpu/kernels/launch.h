@@ -21,6 +21,7 @@ enum { max_axes = 12 };
 
 // The values of bnorm_data_type_t.
 enum { type_none, type_f16, type_bf16, type_f32, type_s32, type_s8, type_u8, type_f64 };
+enum { type_e5m2 = 9, type_e4m3 };
 
 // FORM: a normalization whose scale and shift follow the channels or the positions, or the sums
 // across the channels that give the gradients of the latter. Channels may share their statistics.
@@ -40,6 +41,10 @@ enum { summary_unused, summary_written, summary_read };
 // precede its exponent.
 enum { coefficient_fields = 7, moment_fields = 4, gradient_fields = 2 };
 
+// The tensors that are found by the numbers of their channels and positions. In the backward pass,
+// the sum is its gradient.
+enum { side_addend, side_bias, side_sum, side_validity, side_count };
+
 // Everything that a kernel would test. A specialized program has these as constants.
 struct Options {
     // The type of each operand, or none.
@@ -53,7 +58,12 @@ struct Options {
     int shift;
     int gradients;  // Of scale and shift.
     int running;
+    int sides[side_count];
 
+    int sum_rounding;  // These two are types too.
+    int normalized_rounding;
+    int adds_one;
+    int has_result_scales;
     int has_residual;
     int has_mask;
     int activation;  // The kind of the first step, unless that has an operand.
@@ -70,8 +80,11 @@ struct Options {
     int rows_are_scattered;      // `Layouts` says where each starts.
     int has_one_outer;
     int has_groups;
-    int unused;
+    int side_access;  // Two bits for each side.
 };
+
+// How a side is reached: through any offsets, through regular ones, or in whole packs.
+enum { access_any, access_regular, access_packed };
 
 // Divides numbers below 2^31 as (mul_hi(number, multiplier) + number) >> shift.
 struct Divisor {
@@ -126,6 +139,7 @@ struct VectorStarts {
     Long running_mean;
     Long running_variance;
     Long summary;
+    Long result_scales;
 };
 
 struct Launch {
@@ -191,12 +205,6 @@ struct NumberedAxes {
     struct NumberedAxis axes[max_axes];
 };
 
-// Any layouts. This is too large for an argument, so it has a buffer.
-struct Layouts {
-    struct NumberedAxes channels;
-    struct NumberedAxes positions;
-};
-
 // How an operand follows the numbers of the channels, or of the positions. Innermost first.
 struct OperandAxes {
     Long sizes[max_axes];
@@ -205,6 +213,21 @@ struct OperandAxes {
     Long carry;
     struct Divisor inner_size;
     int rank;
+};
+
+struct Side {
+    struct OperandAxes channels;
+    struct OperandAxes positions;
+    Long start;
+};
+
+// Any layouts. This is too large for an argument, so it has a buffer.
+struct Layouts {
+    struct NumberedAxes channels;
+    struct NumberedAxes positions;
+    struct Side sides[side_count];
+    struct Quantization quantization;
+    int unused;
 };
 
 struct ChainStep {

@@ -11,11 +11,10 @@ struct FarOffsets {
 // Adds the offsets of a channel or a position. Its divisions dwarf a call, and inlined they take
 // PoCL 3.1 ten times as long to compile.
 static __attribute__((noinline)) void move_to(struct FarOffsets *at,
-                                              const __global struct NumberedAxes *axes,
-                                              long number) {
+                                              __constant struct NumberedAxes *axes, long number) {
     at->vectors = 0;
     for (int i = 0; i < axes->rank; ++i) {
-        const __global struct NumberedAxis *axis = axes->axes + i;
+        __constant struct NumberedAxis *axis = axes->axes + i;
         const long index = number % axis->size;
         number /= axis->size;
         at->src += offset_along(axis->src, index);

@@ -1,4 +1,4 @@
-// What every normalization kernel is given, and how it reads a pack of it.
+// What every normalization kernel is given, and how it reads its vectors.
 //
 // A pack has LANES elements of CHANNELS channels: one, or one for each lane. A work-item loads a
 // batch of LOADS packs before it uses any. A work-group has at most GROUP work-items.
@@ -34,7 +34,8 @@ struct Data {
     __global uchar *residual;  // src_1, laid out like dst; or diff_src_1, laid out like diff_dst.
     __global uchar *mask;
     __global uchar *scratch;
-    const __global struct Layouts *layouts;
+    __global uchar *sides[side_count];
+    __constant struct Layouts *layouts;
     const struct Chain *chain;
     struct Vector mean;
     struct Vector variance;
@@ -46,16 +47,19 @@ struct Data {
     struct Vector running_mean;
     struct Vector running_variance;
     struct Vector summary;
+    struct Vector result_scales;
 };
 
-#define ARGUMENTS                                                                      \
-    struct Launch given, const __global uchar *src, const __global uchar *diff_dst,    \
-        __global uchar *result, __global uchar *residual, __global uchar *mask,        \
-        __global uchar *scratch, const __global uchar *layouts, __global uchar *mean,  \
-        __global uchar *variance, __global uchar *inv_std, __global uchar *scale,      \
-        __global uchar *shift, __global uchar *diff_scale, __global uchar *diff_shift, \
-        __global uchar *running_mean, __global uchar *running_variance,                \
-        __global uchar *summary CHAIN_ARGUMENTS
+#define ARGUMENTS                                                                          \
+    struct Launch given, const __global uchar *src, const __global uchar *diff_dst,        \
+        __global uchar *result, __global uchar *residual, __global uchar *mask,            \
+        __global uchar *scratch, __global uchar *addend, __global uchar *bias,             \
+        __global uchar *sum, __global uchar *validity, __constant struct Layouts *layouts, \
+        __global uchar *mean, __global uchar *variance, __global uchar *inv_std,           \
+        __global uchar *scale, __global uchar *shift, __global uchar *diff_scale,          \
+        __global uchar *diff_shift, __global uchar *running_mean,                          \
+        __global uchar *running_variance, __global uchar *summary,                         \
+        __global uchar *result_scales CHAIN_ARGUMENTS
 
 #define VECTOR(name, type) \
     { name, given.starts.name, type }
@@ -70,7 +74,8 @@ struct Data {
                         residual,                                  \
                         mask,                                      \
                         scratch,                                   \
-                        (const __global struct Layouts *)layouts,  \
+                        {addend, bias, sum, validity},             \
+                        layouts,                                   \
                         &chain,                                    \
                         VECTOR(mean, OPTION(mean)),                \
                         VECTOR(variance, OPTION(variance)),        \
@@ -81,7 +86,8 @@ struct Data {
                         VECTOR(diff_shift, OPTION(gradients)),     \
                         VECTOR(running_mean, OPTION(running)),     \
                         VECTOR(running_variance, OPTION(running)), \
-                        VECTOR(summary, type_f64)}
+                        VECTOR(summary, type_f64),                 \
+                        VECTOR(result_scales, type_f32)}
 
 INLINE real read_value(struct Vector vector, long at, real otherwise) {
     // Only an empty tensor lets an input be left out, and that never gets a specialized program.
@@ -106,44 +112,12 @@ INLINE void read_by_position(const struct Launch *launch, struct Vector vector, 
     }
 }
 
-// A pack's place in each tensor, from where the work-group's data starts.
-struct Offsets {
-    OFFSET src;
-    OFFSET diff_dst;
-    OFFSET result;
-    OFFSET mask;
-    long position;  // In the vectors that follow the positions.
-    long number;    // That of the position.
-};
-
-struct Pack {
-    struct Offsets at;
-    int lanes;  // Those that hold elements.
-    real src[LANES];
-    real other[LANES];  // src_1, or the gradient that the activation lets through.
-};
-
-// Whether a backward pass computes its activation's input from src.
-INLINE bool recomputes(const struct Launch *launch) {
-    return BACKWARD && OPTION(activation) != step_none && !OPTION(has_mask);
+INLINE real with_one(const struct Launch *launch, real scale) {
+    return OPTION(adds_one) ? 1 + scale : scale;
 }
 
-INLINE void load_pack(const struct Launch *launch, const struct Data *data, struct Offsets at,
-                      int lanes, bool applies, struct Pack *pack) {
-    pack->at = at;
-    pack->lanes = lanes;
-    const bool needs_src = !(BACKWARD && applies && OPTION(frozen)) || recomputes(launch);
-    load_lanes(OPTION(src), LANES, needs_src ? lanes : 0, data->src, at.src, pack->src);
-    if (!BACKWARD) {
-        load_lanes(OPTION(result), LANES, applies && OPTION(has_residual) ? lanes : 0,
-                   data->residual, at.result, pack->other);
-        return;
-    }
-    load_lanes(OPTION(diff_dst), LANES, lanes, data->diff_dst, at.diff_dst, pack->other);
-    if (!OPTION(has_mask) || lanes == 0) return;
-    const uint passed = data->mask[at.mask >> 3] >> (at.mask & 7);
-    UNROLL for (int i = 0; i < LANES; ++i) {
-        if ((passed >> i & 1) == 0)
-            pack->other[i] = blocked_gradient(OPTION(activation), pack->other[i], SCALAR(alpha));
-    }
+INLINE void read_scale(const struct Launch *launch, const struct Data *data, long position,
+                       real *scale) {
+    read_by_position(launch, data->scale, position, 1, scale);
+    UNROLL for (int i = 0; i < LANES; ++i) scale[i] = with_one(launch, scale[i]);
 }

@@ -18,6 +18,7 @@
 #include "moments_merge.cl"
 #else
 #include "operands.cl"
+#include "packs.cl"
 #include "numbering.cl"
 #include "coefficients.cl"
 #include "steps.cl"

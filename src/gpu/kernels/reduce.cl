@@ -42,6 +42,44 @@ INLINE void add_moments(const struct Launch *launch, const struct Pack *packs, i
     }
 }
 
+// Whether a lane of channel `c` counts. Lanes are numbered through all the packs.
+INLINE bool is_valid(const struct Pack *packs, int c, int lane) {
+    const struct Pack *pack = packs + lane / lanes_per_channel;
+    return pack->lanes > 0 && (pack->valid >> (c + lane % lanes_per_channel) & 1) != 0;
+}
+
+INLINE real count_valid(const struct Pack *packs, int loads, int c) {
+    int count = 0;
+    UNROLL for (int i = 0; i < loads * lanes_per_channel; ++i) count +=
+        is_valid(packs, c, i) ? 1 : 0;
+    return (real)count;
+}
+
+// A batch may hold more valid elements than all before it, so it is summed about its own mean. That
+// is found from one of its values, which makes it exact if they are all alike.
+INLINE void add_valid_moments(const struct Pack *packs, int loads, struct Tally *tally) {
+    const int lanes = loads * lanes_per_channel;
+    UNROLL for (int c = 0; c < CHANNELS; ++c) {
+        struct Sums own = {0, 0, 0, count_valid(packs, loads, c), tally->sums[c].exponent};
+        if (own.count == 0) continue;
+        real x[LOADS * lanes_per_channel];
+        real d[LOADS * lanes_per_channel];
+        UNROLL for (int i = 0; i < lanes; ++i) {
+            x[i] =
+                packs[i / lanes_per_channel].src[c + i % lanes_per_channel] * two_to(-own.exponent);
+            if (is_valid(packs, c, i)) own.center = x[i];
+        }
+        UNROLL for (int pass = 0; pass < 2; ++pass) {
+            own.center += own.first / own.count;
+            UNROLL for (int i = 0; i < lanes; ++i) d[i] =
+                is_valid(packs, c, i) ? x[i] - own.center : 0;
+            own.first = tree_sum(d, lanes);
+        }
+        own.second = sum_of_products(d, d, lanes);
+        merge(tally->sums + c, tally->lost + c, own);
+    }
+}
+
 // By the statistics of each element's channel, or else of its position.
 INLINE void normalize_pack(const struct Launch *launch, const struct Data *data,
                            const struct Coefficients *unit, struct Pack *pack) {
@@ -66,6 +104,8 @@ INLINE void add_gradients(const struct Launch *launch, const struct Data *data, 
         pass_through_activation(launch, data, tally->unit, packs + k);
         scale_gradient(launch, data, packs + k);
         normalize_pack(launch, data, tally->unit, packs + k);
+        zero_masked(launch, packs + k, packs[k].src);
+        if (recomputes(launch)) zero_masked(launch, packs + k, packs[k].other);
     }
     UNROLL for (int c = 0; c < CHANNELS; ++c) {
         real first = 0;
@@ -77,23 +117,26 @@ INLINE void add_gradients(const struct Launch *launch, const struct Data *data, 
             }
             if (c < packs[k].lanes) add_terms(k, g, packs[k].src + c, &first, &second);
         }
-        absorb(tally->sums + c, tally->lost + c, 0, first, second);
+        const real count =
+            has_validity(launch) ? tally->sums[c].count + count_valid(packs, loads, c) : 0;
+        absorb(tally->sums + c, tally->lost + c, count, first, second);
     }
 }
 
-INLINE void add_batch(const struct Launch *launch, const struct Data *data, struct Pack *packs,
-                      int loads, struct Tally *tally) {
+BULKY void add_batch(const struct Launch *launch, const struct Data *data, struct Pack *packs,
+                     int loads, struct Tally *tally) {
     if (BACKWARD) {
         add_gradients(launch, data, packs, loads, tally);
+    } else if (has_validity(launch)) {
+        add_valid_moments(packs, loads, tally);
     } else {
         add_moments(launch, packs, loads, tally);
     }
 }
 
 // One pass over the work-item's data, with channel c scaled by 2^-exponents[c].
-INLINE void sum_scaled(const struct Launch *launch, const struct Data *data,
-                       const struct Walk *walk, int loads, const int *exponents,
-                       struct Tally *tally) {
+BULKY void sum_scaled(const struct Launch *launch, const struct Data *data, const struct Walk *walk,
+                      int loads, const int *exponents, struct Tally *tally) {
     tally->count = 0;
     UNROLL for (int c = 0; c < CHANNELS; ++c) {
         tally->sums[c] = no_sums();
@@ -147,7 +190,8 @@ INLINE void sum_item(const struct Launch *launch, const struct Data *data, const
         tally.unit[c] =
             FORM == form_parameter_sums ? no_coefficients() : given_unit(launch, data, place);
         if (FORM == form_by_position || !recomputes(launch) || place < 0) continue;
-        tally.unit[c].weight = read_value(data->scale, parameters_of(launch, channel, place), 1);
+        tally.unit[c].weight =
+            with_one(launch, read_value(data->scale, parameters_of(launch, channel, place), 1));
         tally.unit[c].shift = read_value(data->shift, parameters_of(launch, channel, place), 0);
     }
     sum_scaled(launch, data, walk, loads, exponents, &tally);

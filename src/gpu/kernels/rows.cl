@@ -35,7 +35,7 @@ INLINE struct Offsets find_row(const struct Launch *launch, const struct Data *d
 }
 
 INLINE void load_row(const struct Launch *launch, const struct Data *data, struct Seat seat,
-                     struct Offsets start, struct Pack *packs) {
+                     long row, struct Offsets start, struct Pack *packs) {
     UNROLL for (int k = 0; k < LOADS; ++k) {
         const bool exists = has_pack(launch, seat, k);
         const int position = exists ? position_of(launch, seat, k) : 0;
@@ -45,7 +45,7 @@ INLINE void load_row(const struct Launch *launch, const struct Data *data, struc
                                    0,
                                    position,
                                    position};
-        load_pack(launch, data, at, LANES, !BACKWARD, packs + k);
+        load_pack(launch, data, at, row, LANES, !BACKWARD, packs + k);
         packs[k].lanes = exists ? LANES : 0;
     }
 }
@@ -54,8 +54,10 @@ enum { most_exchanged = 2, exchange_size = 2 * most_exchanged * GROUP };
 
 // Eight at a time, to spare the registers. -0 changes no sum, so with a constant count the compiler
 // drops it.
-INLINE real sum_shared(const __local real *values, int count) {
+INLINE real sum_shared(const __local real *values, int count, bool takes_largest) {
     real sum = -0.0F;
+    for (int i = 0; takes_largest && i < count; ++i) sum = larger_of(sum, values[i]);
+    if (takes_largest) return sum;
 #pragma unroll 1
     for (int first = 0; first < count; first += 8) {
         real terms[8];
@@ -65,10 +67,10 @@ INLINE real sum_shared(const __local real *values, int count) {
     return sum;
 }
 
-// Gives each work-item the sums of `count` values over its slot, in a fixed order. Every work-item
-// of the group must call this.
-INLINE void sum_across_slot(const struct Launch *launch, struct Seat seat, real *values, int count,
-                            __local real *exchange) {
+// Gives each work-item the sums of `count` values over its slot, in a fixed order, or else the
+// largest of them. Every work-item of the group must call this.
+INLINE void merge_across_slot(const struct Launch *launch, struct Seat seat, real *values,
+                              int count, bool takes_largest, __local real *exchange) {
     const int fan = OPTION(row_items) > 64 ? 16 : min(OPTION(row_items), 8);
     const int halfway = OPTION(row_items) / fan;
     __local real *partial = exchange + most_exchanged * GROUP;
@@ -79,12 +81,18 @@ INLINE void sum_across_slot(const struct Launch *launch, struct Seat seat, real 
     const int items = get_local_size(0);
     for (int i = 0; i * fan < count; ++i) {
         const int at = i * items + get_local_id(0);
-        if (at * fan < count * items) partial[at] = sum_shared(exchange + at * fan, fan);
+        if (at * fan < count * items)
+            partial[at] = sum_shared(exchange + at * fan, fan, takes_largest);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     UNROLL for (int i = 0; i < count; ++i) {
-        values[i] = sum_shared(partial + (seat.slot * count + i) * halfway, halfway);
+        values[i] = sum_shared(partial + (seat.slot * count + i) * halfway, halfway, takes_largest);
     }
+}
+
+INLINE void sum_across_slot(const struct Launch *launch, struct Seat seat, real *values, int count,
+                            __local real *exchange) {
+    merge_across_slot(launch, seat, values, count, false, exchange);
 }
 
 #if !BACKWARD
@@ -136,20 +144,31 @@ __kernel void own_rows(ARGUMENTS) {
     if (!OPTION(rows_are_scattered)) move_data(launch, &data, first_row, 0, 0);
     const struct Offsets start = find_row(launch, &data, first_row, row);
     struct Pack packs[LOADS];
-    load_row(launch, &data, seat, start, packs);
+    load_row(launch, &data, seat, first_row + row, start, packs);
 
     struct Sums sums = no_sums();
     if (!KNOWN(OPTION(frozen))) {
-        const real pivot = load_element(OPTION(src), data.src, start.src);
-        sums = sum_row_in_range(launch, seat, packs, pivot, exchange, &any_left_range);
+        struct Pack first;
+        load_pack(launch, &data, start, first_row + row, 1, false, &first);
+        sums = sum_row_in_range(launch, seat, packs, first.src[0], exchange, &any_left_range);
     }
-    if (row != seat.slot) return;
+    const bool exists = row == seat.slot;
     const long place = place_of(launch, &data, first_row + row);
-    const struct Coefficients f = OPTION(frozen)
-                                      ? given_unit(launch, &data, place)
-                                      : from_moments(launch, &data, place, sums, seat.item == 0);
+    const bool writes = exists && seat.item == 0;
+    struct Coefficients f = OPTION(frozen) ? given_unit(launch, &data, place)
+                                           : from_moments(launch, &data, place, sums, writes);
+    if (may_scale_results(launch)) {
+        real largest = 0;
+        UNROLL for (int k = 0; k < LOADS; ++k) {
+            if (OPTION(has_result_scales) && has_pack(launch, seat, k))
+                measure_forward(launch, &data, &f, packs + k, &largest);
+        }
+        merge_across_slot(launch, seat, &largest, 1, true, exchange);
+        if (OPTION(has_result_scales)) set_result_scale(&data, place, largest, writes, &f);
+    }
+    if (!exists) return;
     UNROLL for (int k = 0; k < LOADS; ++k) {
-        if (has_pack(launch, seat, k)) apply_forward(launch, &data, first_row + row, &f, packs + k);
+        if (has_pack(launch, seat, k)) apply_forward(launch, &data, &f, packs + k);
     }
 }
 
@@ -164,8 +183,8 @@ struct Columns {
 
 // The result may overwrite the inputs, so a row cannot be read again. The exponent therefore rises
 // before a sum can overflow.
-INLINE void add_to_columns(const struct Pack *packs, struct Coefficients unit,
-                           struct Columns *columns) {
+BULKY void add_to_columns(const struct Pack *packs, struct Coefficients unit,
+                          struct Columns *columns) {
     enum { raised_exponent = 32 };
     real sum = 0;
     real products = 0;
@@ -240,7 +259,8 @@ __kernel void own_rows(ARGUMENTS) {
         const bool exists = turn + seat.slot < rows;
         const int row = min(turn + seat.slot, rows - 1);
         struct Pack packs[LOADS];
-        load_row(launch, &data, seat, find_row(launch, &data, first_row, row), packs);
+        load_row(launch, &data, seat, first_row + row, find_row(launch, &data, first_row, row),
+                 packs);
         struct Coefficients f = given_unit(launch, &data, place_of(launch, &data, first_row + row));
         UNROLL for (int k = 0; k < LOADS; ++k)
             pass_through_activation(launch, &data, &f, packs + k);

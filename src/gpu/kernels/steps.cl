@@ -21,8 +21,8 @@ INLINE void add_terms(int k, const real *a, const real *b, real *first, real *se
 }
 
 // The sums of d and d * d over the lanes of channel `c`, with d = src * factor - center.
-INLINE void sum_deviations(const struct Pack *packs, int loads, int c, real factor, real center,
-                           real *first, real *second) {
+BULKY void sum_deviations(const struct Pack *packs, int loads, int c, real factor, real center,
+                          real *first, real *second) {
     *first = *second = 0;
     UNROLL for (int k = 0; k < loads; ++k) {
         real d[lanes_per_channel];
@@ -50,55 +50,101 @@ INLINE bool is_in_range(const struct Launch *launch, struct Sums sums) {
            (sums.second > 0x1p-60F || SCALAR(epsilon) > 0x1p-80F);
 }
 
-INLINE void finish_chain(const struct Launch *launch, const struct Data *data, long channel,
+INLINE void finish_chain(const struct Launch *launch, const struct Data *data,
                          const struct Pack *pack, real *y) {
 #if defined(UNROLLED_STEPS)
-    run_unrolled(data->chain, channel, pack->at.number, y);
+    run_unrolled(data->chain, pack->channel, pack->at.number, y);
 #elif defined(CHAIN)
     if (!OPTION(has_chain)) return;
     UNROLL for (int i = 0; i < LANES; ++i) {
-        y[i] = run_chain(data->chain, channel + i % CHANNELS,
+        y[i] = run_chain(data->chain, pack->channel + i % CHANNELS,
                          pack->at.number + i % lanes_per_channel, y[i]);
     }
 #endif
 }
 
-// Writes a pack of dst, and returns a bit for each lane that the activation let pass. `channel` is
-// that of its first lane.
-INLINE uint apply_forward(const struct Launch *launch, const struct Data *data, long channel,
-                          const struct Coefficients *coefficients, const struct Pack *pack) {
+// Finds a pack of dst, but for a scale of the channel's own. Returns a bit for each lane that the
+// activation let pass.
+BULKY uint compute_forward(const struct Launch *launch, const struct Data *data,
+                           const struct Coefficients *coefficients, const struct Pack *pack,
+                           real *result) {
     real scale[LANES];
     real shift[LANES];
     if (FORM == form_by_position) {
-        read_by_position(launch, data->scale, pack->at.position, 1, scale);
+        read_scale(launch, data, pack->at.position, scale);
         read_by_position(launch, data->shift, pack->at.position, -0.0F, shift);
     }
-    real result[LANES];
-    uint passed = 0;
     UNROLL for (int i = 0; i < LANES; ++i) {
         const struct Coefficients f = coefficients[i % CHANNELS];
-        real y = fma(deviation(pack->src[i], f), f.gain, f.offset);
+        result[i] = fma(deviation(pack->src[i], f), f.gain, f.offset);
+    }
+    if (FORM == form_by_position) round_lanes(OPTION(normalized_rounding), result);
+    uint passed = 0;
+    UNROLL for (int i = 0; i < LANES; ++i) {
+        real y = result[i];
         if (FORM == form_by_position) y = fma(y, scale[i], shift[i]);
         if (OPTION(has_residual)) y += pack->other[i];
         const int kind = OPTION(activation);
         if (!is_blocked(kind, y, SCALAR(alpha), SCALAR(limit))) passed |= 1U << i;
         result[i] = kind == step_none ? y : activate(kind, y, SCALAR(alpha), SCALAR(beta));
     }
-    finish_chain(launch, data, channel, pack, result);
+    finish_chain(launch, data, pack, result);
+    return passed;
+}
+
+// Whether a program may have to find a scale for each channel of the result.
+INLINE bool may_scale_results(const struct Launch *launch) {
+    return FORM == form_by_position && !BACKWARD && !KNOWN(!OPTION(has_result_scales));
+}
+
+INLINE real larger_of(real a, real b) {
+    return combined(step_max, a, b, (real)0, (real)0, (real)0);
+}
+
+// Raises the largest magnitude of each of a pack's channels.
+INLINE void measure_forward(const struct Launch *launch, const struct Data *data,
+                            const struct Coefficients *coefficients, const struct Pack *pack,
+                            real *largest) {
+    real result[LANES];
+    compute_forward(launch, data, coefficients, pack, result);
+    UNROLL for (int i = 0; i < LANES; ++i) {
+        largest[i % CHANNELS] = larger_of(largest[i % CHANNELS], fabs(result[i]));
+    }
+}
+
+// Gives a channel the inverse of its result's scale as its weight. Of the work-items that share it,
+// one `writes` the scale.
+INLINE void set_result_scale(const struct Data *data, long place, real largest, bool writes,
+                             struct Coefficients *f) {
+    const real scale = (float)scale_for(largest, data->layouts->quantization);
+    if (writes) write_value(data->result_scales, place, scale);
+    f->weight = 1 / scale;
+}
+
+// Writes a pack of dst and of the sum, and returns the bits of compute_forward().
+BULKY uint apply_forward(const struct Launch *launch, const struct Data *data,
+                         const struct Coefficients *coefficients, struct Pack *pack) {
+    real result[LANES];
+    const uint passed = compute_forward(launch, data, coefficients, pack, result);
+    if (may_scale_results(launch) && OPTION(has_result_scales)) {
+        UNROLL for (int i = 0; i < LANES; ++i) result[i] *= coefficients[i % CHANNELS].weight;
+    }
+    zero_masked(launch, pack, result);
+    if (has_side(launch, side_sum)) reach_side(launch, data, side_sum, pack, true, pack->src);
     store_lanes(OPTION(result), LANES, pack->lanes, result, data->result, pack->at.result);
     return passed;
 }
 
 // Turns diff_dst into the gradient of the activation's input, if that has to be computed again.
-INLINE void pass_through_activation(const struct Launch *launch, const struct Data *data,
-                                    const struct Coefficients *coefficients, struct Pack *pack) {
+BULKY void pass_through_activation(const struct Launch *launch, const struct Data *data,
+                                   const struct Coefficients *coefficients, struct Pack *pack) {
     if (!recomputes(launch)) return;
     real scale[LANES];
     real shift[LANES];
     real mean[LANES];
     real spread[LANES];
     if (FORM == form_by_position) {
-        read_by_position(launch, data->scale, pack->at.position, 1, scale);
+        read_scale(launch, data, pack->at.position, scale);
         read_by_position(launch, data->shift, pack->at.position, 0, shift);
     } else if (FORM == form_parameter_sums) {
         read_by_position(launch, data->mean, pack->at.position, 0, mean);
@@ -121,13 +167,13 @@ INLINE void scale_gradient(const struct Launch *launch, const struct Data *data,
                            struct Pack *pack) {
     if (FORM != form_by_position) return;
     real scale[LANES];
-    read_by_position(launch, data->scale, pack->at.position, 1, scale);
+    read_scale(launch, data, pack->at.position, scale);
     UNROLL for (int i = 0; i < LANES; ++i) pack->other[i] *= scale[i];
 }
 
 // Writes a pack of diff_src and of diff_src_1, after scale_gradient().
-INLINE void apply_backward(const struct Launch *launch, const struct Data *data,
-                           const struct Coefficients *coefficients, const struct Pack *pack) {
+BULKY void apply_backward(const struct Launch *launch, const struct Data *data,
+                          const struct Coefficients *coefficients, const struct Pack *pack) {
     if (OPTION(has_residual) && data->residual) {
         store_lanes(OPTION(diff_dst), LANES, pack->lanes, pack->other, data->residual,
                     pack->at.diff_dst);
@@ -142,5 +188,8 @@ INLINE void apply_backward(const struct Launch *launch, const struct Data *data,
                     OPTION(has_groups) ? fma(g, f.weight, f.offset) : g + f.offset);
         result[i] = g * f.shrink * f.gain;
     }
+    if (has_side(launch, side_sum) && data->sides[side_sum])
+        add_side(launch, data, side_sum, pack, result);
+    zero_masked(launch, pack, result);
     store_lanes(OPTION(result), LANES, pack->lanes, result, data->result, pack->at.result);
 }

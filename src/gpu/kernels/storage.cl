@@ -8,10 +8,17 @@
 // many elements at a time keeps its loops and calls, which makes it compile four times as fast.
 #if !defined(OPTIONS) && (LANES > 1 || defined(ROWS))
 #define UNROLL _Pragma("unroll 1")
-#define ACCESS static __attribute__((noinline))
+#define BULKY static __attribute__((noinline))
 #else
 #define UNROLL _Pragma("unroll")
-#define ACCESS INLINE
+#define BULKY INLINE
+#endif
+
+// Every general program calls what few of its problems need.
+#ifdef OPTIONS
+#define RARE INLINE
+#else
+#define RARE static __attribute__((noinline))
 #endif
 
 #if WIDE
@@ -36,16 +43,6 @@ INLINE int narrow_integer(real value, int lowest, int highest) {
     return value >= (real)highest ? highest : convert_int_rte(fmax(value, (real)lowest));
 }
 
-// s8 and u8 share their code, to keep the general programs short.
-INLINE bool is_byte(int type) { return type == type_s8 || type == type_u8; }
-INLINE float widen_byte(int type, uchar bits) {
-    return type == type_s8 ? (bits ^ 128) - 128 : bits;
-}
-INLINE char round_to_byte(int type, real value) {
-    const int lowest = type == type_s8 ? CHAR_MIN : 0;
-    return (char)narrow_integer(value, lowest, lowest + 255);
-}
-
 INLINE real real_from_bits(long bits) {
 #if WIDE
     return as_double(bits);
@@ -64,7 +61,54 @@ INLINE float to_float(int type, real value) {
     return (float)value;
 }
 
-ACCESS real load_element(int type, const __global void *tensor, long at) {
+INLINE bool is_float8(int type) { return type == type_e5m2 || type == type_e4m3; }
+INLINE int fraction_bits(int type) { return type == type_e5m2 ? 2 : 3; }
+INLINE int lowest_exponent(int type) { return type == type_e5m2 ? -14 : -6; }
+INLINE int highest_bits(int type) { return type == type_e5m2 ? 0x7b : 0x7e; }
+
+RARE float widen_float8(int type, uchar bits) {
+    const int magnitude = bits & 0x7f;
+    const int above_lowest = max((magnitude >> fraction_bits(type)) - 1, 0);
+    const int power = above_lowest + lowest_exponent(type) - fraction_bits(type);
+    float size =
+        (magnitude - (above_lowest << fraction_bits(type))) * as_float((127 + power) << 23);
+    if (magnitude > highest_bits(type)) size = magnitude == 0x7c ? INFINITY : NAN;
+    return bits == magnitude ? size : -size;
+}
+
+// Rounds to nearest even, and saturates.
+RARE uchar round_to_float8(int type, float value) {
+    const float size = fmin(fabs(value), 65536.0F);
+    const int exponent = max((int)(as_uint(size) >> 23) - 127, lowest_exponent(type));
+    const int digits =
+        convert_int_rte(size * as_float((127 + fraction_bits(type) - exponent) << 23));
+    const int bits = ((exponent - lowest_exponent(type)) << fraction_bits(type)) + digits;
+    return (isnan(value) ? 0x7f : min(bits, highest_bits(type))) | (as_uint(value) >> 24 & 0x80);
+}
+
+// The 8-bit types share their code, to keep the general programs short.
+INLINE bool is_byte(int type) { return type == type_s8 || type == type_u8 || is_float8(type); }
+INLINE float widen_byte(int type, uchar bits) {
+    if (is_float8(type)) return widen_float8(type, bits);
+    return type == type_s8 ? (bits ^ 128) - 128 : bits;
+}
+INLINE char round_to_byte(int type, real value) {
+    if (is_float8(type)) return (char)round_to_float8(type, to_float(type, value));
+    const int lowest = type == type_s8 ? CHAR_MIN : 0;
+    return (char)narrow_integer(value, lowest, lowest + 255);
+}
+
+// The nearest value of a float type.
+RARE real rounded_to(int type, real value) {
+    const float narrow = to_float(type, value);
+    if (type == type_bf16) return widen_bf16(round_to_bf16(narrow));
+    if (type != type_f16) return narrow;
+    ushort bits;
+    vstore_half_rte(narrow, 0, (half *)&bits);
+    return vload_half(0, (const half *)&bits);
+}
+
+BULKY real load_element(int type, const __global void *tensor, long at) {
     if (type == type_f16) return vload_half(at, (const __global half *)tensor);
     if (type == type_bf16) return widen_bf16(((const __global ushort *)tensor)[at]);
     if (is_byte(type)) return widen_byte(type, ((const __global uchar *)tensor)[at]);
@@ -72,7 +116,7 @@ ACCESS real load_element(int type, const __global void *tensor, long at) {
     return type == type_f32 ? ((const __global float *)tensor)[at] : NAN;
 }
 
-ACCESS void store_element(int type, real value, __global void *tensor, long at) {
+BULKY void store_element(int type, real value, __global void *tensor, long at) {
     if (type == type_f16) {
         vstore_half_rte(to_float(type, value), at, (__global half *)tensor);
     } else if (type == type_bf16) {
@@ -91,7 +135,7 @@ INLINE int bytes_of(int type) {
 }
 
 // Moves four elements in one aligned access. `vload4` would promise only element alignment.
-ACCESS void load_four(int type, const __global void *tensor, long at, real *values) {
+BULKY void load_four(int type, const __global void *tensor, long at, real *values) {
     float floats[4];
     if (is_byte(type)) {
         const uint bytes = *(const __global uint *)((const __global char *)tensor + at);
@@ -118,7 +162,7 @@ ACCESS void load_four(int type, const __global void *tensor, long at, real *valu
     UNROLL for (int i = 0; i < 4; ++i) values[i] = floats[i];
 }
 
-ACCESS void store_four(int type, const real *values, __global void *tensor, long at) {
+BULKY void store_four(int type, const real *values, __global void *tensor, long at) {
     float floats[4];
     UNROLL for (int i = 0; i < 4; ++i) floats[i] = to_float(type, values[i]);
     if (is_byte(type)) {

@@ -8,7 +8,7 @@ struct Sums {
     real first;
     real second;
     real center;
-    real count;  // Only a weight, so its rounding above 2^24 does no harm.
+    real count;  // It rounds above 2^24. Backward, it is kept only if there is a mask of padding.
     int exponent;
 };
 
@@ -45,13 +45,13 @@ INLINE struct Sums weighted(struct Sums sums, real weight) {
 // the center, which then moves to the new mean. So long as the new elements are no more than the
 // old, that loses at most one bit to cancellation.
 INLINE void absorb(struct Sums *sums, struct Lost *lost, real count, real first, real second) {
+    sums->count = count;
     if (BACKWARD) {
         add_compensated(&sums->first, &lost->first, first);
     } else {
         const real total = sums->first + first;
         const real center = fma(total, 1 / count, sums->center);
         const real step = center - sums->center;
-        sums->count = count;
         sums->center = center;
         sums->first = fma(-count, step, total);
         second = fma(-step, total + sums->first, second);
@@ -59,7 +59,7 @@ INLINE void absorb(struct Sums *sums, struct Lost *lost, real count, real first,
     add_compensated(&sums->second, &lost->second, second);
 }
 
-INLINE void merge(struct Sums *sums, struct Lost *lost, struct Sums other) {
+BULKY void merge(struct Sums *sums, struct Lost *lost, struct Sums other) {
     const struct Lost nothing = {0, 0};
     if (!BACKWARD && other.count > sums->count) {
         const struct Sums smaller = *sums;

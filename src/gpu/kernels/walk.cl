@@ -69,21 +69,20 @@ INLINE long channel_of(const struct Launch *launch, const struct Item *item, int
 
 // Loads the packs from step `first` on. A batch that passes the end repeats its first pack, so
 // that no load waits for a branch. Applying goes backwards, to meet first what is still in cache.
-INLINE void load_batch(const struct Launch *launch, const struct Data *data,
-                       const struct Walk *walk, int first, int loads, bool applies,
-                       struct Pack *packs) {
+BULKY void load_batch(const struct Launch *launch, const struct Data *data, const struct Walk *walk,
+                      int first, int loads, bool applies, struct Pack *packs) {
     const int steps = walk->item.steps;
     UNROLL for (int k = 0; k < loads; ++k) {
         const bool exists = k == 0 || first + k * launch->tiling.rows < steps;
         const int step = exists ? first + k * launch->tiling.rows : first;
         const struct Offsets at = locate(launch, data, walk, applies ? steps - 1 - step : step);
-        load_pack(launch, data, at, LANES, applies, packs + k);
+        load_pack(launch, data, at, channel_of(launch, &walk->item, 0), LANES, applies, packs + k);
         packs[k].lanes = exists ? LANES : 0;
     }
 }
 
-INLINE void load_ragged(const struct Launch *launch, const struct Data *data,
-                        const struct Walk *walk, bool applies, struct Pack *pack) {
-    load_pack(launch, data, locate(launch, data, walk, walk->item.steps), walk->ragged_lanes,
-              applies, pack);
+BULKY void load_ragged(const struct Launch *launch, const struct Data *data,
+                       const struct Walk *walk, bool applies, struct Pack *pack) {
+    load_pack(launch, data, locate(launch, data, walk, walk->item.steps),
+              channel_of(launch, &walk->item, 0), walk->ragged_lanes, applies, pack);
 }

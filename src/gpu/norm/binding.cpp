@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "common/base/error.hpp"
+#include "gpu/norm/sides.hpp"
 
 namespace bnorm::impl::gpu {
 namespace {
@@ -24,7 +25,9 @@ Scratch::Scratch(const Problem &problem, dim_t channels, dim_t parts, dim_t colu
       part_count(parts),
       plane_columns(round_up(columns, pack_alignment)),
       part_bytes(plane_columns *
-                 ((problem.backward ? gradient_fields : moment_fields) * real_bytes(problem) + 1)),
+                 ((problem.backward && !problem.validity ? gradient_fields : moment_fields) *
+                      real_bytes(problem) +
+                  1)),
       bytes(pack_alignment + partial_sums + parts * part_bytes) {}
 
 Command::Command(const Reduction &reduction, const Mapping &mapping, const Scratch &scratch)
@@ -83,7 +86,8 @@ void Command::set_grid(const Grid &grid) {
 // Only a buffer over the host's memory can fail this.
 void check_alignment(const Arguments &args) {
     for (const int id : {BNORM_ARG_SRC, BNORM_ARG_SRC_1, BNORM_ARG_DST, BNORM_ARG_DIFF_DST,
-                         BNORM_ARG_DIFF_SRC, BNORM_ARG_DIFF_SRC_1}) {
+                         BNORM_ARG_DIFF_SRC, BNORM_ARG_DIFF_SRC_1, BNORM_ARG_RESIDUAL,
+                         BNORM_ARG_BIAS, BNORM_ARG_SUM, BNORM_ARG_DIFF_SUM, BNORM_ARG_MASK}) {
         require(!args[id] || args[id]->storage->place().address % pack_alignment == 0,
                 ArgumentName{id},
                 " is a cl_mem over misaligned host memory; it must be aligned to 16 bytes");
@@ -108,12 +112,17 @@ Binding::Binding(const Problem &problem, const Arguments &args, const Memory *sc
     };
     const PerTensor<Operand> &data = problem.data;
     const Memory *mask = data.mask.in(args);
+    const auto sides = sides_of(problem);
     buffers_ = {buffer_of(data.src.in(args)),
                 buffer_of(data.diff_dst.in(args)),
                 buffer_of(data.result.in(args)),
                 buffer_of(data.residual.in(args)),
                 buffer_of(mask),
                 buffer_of(scratchpad),
+                buffer_of(sides[side_addend].in(args)),
+                buffer_of(sides[side_bias].in(args)),
+                buffer_of(sides[side_sum].in(args)),
+                buffer_of(sides[side_validity].in(args)),
                 layouts,
                 vector(starts_.mean, problem.mean),
                 vector(starts_.variance, problem.variance),
@@ -124,7 +133,8 @@ Binding::Binding(const Problem &problem, const Arguments &args, const Memory *sc
                 vector(starts_.diff_shift, problem.diff_shift),
                 vector(starts_.running_mean, problem.running_mean),
                 vector(starts_.running_variance, problem.running_variance),
-                vector(starts_.summary, problem.summary)};
+                vector(starts_.summary, problem.summary),
+                vector(starts_.result_scales, problem.result_scales)};
     if (mask) mask_start_ = 8 * mask->bytes.begin;
     if (scratchpad)
         scratch_start_ = scratchpad->bytes.begin + pack_alignment - past_alignment(*scratchpad);

@@ -52,7 +52,7 @@ public:
 private:
     const Arguments &args_;
     const Chain &chain_;
-    std::array<cl_mem, 17> buffers_;  // In the order of the kernels' arguments.
+    std::array<cl_mem, 22> buffers_;  // In the order of the kernels' arguments.
     VectorStarts starts_{};
     Long mask_start_ = 0;
     Long scratch_start_ = 0;

@@ -5,6 +5,7 @@
 
 #include "gpu/copy/reorder.hpp"
 #include "gpu/norm/binding.hpp"
+#include "gpu/norm/sides.hpp"
 
 namespace bnorm::impl::gpu {
 namespace {
@@ -41,6 +42,7 @@ public:
     }
 
     Schedule best_schedule() const {
+        if (reduction_.problem.result_scales) return Schedule::one_launch;
         if (!reduction_.may_sum())
             return reads_summary() ? Schedule::three_launches : Schedule::one_launch;
         const Mapping &sum = mappings_.sum;
@@ -78,7 +80,7 @@ public:
         }
         if (leaves_padding()) padding_ = &programs.kernel(reorder_program(false), "reorder");
         chain_.upload(programs.engine);
-        if (applies_by_element() || reduction_.channel_placement)
+        if (applies_by_element() || reduction_.channel_placement || has_sides(reduction_.problem))
             layouts_ = upload_layouts(reduction_);
     }
 
@@ -182,6 +184,8 @@ private:
 
     // The kernels that go by elements visit real ones only.
     bool leaves_padding() const {
+        const Operand &sum = reduction_.problem.sum;
+        if (sum && sum.layout->is_padded() && has_result()) return true;
         if (!has_result() || !applies_by_element())
             return has_result() && reduction_.problem.fills_padding();
         const MemoryDesc *residual = reduction_.layouts.residual;
@@ -199,8 +203,9 @@ private:
             if (is_needed) launch(planned.command);
         }
         if (padding_ == nullptr) return;
-        for (const Memory *output : {problem.data.result.in(args),
-                                     problem.backward ? problem.data.residual.in(args) : nullptr}) {
+        for (const Memory *output :
+             {problem.data.result.in(args),
+              problem.backward ? problem.data.residual.in(args) : problem.sum.in(args)}) {
             if (output && output->md.is_padded()) zero(*output);
         }
     }
@@ -270,6 +275,7 @@ Verdict dense(const Problem &problem, Schedule schedule) {
     if (schedule != launches.best_schedule()) {
         if (schedule == Schedule::one_launch) return decline("work-groups have to share channels");
         if (!reduction.may_sum()) return decline("there is nothing to sum");
+        if (problem.result_scales) return decline("a channel's scale needs one work-group");
     }
     if (!launches.plan(schedule)) return decline("a work-group's offsets would not fit 32 bits");
     return accept<ChannelDriver>(problem, std::move(launches), true);

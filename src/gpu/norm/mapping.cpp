@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "common/base/data_type.hpp"
+#include "gpu/norm/sides.hpp"
 #include "gpu/runtime/engine.hpp"
 #include "gpu/runtime/layouts.hpp"
 
@@ -25,6 +26,7 @@ dim_t loads_for(const Reduction &reduction, const Variant &variant) {
     const Problem &problem = reduction.problem;
     const Steps &steps = problem.recipe.steps;
     const bool is_light = !problem.backward && !problem.parameters_follow_positions() &&
+                          !has_sides(problem) &&
                           (steps.empty() || is_rectifier(steps.back().formula.kind));
     const dim_t most_values = is_light ? 32 : 16;
     if (!is_specialized(reduction.problem, variant.view)) return 2;
@@ -48,7 +50,7 @@ Mapping start_mapping(const Reduction &reduction, int view, dim_t lanes, dim_t c
                        0,
                        largest_group(as_gpu(*problem.engine).limits(),
                                      smaller(channels, usual_lanes) * cell_bytes),
-                       options_for(reduction)};
+                       options_for(reduction, lanes, channels)};
     mapping.work.pack_bytes = lanes * size_of(reduction.layouts.src->type);
     mapping.work.loads = mapping.variant.loads = loads_for(reduction, mapping.variant);
     mapping.units_per_run = 1;
@@ -100,7 +102,7 @@ std::optional<MergedAxes> as_rows(MergedAxes tile) {
 // The lanes of a folded row do not know their positions, and its columns do not pool into groups.
 bool may_fold(const Problem &problem) {
     const Steps &steps = problem.recipe.steps;
-    return !problem.parameters_follow_positions() && !problem.space.groups &&
+    return !problem.parameters_follow_positions() && !problem.space.groups && !has_sides(problem) &&
            std::all_of(steps.begin(), steps.end(),
                        [](const Step &step) { return step.operand.axes.none(); });
 }
@@ -222,8 +224,16 @@ bool is_aligned(const DataLayouts &layouts, std::initializer_list<Offsets> strid
 }
 
 Layouts layouts_of(const Reduction &reduction) {
-    return {axes_of(reduction.channels, reduction.layouts, reduction.channel_placement),
-            axes_of(reduction.positions, reduction.layouts, reduction.position_placement)};
+    Layouts layouts{axes_of(reduction.channels, reduction.layouts, reduction.channel_placement),
+                    axes_of(reduction.positions, reduction.layouts, reduction.position_placement),
+                    {},
+                    reduction.problem.recipe.quantization,
+                    0};
+    const auto sides = sides_of(reduction);
+    for (int i = 0; i < side_count; ++i) {
+        if (sides[i]) layouts.sides[i] = describe_side(reduction, *sides[i].layout);
+    }
+    return layouts;
 }
 
 dim_t widest(const Offsets &strides) {

@@ -4,6 +4,7 @@
 
 #include "common/base/error.hpp"
 #include "gpu/norm/binding.hpp"
+#include "gpu/norm/sides.hpp"
 
 namespace bnorm::impl::gpu {
 namespace {
@@ -35,7 +36,8 @@ std::optional<Mapping> map_rows(const Reduction &reduction, const MergedAxes &ax
     // Rows of all lengths share a few general programs.
     const dim_t loads =
         is_specialized(problem, view_tile) ? shape->loads : round_up(shape->loads, 8);
-    mapping.variant = {view_tile, lanes, 1, loads, group_for(problem), options_for(reduction)};
+    mapping.variant = {
+        view_tile, lanes, 1, loads, group_for(problem), options_for(reduction, lanes, 1)};
     Options &options = mapping.variant.options;
     options.strides_agree = axes.runs.stride == contiguous(axes.runs.stride.src);
     options.row_items = static_cast<int>(shape->items);
@@ -113,7 +115,7 @@ private:
                     .narrowed(merge_.kernel->max_group));
         }
         chain_.upload(programs.engine);
-        if (axes_.further_rank > 0 || reduction_.channel_placement)
+        if (axes_.further_rank > 0 || reduction_.channel_placement || has_sides(problem_))
             layouts_ = upload_layouts(reduction_);
     }
 
@@ -134,6 +136,7 @@ private:
 Verdict in_rows(const Problem &problem) {
     if (!problem.parameters_follow_positions())
         return decline("scale and shift do not follow the positions");
+    if (problem.sum && problem.sum.layout->is_padded()) return decline("the sum has padding");
     const Reduction reduction = Reduction::along_positions(problem);
     const std::optional<MergedAxes> axes = merge_axes(reduction.layouts, reduction.kept, any_width);
     if (!axes || axes->positions != reduction.positions.count() || axes->width > 1 ||

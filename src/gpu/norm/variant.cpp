@@ -1,8 +1,10 @@
 #include "gpu/norm/variant.hpp"
 
 #include <array>
+#include <cstddef>
 #include <cstring>
 
+#include "gpu/norm/sides.hpp"
 #include "gpu/runtime/engine.hpp"
 
 namespace bnorm::impl::gpu {
@@ -36,7 +38,7 @@ bool Variant::operator==(const Variant &other) const {
            list_of(options) == list_of(other.options);
 }
 
-Options options_for(const Reduction &reduction) {
+Options options_for(const Reduction &reduction, dim_t lanes, dim_t channels) {
     const Problem &problem = reduction.problem;
     const Recipe &recipe = problem.recipe;
     Options options{};
@@ -50,6 +52,13 @@ Options options_for(const Reduction &reduction) {
     options.shift = type_of(problem.shift);
     options.gradients = type_of(problem.diff_scale ? problem.diff_scale : problem.diff_shift);
     options.running = type_of(problem.running_mean);
+    const auto sides = sides_of(reduction);
+    for (int i = 0; i < side_count; ++i) options.sides[i] = type_of(sides[i]);
+    options.side_access = side_access_for(reduction, lanes, channels);
+    options.sum_rounding = recipe.sum_rounding;
+    options.normalized_rounding = recipe.normalized_rounding;
+    options.adds_one = recipe.adds_one_to_scale;
+    options.has_result_scales = static_cast<bool>(problem.result_scales);
     options.has_residual = reduction.layouts.residual != nullptr;
     options.has_mask = reduction.layouts.mask != nullptr;
     options.activation = recipe.activation().kind;
@@ -102,7 +111,11 @@ Defines defines_for(const Reduction &reduction, const Variant &variant) {
     }
     if (!specializes) return defines;
     std::string values;
-    for (const int value : list_of(variant.options)) values += concat(value, ",");
+    const OptionList list = list_of(variant.options);
+    constexpr size_t first_side = offsetof(Options, sides) / sizeof(int);
+    for (size_t i = 0; i < list.size(); ++i)
+        values += concat(i == first_side ? "{" : "", list[i],
+                         i == first_side + side_count - 1 ? "}," : ",");
     return defines + define("OPTIONS", values);
 }
 

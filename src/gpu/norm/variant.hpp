@@ -20,8 +20,8 @@ struct Variant {
     Options options;
 };
 
-// Without the options that depend on the layouts.
-Options options_for(const Reduction &reduction);
+// Without the options that depend on the layouts of the data. A pack has these lanes and channels.
+Options options_for(const Reduction &reduction, dim_t lanes, dim_t channels);
 
 dim_t real_bytes(const Problem &problem);
 

@@ -8,7 +8,8 @@ namespace bnorm::impl::gpu {
 
 static_assert(max_axes == max_rank && type_f16 == int{bnorm_f16} && type_bf16 == int{bnorm_bf16} &&
               type_f32 == int{bnorm_f32} && type_s32 == int{bnorm_s32} &&
-              type_s8 == int{bnorm_s8} && type_u8 == int{bnorm_u8} && type_f64 == int{bnorm_f64});
+              type_s8 == int{bnorm_s8} && type_u8 == int{bnorm_u8} && type_f64 == int{bnorm_f64} &&
+              type_e5m2 == int{bnorm_f8_e5m2} && type_e4m3 == int{bnorm_f8_e4m3});
 
 // `md` may be null.
 inline Axis axis_of(const MemoryDesc *md, int index) {

@@ -5,9 +5,7 @@
 #include "gpu/runtime/layouts.hpp"
 
 namespace bnorm::impl::gpu {
-namespace {
 
-// With the axes merged where that changes no offset.
 OperandAxes axes_of(const Numbering &numbering, const MemoryDesc &layout) {
     OperandAxes merged{};
     for (int i = 0; i < numbering.rank(); ++i) {
@@ -28,7 +26,6 @@ OperandAxes axes_of(const Numbering &numbering, const MemoryDesc &layout) {
     return merged;
 }
 
-// Whether regular_offset() is right, and the lanes of a pack are evenly spaced.
 bool is_regular(const OperandAxes &axes, dim_t lanes) {
     dim_t count = 1;
     for (int i = 0; i < axes.rank; ++i) {
@@ -37,8 +34,6 @@ bool is_regular(const OperandAxes &axes, dim_t lanes) {
     }
     return axes.rank <= 2 && count <= INT32_MAX && (axes.rank < 2 || axes.sizes[0] % lanes == 0);
 }
-
-}  // namespace
 
 Long bits_of(double value, bool wide) {
     const auto narrow = static_cast<float>(value);

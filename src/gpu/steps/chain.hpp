@@ -15,6 +15,11 @@ namespace bnorm::impl::gpu {
 // A `real`, as a launch carries it.
 Long bits_of(double value, bool wide);
 
+// With the axes merged where that changes no offset.
+OperandAxes axes_of(const Numbering &numbering, const MemoryDesc &layout);
+// Whether regular_offset() is right, and the lanes of a pack are evenly spaced.
+bool is_regular(const OperandAxes &axes, dim_t lanes);
+
 class Chain {
 public:
     // It has the steps from number `first` on, for elements that these two number.
