@@ -46,6 +46,14 @@ TEST_CASE("A NaN in src leaves diff_shift alone", "[kernels]") {
     check_nan_in_src(1024, GENERATE(8, 100));
 }
 
+TEST_CASE("So does one in a channel that is summed in several chunks", "[kernels]") {
+    Problem problem(describe({40000, 2}, Type::f32, Layout::plain));
+    problem.flags = Flags::use_shift;
+    problem.fill_the_rest(0);
+    problem.inputs[BNORM_ARG_SRC][5] = NAN;
+    check_every_implementation(problem);
+}
+
 TEST_CASE("Gradients that overflow f32 and then cancel give a finite sum", "[kernels]") {
     check_overflow_that_cancels(1024, GENERATE(8, 100));
 }

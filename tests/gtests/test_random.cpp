@@ -20,7 +20,7 @@ void check_anything(unsigned seed, int64_t max_elements) {
     // The room that the graph layer and bnorm.torch set aside before they have a descriptor.
     const Dims dims = problem.src.get_dims();
     if (!problem.axes && problem.src.get_inner_nblks() == 0) {
-        const int64_t lines = dims[0] * (dims.size() > 2 ? dims[1] : 1);
+        const int64_t lines = dims.size() > 2 ? dims[0] * dims[1] : dims[0] + dims[1];
         CHECK(static_cast<int64_t>(problem.forward_desc().workspace_desc().get_size()) <=
               count_of(dims) / 7 + lines + 8);
     }

@@ -72,7 +72,10 @@ public:
         const Totals from(part);
 #pragma omp simd
         for (dim_t c = 0; c < channels; ++c) {
-            const double step = static_cast<double>(from.center[c]) - to.center[c];
+            // A given mean is the center of both, and diff_shift does not depend on its being
+            // finite.
+            const double distance = static_cast<double>(from.center[c]) - to.center[c];
+            const double step = __builtin_isnan(distance) ? 0 : distance;
             const Moments moved = moved_by(step, {from.first[c], from.second[c]}, count);
             to.first[c] += moved.first;
             to.second[c] += moved.second;

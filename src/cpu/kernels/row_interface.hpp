@@ -71,7 +71,9 @@ struct RowKernels {
     void (*sum_parameters)(const RowBatch &, const RowValues &, double *shift, double *scale);
     RowKernel forward;
     RowKernel backward;
-    RowKernel add;  // Writes src + addend + shift.
+    RowKernel measure;  // Sets `variance` to the largest magnitude that `forward` would weigh.
+    RowKernel
+        add;  // Writes src + addend + shift, and sums that as `sum_deviations` would about zero.
     // Puts a value for each position into the order of the lanes, or is null if that is their own.
     void (*arrange)(const float *values, dim_t length, float *arranged);
 };
@@ -101,10 +103,10 @@ struct RowMath {
 struct RowTables {
     ByType<RowKernels> wide;
     ByType<RowKernels> narrow;  // For rows that share a vector.
-    ByType<RowKernels> to_s8;   // Wide and forward, and they need a shift.
     ByType<RowKernels> to_f32;  // Wide and forward.
-    // The kernel that multiplies rows of f32 by their `inv_std`, and writes them as an 8-bit type.
-    RowKernel (*quantizer_for)(bnorm_data_type_t);
+    // The same for an 8-bit type that has a sign, or else null. They multiply each row by its
+    // weight.
+    const ByType<RowKernels> *(*to_bytes)(bnorm_data_type_t);
     dim_t longest_narrow;  // The lanes of a vector.
     const RowMath &math;
 };

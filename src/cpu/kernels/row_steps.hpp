@@ -11,7 +11,7 @@ namespace bnorm::impl::cpu::BNORM_TARGET {
 
 using Floats = Pack<float>;
 
-// Data that is read as one type, and whose result is written as another. Both orders are linear.
+// Data that is read as one type, and whose result is written as another. Both have the same order.
 template <class Data, class Result>
 struct Converting : Data {};
 
@@ -60,6 +60,7 @@ template <class Format, class Count, bool is_padded>
 struct Place {
     BNORM_INLINE Floats src() const { return Format::load(row.src + index, count); }
     BNORM_INLINE Floats diff_dst() const { return Format::load(row.diff_dst + index, count); }
+    BNORM_INLINE Floats result() const { return ResultOf<Format>::load(row.result + index, count); }
     BNORM_INLINE Floats addend() const {
         prefetch_pack(row.addend, row.next_addend + index);
         return Format::load(row.addend + index, count);
@@ -145,6 +146,25 @@ struct Deviations {
     Floats center;
 };
 
+// Writes src + addend + shift, and gives the deviations of that from zero, as it is stored.
+struct Addition {
+    static constexpr bool has_first = true;
+    static constexpr auto second = &RowValues::second;
+
+    template <class Of>
+    BNORM_INLINE Addition(const RowBatch & /*batch*/, const RowValues & /*values*/,
+                          const Of & /*of*/) {}
+
+    template <class At>
+    BNORM_INLINE Term<float> operator()(const At &at) const {
+        Floats sum = at.src() + at.addend();
+        if (at.row.shift) sum = sum + at.shift();
+        at.store(sum, false);
+        const Floats stored = at.result();
+        return {stored, stored};
+    }
+};
+
 // The backward pass fetches one input of the next batch here, and the other while it writes.
 struct Gradients {
     static constexpr bool has_first = true;
@@ -185,35 +205,62 @@ BNORM_INLINE inline bool holds(bool at_run_time) {
     return known == Known::not_yet ? at_run_time : known == Known::yes;
 }
 
-template <Known streams, Known shifts, Known rounds>
-struct ForwardRow {
+// The value of dst, but for a scale of the row's own.
+template <Known shifts, Known rounds>
+struct Affine {
     template <class Of>
-    BNORM_INLINE ForwardRow(const RowBatch &batch, const RowValues &values, const Of &of)
+    BNORM_INLINE Affine(const RowBatch &batch, const RowValues &values, const Of &of)
         : coefficients{of(values.coefficients.origin), of(values.coefficients.gain),
                        of(values.coefficients.offset), zeros<float>(), zeros<float>()},
-          rounding(batch.rounding),
-          streaming(holds<streams>(batch.reach == Reach::memory)) {}
+          rounding(batch.rounding) {}
 
     template <class At>
-    BNORM_INLINE void operator()(const At &at) const {
-        at.prefetch_src();
+    BNORM_INLINE Floats operator()(const At &at) const {
         Floats y = normalize(at.src(), coefficients);
-        if (holds<rounds>(rounding == bnorm_bf16)) y = rounded_to_bf16(y);
-        if (holds<rounds>(rounding == bnorm_f16)) y = rounded_to_f16(y);
-        if (holds<shifts>(at.row.shift != nullptr)) {
-            y = multiply_add(y, at.scale(), at.shift());
-        } else {
-            y = y * at.scale();
-        }
-        at.store(y, streaming);
+        if (holds<rounds>(rounding != bnorm_data_type_undef))
+            y = rounding == bnorm_bf16 ? rounded_to_bf16(y) : rounded_to_f16(y);
+        if (holds<shifts>(at.row.shift != nullptr)) return multiply_add(y, at.scale(), at.shift());
+        return y * at.scale();
     }
 
     Coefficients<Floats> coefficients;
     bnorm_data_type_t rounding;
+};
+
+using AnyAffine = Affine<Known::not_yet, Known::not_yet>;
+
+template <Known streams, Known shifts, Known rounds>
+struct ForwardRow {
+    template <class Of>
+    BNORM_INLINE ForwardRow(const RowBatch &batch, const RowValues &values, const Of &of)
+        : affine(batch, values, of), streaming(holds<streams>(batch.reach == Reach::memory)) {}
+
+    template <class At>
+    BNORM_INLINE void operator()(const At &at) const {
+        at.prefetch_src();
+        at.store(affine(at), streaming);
+    }
+
+    Affine<shifts, rounds> affine;
     bool streaming;
 };
 
 using AnyForwardRow = ForwardRow<Known::not_yet, Known::not_yet, Known::not_yet>;
+
+struct QuantizedRow {
+    template <class Of>
+    BNORM_INLINE QuantizedRow(const RowBatch &batch, const RowValues &values, const Of &of)
+        : affine(batch, values, of), weight(of(values.coefficients.weight)) {}
+
+    template <class At>
+    BNORM_INLINE void operator()(const At &at) const {
+        at.prefetch_src();
+        at.store(affine(at) * weight, false);
+    }
+
+    AnyAffine affine;
+    Floats weight;
+};
 
 template <Known streams, bool adds>
 struct BackwardRow {
@@ -236,32 +283,6 @@ struct BackwardRow {
 
     Coefficients<Floats> coefficients;
     bool streaming;
-};
-
-struct AddingRow {
-    template <class Of>
-    BNORM_INLINE AddingRow(const RowBatch & /*batch*/, const RowValues & /*values*/,
-                           const Of & /*of*/) {}
-
-    template <class At>
-    BNORM_INLINE void operator()(const At &at) const {
-        Floats sum = at.src() + at.addend();
-        if (at.row.shift) sum = sum + at.shift();
-        at.store(sum, false);
-    }
-};
-
-struct ScaledRow {
-    template <class Of>
-    BNORM_INLINE ScaledRow(const RowBatch & /*batch*/, const RowValues &values, const Of &of)
-        : factor(of(values.inv_std)) {}
-
-    template <class At>
-    BNORM_INLINE void operator()(const At &at) const {
-        at.store(at.src() * factor, false);
-    }
-
-    Floats factor;
 };
 
 }  // namespace bnorm::impl::cpu::BNORM_TARGET

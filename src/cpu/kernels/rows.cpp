@@ -1,7 +1,7 @@
 // Kernels for batches of rows. A wide row takes whole packs, and narrow rows share a vector.
 #include "cpu/kernels/row_steps.hpp"
 #include "cpu/kernels/tables.hpp"
-#include "cpu/simd/float8.hpp"
+#include "cpu/simd/bytes.hpp"
 
 namespace bnorm::impl::cpu::BNORM_TARGET {
 namespace {
@@ -160,6 +160,25 @@ struct WideRows {
         }
         for (dim_t row = 0; rest > 0 && row < batch.rows; ++row)
             Step(batch, values, Of{batch.first_value + row})(place({batch, row}, whole, rest));
+    }
+
+    // Magnitudes have the order of their bits, with NaN above all.
+    BNORM_KERNEL static void measure(const RowBatch &given, RowValues &values) {
+        const RowBatch batch = given;
+        for (dim_t row = 0; row < batch.rows; ++row) {
+            const AnyAffine affine(batch, values, Of{batch.first_value + row});
+            const Cursor<Format> cursor(batch, row);
+            auto largest = hn::Zero(IntTag());
+            for_each_pack(batch.length, [&](dim_t i, auto count) BNORM_INLINE {
+                const auto at = place(cursor, i, count);
+                const Floats y = at.only_elements(affine(at));
+                unrolled<vectors<float>>([&](int k) BNORM_INLINE {
+                    largest = hn::Max(largest, hn::BitCast(IntTag(), hn::Abs(y[k])));
+                });
+            });
+            values.variance[batch.first_value + row] =
+                hn::GetLane(hn::BitCast(FloatTag(), hn::MaxOfLanes(IntTag(), largest)));
+        }
     }
 
     // Streamed stores must start on vectors. A partial pack is not streamed, and would then wait
@@ -348,7 +367,7 @@ void backward(const RowBatch &batch, RowValues &values) {
 template <class Family>
 constexpr RowKernel adder() {
     if constexpr (Family::adds) {
-        return Family::template apply<AddingRow>;
+        return Family::template sum<Addition>;
     } else {
         return nullptr;
     }
@@ -362,6 +381,7 @@ constexpr RowKernels kernels{Family::template sum<Average>,
                              Family::sum_parameters,
                              forward<Family>,
                              backward<Family>,
+                             nullptr,
                              adder<Family>(),
                              Family::arranges ? Family::arrange_values : nullptr};
 
@@ -369,9 +389,8 @@ constexpr RowKernels kernels{Family::template sum<Average>,
 
 template <template <class> class Family>
 constexpr ByType<RowKernels> for_each_type{{}, kernels<Family<Bf16>>, {}, {}, {}};
-constexpr ByType<RowKernels> to_s8{};
 constexpr ByType<RowKernels> to_f32{};
-RowKernel quantizer_for(bnorm_data_type_t /*type*/) { return nullptr; }
+const ByType<RowKernels> *to_bytes(bnorm_data_type_t /*type*/) { return nullptr; }
 
 #else
 
@@ -380,35 +399,42 @@ constexpr ByType<RowKernels> for_each_type{
     kernels<Family<F32>>, kernels<Family<Bf16>>, kernels<Family<F16>>, {}, {}};
 
 // The sums are those of the type's usual kernels. `Linear` is the same type.
-template <class Format, class Linear, class Result>
-constexpr RowKernels converting() {
-    using Family = WideRows<Converting<Linear, Result>>;
+template <class Format, class Linear>
+constexpr RowKernels widening() {
+    using Family = WideRows<Converting<Linear, F32>>;
     RowKernels own = kernels<WideRows<Format>>;
-    own.backward = own.add = nullptr;
+    own.forward = apply_as_aligned<Family, AnyForwardRow>;
+    own.add = adder<Family>();
+    own.backward = nullptr;
     own.arrange = nullptr;
-    if constexpr (hwy::IsSame<Result, F32>()) {
-        own.forward = apply_as_aligned<Family, AnyForwardRow>;
-        own.add = adder<Family>();
-    } else {
-        own.forward = Family::template apply<ForwardRow<Known::no, Known::yes, Known::no>>;
-    }
     return own;
 }
 
-constexpr ByType<RowKernels> to_s8{
-    converting<F32, F32, S8>(), converting<Bf16, LinearBf16, S8>(), {}, {}, {}};
+constexpr ByType<RowKernels> to_f32{
+    kernels<WideRows<F32>>, widening<Bf16, LinearBf16>(), widening<F16, LinearF16>(), {}, {}};
 
-constexpr ByType<RowKernels> to_f32{kernels<WideRows<F32>>,
-                                    converting<Bf16, LinearBf16, F32>(),
-                                    converting<F16, LinearF16, F32>(),
-                                    {},
-                                    {}};
+template <class Format, class Conversion>
+constexpr RowKernels quantizing() {
+    using Result = PairedBytes<Conversion, Format::order>;
+    RowKernels own = kernels<WideRows<Format>>;
+    own.forward = WideRows<Converting<Format, Result>>::template apply<QuantizedRow>;
+    own.measure = WideRows<Format>::measure;
+    own.backward = nullptr;
+    return own;
+}
 
-RowKernel quantizer_for(bnorm_data_type_t type) {
+template <class Conversion>
+constexpr ByType<RowKernels> quantizers{quantizing<F32, Conversion>(),
+                                        quantizing<Bf16, Conversion>(),
+                                        quantizing<F16, Conversion>(),
+                                        {},
+                                        {}};
+
+const ByType<RowKernels> *to_bytes(bnorm_data_type_t type) {
     switch (type) {
-        case bnorm_s8: return WideRows<Converting<F32, S8>>::apply<ScaledRow>;
-        case bnorm_f8_e4m3: return WideRows<Converting<F32, E4m3>>::apply<ScaledRow>;
-        case bnorm_f8_e5m2: return WideRows<Converting<F32, E5m2>>::apply<ScaledRow>;
+        case bnorm_s8: return &quantizers<S8Conversion>;
+        case bnorm_f8_e4m3: return &quantizers<E4m3Conversion>;
+        case bnorm_f8_e5m2: return &quantizers<E5m2Conversion>;
         default: return nullptr;
     }
 }
@@ -417,12 +443,7 @@ RowKernel quantizer_for(bnorm_data_type_t type) {
 
 }  // namespace
 
-const RowTables row_kernels{for_each_type<WideRows>,
-                            for_each_type<NarrowRows>,
-                            to_s8,
-                            to_f32,
-                            quantizer_for,
-                            width,
-                            row_math};
+const RowTables row_kernels{
+    for_each_type<WideRows>, for_each_type<NarrowRows>, to_f32, to_bytes, width, row_math};
 
 }  // namespace bnorm::impl::cpu::BNORM_TARGET

@@ -1,6 +1,6 @@
 // The stages: loading and storing each type, and the masks of rectifiers.
 #include "cpu/kernels/tables.hpp"
-#include "cpu/simd/float8.hpp"
+#include "cpu/simd/bytes.hpp"
 
 namespace bnorm::impl::cpu::BNORM_TARGET {
 namespace {
@@ -128,8 +128,8 @@ Conversions conversions_of(bnorm_data_type_t type) {
         case bnorm_f32: return conversions<Real, F32>();
         case bnorm_bf16: return conversions<Real, Quieting<LinearBf16>>();
         case bnorm_f16: return conversions<Real, LinearF16>();
-        case bnorm_f8_e5m2: return conversions<Real, Quieting<E5m2>>();
-        case bnorm_f8_e4m3: return conversions<Real, Quieting<E4m3>>();
+        case bnorm_f8_e5m2: return conversions<Real, Quieting<PairedBytes<E5m2Conversion>>>();
+        case bnorm_f8_e4m3: return conversions<Real, Quieting<PairedBytes<E4m3Conversion>>>();
         case bnorm_s8: return conversions<Real, S8>();
         case bnorm_u8: return conversions<Real, U8>();
         case bnorm_s32: return {load_s32<Real>, store_s32<Real>};

@@ -84,7 +84,6 @@ Choice choose_kernels(const Problem &problem, const RowTables &tables, RowPlan::
         return choice.wide && choice.wide->forward;
     };
     const bool has_steps = folding.steps < recipe.steps.size();
-    const bool has_stages = has_steps || problem.result_scales;
     const bnorm_data_type_t result = problem.data.result.layout->type;
 
     if (problem.backward) {
@@ -95,12 +94,10 @@ Choice choose_kernels(const Problem &problem, const RowTables &tables, RowPlan::
             return choice;
         }
     } else {
-        if (!has_stages && result == choice.type && take(tables.wide)) return choice;
-        // These kernels have a shift because of the folding.
-        if (!has_stages && is_wide && result == bnorm_s8 && folding.steps > 0 &&
-            recipe.normalized_rounding == bnorm_data_type_undef && take(tables.to_s8))
-            return choice;
-        choice.staged.result = has_stages || result != bnorm_f32;
+        if (!has_steps && result == choice.type && take(tables.wide)) return choice;
+        const ByType<RowKernels> *quantizers = tables.to_bytes(result);
+        if (!has_steps && is_wide && quantizers && take(*quantizers)) return choice;
+        choice.staged.result = has_steps || result != bnorm_f32;
         if (is_wide && take(tables.to_f32)) return choice;
     }
 

@@ -49,6 +49,7 @@ RowWorker::RowWorker(const RowPlan &plan, const Normalizer &careful, Buffers &bu
     tensors_.src = host_data(problem_.data.src.in(*careful.binding().args));
     batch_.rounding = problem_.recipe.normalized_rounding;
     batch_.length = plan.length;
+    if (plan.kernels.measure) std::fill_n(values_.coefficients.weight, plan.batch_rows, 1.0F);
     batch_.room[0] = buffers.rows.room[0].floats();
     batch_.room[1] = buffers.rows.room[1].floats();
 }
@@ -147,8 +148,6 @@ void RowWorker::run_batches(Range rows, const Sums &parameter_sums) {
                 : locate(Role::src, start.src, ahead.src);
         if (problem_.backward && plan_.addition.kernels)
             batch_.addend = locate_addend(problem_.diff_sum, rows_ahead);
-        if (problem_.result_scales)
-            result_ = in_tensor(Role::result, start.result, start.result + result_distance);
         batch_.diff_dst = locate(Role::diff_dst, start.diff_dst, ahead.diff_dst);
         batch_.result = locate(Role::result, start.result, start.result + result_distance);
         batch_.reach = is_copied(Role::result) ? Reach::near : careful_.binding().reach;
@@ -199,12 +198,19 @@ Rows RowWorker::locate_addend(const Operand &addend, dim_t rows_ahead) const {
     return {(tensor + first_row_ * stride).data, stride, rows_ahead * stride};
 }
 
-// Adding fetches the addend of the next batch, and normalizing then fetches its src.
+bool RowWorker::rounds_sum_in_stage() const {
+    return plan_.staged.src && problem_.recipe.sum_rounding != bnorm_data_type_undef;
+}
+
+// From memory, adding fetches the addend of the next batch, and normalizing then fetches its src.
 Rows RowWorker::add_to_src(const Rows &src, dim_t start, dim_t rows_ahead) {
     const bnorm_data_type_t type = problem_.data.src.layout->type;
     RowBatch adding = batch_;
     adding.src = src;
     adding.addend = locate_addend(problem_.addend, rows_ahead);
+    // Within the caches, a whole batch ahead would only push this one out of the first level.
+    const bool is_far = careful_.streams();
+    if (!is_far) adding.addend.ahead = result_distance;
     adding.shift = bias_;
     adding.result = copy_of(Role::src);
     if (plan_.addition.is_at_home) {
@@ -212,7 +218,9 @@ Rows RowWorker::add_to_src(const Rows &src, dim_t start, dim_t rows_ahead) {
                          src.stride, result_distance};
     }
     plan_.addition.kernels->add(adding, values_);
-    if (plan_.staged.src) fusions().round_sum({adding.result.data, batch_.rows * plan_.length});
+    if (rounds_sum_in_stage())
+        fusions().round_sum({adding.result.data, batch_.rows * plan_.length});
+    if (!is_far) return {adding.result.data, adding.result.stride, 0};
     return fetching(adding.result, plan_.type_of(Role::src, problem_),
                     (Array{src.data, type} + src.ahead).data);
 }
@@ -262,7 +270,10 @@ void RowWorker::copy_out(Range part, void *values) {
             chain().run(problem_.recipe.steps, plan_.folding.steps, span, window);
             write_sum(part);
         }
-        if (problem_.result_scales) return quantize(part, values);
+        if (problem_.result_scales) {
+            find_result_scales(part, batch_, values);
+            fusions().divide_by_scales(span, window);
+        }
         const StoreStage store = careful_.kernel_set().stages.f32.store_of(layout.type);
         values = buffers_.rows.unconverted.data();
         if (stride == plan_.length)
@@ -272,31 +283,25 @@ void RowWorker::copy_out(Range part, void *values) {
     window.copy(layout, tensor, values, Window::Direction::into_tensor);
 }
 
-// The statistics have been written, so their room is free.
-void RowWorker::quantize(Range part, void *values) {
-    const KernelSet &set = careful_.kernel_set();
-    const MemoryDesc &layout = *problem_.data.result.layout;
+// They are found from the values of a copy, or if that is null, by the batch's kernels.
+void RowWorker::find_result_scales(Range part, const RowBatch &batch, void *values) {
+    const StepKernels &kernels = careful_.kernel_set().steps.f32;
     const dim_t rows = length(part);
-    const dim_t stride = copy_of(Role::result).stride;
-    float *scales = values_.variance;
-    std::fill_n(scales, rows, 0.0F);
-    set.steps.f32.measure({rows, plan_.length, values, nullptr, stride, nullptr, 0, false}, scales);
-    set.steps.f32.find_scales(problem_.recipe.quantization, scales, rows);
+    // The statistics have been written, so their room is free.
+    float *scales = values_.variance + part.begin;
+    if (values) {
+        std::fill_n(scales, rows, 0.0F);
+        kernels.measure(
+            {rows, plan_.length, values, nullptr, copy_of(Role::result).stride, nullptr, 0, false},
+            scales);
+    } else {
+        plan_.kernels.measure(batch, values_);
+    }
+    kernels.find_scales(problem_.recipe.quantization, scales, rows);
     careful_.write_result_scales({first_row_ + part.begin, first_row_ + part.end}, scales);
+    float *weights = values_.coefficients.weight + part.begin;
 #pragma omp simd
-    for (dim_t i = 0; i < rows; ++i) values_.inv_std[i] = 1 / scales[i];
-
-    RowBatch batch{};
-    batch.rows = rows;
-    batch.length = plan_.length;
-    batch.src = {values, stride, 0};
-    batch.result = result_;
-    batch.result.data = (Array{result_.data, layout.type} + part.begin * result_.stride).data;
-    if (plan_.copied.result) batch.result = {buffers_.rows.unconverted.data(), stride, 0};
-    set.rows->quantizer_for(layout.type)(batch, values_);
-    if (plan_.copied.result)
-        window_of(part).copy(layout, tensors_.result, batch.result.data,
-                             Window::Direction::into_tensor);
+    for (dim_t i = 0; i < rows; ++i) weights[i] = 1 / scales[i];
 }
 
 // It comes after the steps, because it may be in place of an operand.
@@ -324,8 +329,11 @@ RowFindings RowWorker::find_moments() {
     }
     if (options_.about_zero) std::fill_n(values_.first, batch_.rows, 0.0F);
 
+    // The kernel that added has taken the first sums, unless a stage rounded its result.
+    const bool is_summed = plan_.addition.kernels && !rounds_sum_in_stage();
     for (int sums = starts_centered ? 2 : 1;; ++sums) {
-        (options_.about_zero ? kernels.sum_squares : kernels.sum_deviations)(batch_, values_);
+        if (sums > 1 || !is_summed)
+            (options_.about_zero ? kernels.sum_squares : kernels.sum_deviations)(batch_, values_);
         const bool is_last = !may_center || sums == most_sums;
         const RowFindings findings =
             plan_.math.from_moments(options_, values_, batch_.rows, !is_last);
@@ -430,6 +438,7 @@ void RowWorker::apply(Range part, RowKernel kernel) {
         batch.rows = length(part);
         batch.first_value = part.begin;
     }
+    if (problem_.result_scales && !plan_.staged.result) find_result_scales(part, batch, nullptr);
     kernel(batch, values_);
     if (!plan_.staged.result) write_sum(part);
     if (copies) copy_out(part, from_part(copy_of(Role::result), Role::result).data);

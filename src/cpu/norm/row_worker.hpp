@@ -27,13 +27,14 @@ private:
     Rows in_tensor(Role role, dim_t start, dim_t ahead) const;
     Rows locate(Role role, dim_t start, dim_t ahead) const;
     Rows locate_addend(const Operand &addend, dim_t rows_ahead) const;
+    bool rounds_sum_in_stage() const;
     Rows add_to_src(const Rows &src, dim_t start, dim_t rows_ahead);
     Rows copy_of(Role role) const;
     void copy_in(Role role) const;
     // Here and below, a part is some rows of the batch.
     Window window_of(Range part) const;
     void copy_out(Range part, void *values);
-    void quantize(Range part, void *values);
+    void find_result_scales(Range part, const RowBatch &batch, void *values);
     void write_sum(Range part) const;
     Chain chain() const;
     Fusions fusions() const;
@@ -56,7 +57,6 @@ private:
     PerTensor<void *> tensors_;
     const float *bias_ = nullptr;  // For the kernel that adds.
     RowBatch batch_{};
-    Rows result_{};        // The batch in that tensor, unless it is copied because of its layout.
     dim_t first_row_ = 0;  // Of the batch.
 };
 

@@ -1,32 +1,37 @@
-// The 8-bit floats. Stores round once, to nearest even. They saturate, and never stream.
+// The 8-bit floats, and a store of s8 that suits any order of lanes. Stores round once, to nearest
+// even. They saturate, and never stream.
 #pragma once
 
 #include "cpu/simd/formats.hpp"
 
 namespace bnorm::impl::cpu::BNORM_TARGET {
 
-// `highest` is the bits of the largest finite value. The pattern after it is NaN or infinity.
-template <int fraction, int highest>
-struct Float8 {
-    using Element = uint8_t;
+using IntTag = hn::RebindToSigned<FloatTag>;
+using ShortTag = hn::RebindToSigned<HalfWordTag>;
+
+// `Conversion` narrows a vector of even elements and one of odd ones into 16-bit lanes.
+template <class Conversion, Order given = Order::linear>
+struct PairedBytes {
+    using Element = typename Conversion::Element;
     using Real = float;
-    static constexpr Order order = Order::linear;
+    static constexpr Order order = given;
 
     template <class Count>
     BNORM_STEP static Pack<float> load(const Element *from, Count count) {
         const Pack<float> bytes = U8::load(from, count);
-        return make_pack<float>([&](int k) { return widen(hn::ConvertTo(IntTag(), bytes[k])); });
+        return arrange<order>(make_pack<float>(
+            [&](int k) { return Conversion::widen(hn::ConvertTo(IntTag(), bytes[k])); }));
     }
 
-    // A NaN must be quiet, as every result of arithmetic is.
     template <class Count>
     BNORM_STEP static void store(const Pack<float> &values, Element *to, Count count,
                                  bool /*streaming*/) {
         if constexpr (hwy::IsSame<Count, Whole>()) {
-            const Pack<float> pack = arrange<Order::even_odd>(values);
-            const hn::Rebind<uint8_t, HalfWordTag> bytes;
+            const Pack<float> pack =
+                order == Order::even_odd ? values : arrange<Order::even_odd>(values);
+            const hn::Rebind<Element, HalfWordTag> bytes;
             unrolled<vectors<float> / 2>([&](int k) {
-                const HalfWords narrowed = narrow(pack[2 * k], pack[2 * k + 1]);
+                const HalfWords narrowed = Conversion::narrow(pack[2 * k], pack[2 * k + 1]);
                 hn::StoreU(hn::DemoteTo(bytes, hn::BitCast(ShortTag(), narrowed)), bytes,
                            to + 2 * k * vector_lanes<float>);
             });
@@ -36,10 +41,37 @@ struct Float8 {
             copy_few<lanes>(staged, to, count);
         }
     }
+};
+
+// It only narrows, and takes NaN as 0.
+struct S8Conversion {
+    using Element = int8_t;
+
+    BNORM_INLINE static HalfWords narrow(Vector even, Vector odd) {
+        return low_halves(nearest(even), nearest(odd));
+    }
 
 private:
-    using IntTag = hn::RebindToSigned<FloatTag>;
-    using ShortTag = hn::RebindToSigned<HalfWordTag>;
+    BNORM_INLINE static Words nearest(Vector value) {
+        const Vector clamped =
+            hn::Max(hn::Set(FloatTag(), INT8_MIN), hn::Min(hn::Set(FloatTag(), INT8_MAX), value));
+        // On x86 a NaN is still there, and converts to an integer whose low half is 0.
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+        return {_mm512_maskz_cvtps_epi32(0xffff, clamped.raw)};
+#elif BNORM_HAS_AVX2
+        return {_mm256_cvtps_epi32(clamped.raw)};
+#else
+        return hn::BitCast(WordTag(),
+                           hn::NearestInt(hn::IfThenElseZero(hn::Eq(value, value), clamped)));
+#endif
+    }
+};
+
+// `highest` is the bits of the largest finite value. The pattern after it is NaN or infinity. A NaN
+// that is narrowed must be quiet, as every result of arithmetic is.
+template <int fraction, int highest>
+struct Float8Conversion {
+    using Element = uint8_t;
 
     static constexpr int bias = (1 << (6 - fraction)) - 1;
     static constexpr int dropped = 23 - fraction;
@@ -86,7 +118,7 @@ private:
     }
 };
 
-using E5m2 = Float8<2, 0x7b>;
-using E4m3 = Float8<3, 0x7e>;
+using E5m2Conversion = Float8Conversion<2, 0x7b>;
+using E4m3Conversion = Float8Conversion<3, 0x7e>;
 
 }  // namespace bnorm::impl::cpu::BNORM_TARGET
