@@ -78,12 +78,26 @@ struct Options {
         if (!layer)
             attr.set_parameter_types(scale_shift_type, stats_type,
                                      type_of(nb::cast<int>(options.attr("running_type"))));
+        set_fusions(options);
         if (options.attr("activation").is_none()) return;
         const auto [function, alpha, beta] =
             nb::cast<std::tuple<int, float, float>>(options.attr("activation"));
         post_ops ops;
         ops.append_eltwise(static_cast<algorithm>(function), alpha, beta);
         attr.set_post_ops(ops);
+    }
+
+    void set_fusions(nb::handle options) {
+        const auto tensor = [&](const char *name) {
+            const auto layout = nb::cast<std::optional<Layout>>(options.attr(name));
+            return layout ? describe(*layout) : memory::desc();
+        };
+        attr.set_residual(tensor("residual"), tensor("bias"), tensor("sum"));
+        attr.set_mask(tensor("mask"));
+        attr.set_normalized_type(type_of(nb::cast<int>(options.attr("normalized_type"))));
+        if (const auto bound = nb::cast<std::optional<float>>(options.attr("row_bound")))
+            attr.set_row_scales(true, *bound);
+        if (nb::cast<bool>(options.attr("scales_dst"))) attr.set_scales_mask(BNORM_ARG_DST, 0);
     }
 
     float epsilon() const { return static_cast<float>(attr.get_epsilon_f64()); }

@@ -11,6 +11,8 @@ from bnorm import _core, _native
 Array = NDArray[Any]
 
 TYPES = {2: _native.F16, 4: _native.F32, 8: _native.F64}
+# NumPy has no 8-bit floats, so those are arrays of their bits.
+BYTE_DTYPES = {_native.S8: "int8", _native.F8_E4M3: "uint8", _native.F8_E5M2: "uint8"}
 ALIGNMENT = 64
 
 
@@ -18,10 +20,11 @@ ALIGNMENT = 64
 class Operand:
     array: Array
     is_bf16: bool = False  # NumPy has no such type, so the array holds the bits.
+    byte_type: int = 0  # What the bytes of an array of them are.
 
     @property
     def type(self) -> int:
-        return _native.BF16 if self.is_bf16 else TYPES[self.array.itemsize]
+        return self.byte_type or (_native.BF16 if self.is_bf16 else TYPES[self.array.itemsize])
 
     @property
     def layout(self) -> _native.Layout:
@@ -80,6 +83,10 @@ def data(value: object, name: str) -> Operand:
     operand = numbers(value, name)
     if operand.array.ndim == 0:
         raise ValueError(f"{name} is a scalar; it must have at least one axis")
+    return usable(operand)
+
+
+def usable(operand: Operand) -> Operand:
     if operand.is_usable():
         return operand
     return Operand(operand.array.astype(operand.array.dtype.newbyteorder("=")), operand.is_bf16)
@@ -100,13 +107,26 @@ def vector(value: object, name: str, shape: tuple[int, ...], dtype: DTypeLike) -
     return Operand(np.require(array, dtype, ("C", "A")))
 
 
-def output(value: object, name: str) -> Operand:
+def broadcasting(value: object, name: str, rank: int) -> Operand:
+    """With leading axes of size 1, as in NumPy's own arithmetic."""
+    operand = numbers(value, name)
+    missing = max(rank - operand.array.ndim, 0)
+    return usable(Operand(operand.array[(None,) * missing], operand.is_bf16))
+
+
+def output(value: object, name: str, byte_type: int = 0) -> Operand:
     if not hasattr(value, "__dlpack__"):
         raise TypeError(
             f"{name} is a {type(value).__name__}; it must be an array or a DLPack tensor"
         )
     operand = view(value, name)
-    if not is_float(operand):
+    if byte_type:
+        if operand.array.dtype != BYTE_DTYPES[byte_type]:
+            raise TypeError(
+                f"{name} has dtype {operand.array.dtype}; it must have {BYTE_DTYPES[byte_type]}"
+            )
+        operand = Operand(operand.array, byte_type=byte_type)
+    elif not is_float(operand):
         raise TypeError(f"{name} has dtype {operand.array.dtype}; it must have a float one")
     if not operand.array.flags.writeable:
         raise ValueError(f"{name} is read-only")
@@ -118,10 +138,12 @@ def output(value: object, name: str) -> Operand:
     return operand
 
 
-def empty_like(operand: Operand) -> Operand:
+def empty_like(operand: Operand, byte_type: int = 0) -> Operand:
     """In the same order of axes, and aligned so that large results can bypass the cache."""
     like = operand.array
     dtype = np.dtype(np.float32) if operand.is_bf16 else like.dtype
+    if byte_type:
+        dtype = np.dtype(BYTE_DTYPES[byte_type])
     order = sorted(range(like.ndim), key=lambda axis: -like.strides[axis])
     if 0 in like.strides:
         order.sort()
@@ -129,4 +151,4 @@ def empty_like(operand: Operand) -> Operand:
     raw = np.empty(size + ALIGNMENT, np.uint8)
     start = -raw.__array_interface__["data"][0] % ALIGNMENT
     array = raw[start : start + size].view(dtype).reshape([like.shape[axis] for axis in order])
-    return Operand(array.transpose(np.argsort(order)))
+    return Operand(array.transpose(np.argsort(order)), byte_type=byte_type)

@@ -23,6 +23,7 @@ class Call:
 
     stats_shape: tuple[int, ...]
     scale_shape: tuple[int, ...]
+    channel_axes: tuple[int, ...]
 
     def __init__(self, x: object, eps: float, activation: object) -> None:
         self.src = _arrays.data(x, "x")
@@ -33,10 +34,12 @@ class Call:
             False, 0, float(eps), (), real, real, activation=_activations.post_op(activation)
         )
         self.operands = {_native.SRC: self.src}
+        self.byte_type = 0  # That of a quantized result.
 
     def keep(self, kept: set[int]) -> None:
         reduced = tuple(a for a in range(len(self.shape)) if a not in kept)
         self.options = self.options._replace(axes=reduced)
+        self.channel_axes = tuple(sorted(kept))
         self.stats_shape = self.scale_shape = tuple(self.shape[a] for a in sorted(kept))
 
     def over_channels(self, axis: Axes) -> "Call":
@@ -59,6 +62,7 @@ class Call:
         if not 0 < groups <= channels:
             raise ValueError(f"groups is {groups}; it must be a divisor of the {channels} channels")
         self.options = self.options._replace(groups=groups)
+        self.channel_axes = self.channel_axes[1:]
         self.stats_shape, self.scale_shape = (samples, groups), (channels,)
         return self
 
@@ -85,7 +89,11 @@ class Call:
         return array
 
     def result(self, argument: int, out: object) -> Any:
-        operand = _arrays.empty_like(self.src) if out is None else _arrays.output(out, "out")
+        operand = (
+            _arrays.empty_like(self.src, self.byte_type)
+            if out is None
+            else _arrays.output(out, "out", self.byte_type)
+        )
         self.operands[argument] = operand
         return operand.array if out is None else out
 
@@ -133,7 +141,12 @@ def forward(
         variance = call.write(_native.VARIANCE, call.stats_shape, np.nan)
     dst = call.result(_native.DST, out)
     _native.run_forward(call.options, call.tensors(), batch_weight)
-    return (dst, mean, variance) if return_stats else dst
+    results = [dst]
+    if _native.ROW_SCALES in call.operands:
+        results.append(call.operands[_native.ROW_SCALES].array)
+    if return_stats:
+        results += [mean, variance]
+    return tuple(results) if len(results) > 1 else dst
 
 
 def backward(

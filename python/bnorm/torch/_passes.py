@@ -11,7 +11,8 @@ Results = tuple[Tensor, Tensor, Tensor, Tensor]
 
 def _mask_bytes(x: Tensor) -> int:
     """Enough for a bit an element, however the library pads its rows to bytes."""
-    return x.numel() // 7 + x.shape[0] * (x.shape[1] if x.dim() > 2 else 1) + 8
+    lines = x.shape[0] * x.shape[1] if x.dim() > 2 else x.shape[0] + x.shape[1]
+    return x.numel() // 7 + lines + 8
 
 
 def allocate_outputs(x: Tensor, residual: Tensor | None, flags: int, row_rank: int) -> Results:

@@ -1,0 +1,76 @@
+"""The arguments that fuse a neighbour into a call: an add, a quantization or a mask."""
+
+import numpy as np
+
+from bnorm import _arrays, _native
+from bnorm._arrays import Operand
+from bnorm._call import Call
+
+_FLOATS = {"f16": _native.F16, "bf16": _native.BF16, "f32": _native.F32}
+_BYTES = {"s8": _native.S8, "f8_e4m3": _native.F8_E4M3, "f8_e5m2": _native.F8_E5M2}
+
+
+def _type_named(value: str, name: str, types: dict[str, int]) -> int:
+    if value not in types:
+        raise ValueError(f"{name} is {value!r}; it must be None or one of {', '.join(types)}")
+    return types[value]
+
+
+def add(call: Call, residual: object, bias: object, sum_out: object, unrounded: bool) -> None:
+    if residual is None:
+        if bias is not None or sum_out is not None or unrounded:
+            raise ValueError("residual is None; bias, sum_out and unrounded_sum need one")
+        return
+    rank = len(call.shape)
+    operand = call.operands[_native.RESIDUAL] = _arrays.broadcasting(residual, "residual", rank)
+    call.options = call.options._replace(residual=operand.layout)
+    if bias is not None:
+        operand = call.operands[_native.BIAS] = _arrays.broadcasting(bias, "bias", rank)
+        call.options = call.options._replace(bias=operand.layout)
+    if sum_out is not None:
+        operand = call.operands[_native.SUM] = _arrays.output(sum_out, "sum_out")
+        call.options = call.options._replace(sum=operand.layout)
+    call.set_flag(_native.UNROUNDED_SUM, unrounded)
+
+
+def add_gradient(call: Call, diff_sum: object) -> None:
+    if diff_sum is not None:
+        operand = call.operands[_native.DIFF_SUM] = _arrays.data(diff_sum, "diff_sum")
+        call.options = call.options._replace(residual=operand.layout, sum=operand.layout)
+
+
+def round_normalized(call: Call, normalized_type: str | None) -> None:
+    if normalized_type is not None:
+        call.options = call.options._replace(
+            normalized_type=_type_named(normalized_type, "normalized_type", _FLOATS)
+        )
+
+
+def quantize(
+    call: Call, to: str | None, out_scale: float | None, upper_bound: float | None
+) -> None:
+    if upper_bound is not None and (to is None or out_scale is not None):
+        raise ValueError(f"upper_bound is {upper_bound}; it needs quantize, and no out_scale")
+    if to is not None:
+        call.byte_type = _type_named(to, "quantize", _BYTES)
+    if out_scale is not None:
+        call.operands[_native.DST_SCALE] = _arrays.vector(out_scale, "out_scale", (1,), np.float32)
+        call.options = call.options._replace(scales_dst=True)
+    elif to is not None:
+        call.operands[_native.ROW_SCALES] = Operand(np.zeros(call.stats_shape, np.float32))
+        call.options = call.options._replace(
+            row_bound=np.inf if upper_bound is None else upper_bound
+        )
+
+
+def mask(call: Call, value: object) -> None:
+    if value is None:
+        return
+    valid = _arrays.view(value, "mask")
+    if valid.array.dtype.kind not in "biu" or valid.is_bf16:
+        raise TypeError("mask has a float dtype; it must have a boolean or an integer one")
+    array = np.array(valid.array, bool).view(np.uint8)
+    if array.ndim + len(call.channel_axes) == len(call.shape):
+        array = np.expand_dims(array, call.channel_axes)
+    operand = call.operands[_native.MASK] = Operand(array, byte_type=_native.U8)
+    call.options = call.options._replace(mask=operand.layout)
