@@ -3,8 +3,8 @@ target_include_directories(bnorm_bench_shapes PUBLIC .)
 target_link_libraries(bnorm_bench_shapes PUBLIC bnorm::bnorm)
 
 add_executable(bnorm_bench
-  cliffs.cpp contender.cpp copy_contender.cpp cpu_bench.cpp main.cpp reorders.cpp report.cpp
-  stream_loop.cpp tensors.cpp timing.cpp)
+  cliffs.cpp contender.cpp copy_contender.cpp cpu_bench.cpp fusion_suite.cpp fusions.cpp main.cpp
+  passes.cpp reorders.cpp report.cpp stream_loop.cpp tensors.cpp timing.cpp)
 target_link_libraries(bnorm_bench PRIVATE bnorm::bnorm bnorm_bench_shapes)
 if(BNORM_OPENMP)
   target_link_libraries(bnorm_bench PRIVATE OpenMP::OpenMP_CXX)
@@ -12,6 +12,7 @@ endif()
 if(TARGET onednn)
   bnorm_add_onednn_twin(bnorm_bench contender.cpp)
   bnorm_add_onednn_twin(bnorm_bench copy_contender.cpp)
+  bnorm_add_onednn_twin(bnorm_bench passes.cpp)
   target_sources(bnorm_bench PRIVATE onednn_rival.cpp)
   target_compile_definitions(bnorm_bench PRIVATE WITH_ONEDNN)
 endif()
@@ -20,7 +21,8 @@ if(TARGET OpenCL::OpenCL)
   target_link_libraries(bnorm_bench PRIVATE OpenCL::OpenCL)
   target_compile_definitions(bnorm_bench PRIVATE WITH_OPENCL)
 
-  add_executable(bnorm_gpu_programs EXCLUDE_FROM_ALL contender.cpp inspect/programs.cpp inspect/pretend_h100.cpp)
+  add_executable(bnorm_gpu_programs EXCLUDE_FROM_ALL
+    contender.cpp fusion_suite.cpp inspect/programs.cpp inspect/pretend_h100.cpp)
   target_link_libraries(bnorm_gpu_programs PRIVATE bnorm_bench_shapes OpenCL::OpenCL)
   set_target_properties(bnorm_gpu_programs PROPERTIES ENABLE_EXPORTS ON)
 endif()

@@ -1,5 +1,5 @@
 // Sets a library up to run a problem. The build compiles this file a second time for oneDNN, so
-// it cannot include descriptors.hpp, which declares two of its functions.
+// it cannot include descriptors.hpp, which declares three of its functions.
 #include <bnorm.hpp>
 #include <numeric>
 #include <vector>
@@ -22,14 +22,15 @@ namespace {
 // Describes the passes of a problem. A descriptor is empty if the library does not support it.
 class Describer {
 public:
-    Describer(const Problem &problem, engine device)
+    Describer(const Problem &problem, engine device, primitive_attr attr = {})
         : problem_(problem),
           device_(std::move(device)),
           src_(tensor(problem.type, problem.tag)),
           result_(
               tensor(problem.post_op == PostOp::s8 ? bnorm_s8 : problem.result_type, problem.tag)),
           diff_dst_(tensor(problem.type, problem.diff_dst_tag)),
-          flags_(static_cast<normalization_flags>(problem.flags)) {
+          flags_(static_cast<normalization_flags>(problem.flags)),
+          attr_(std::move(attr)) {
         if (problem.pass == Pass::inference && !problem.layer && problem.groups == 0)
             flags_ |= normalization_flags::use_global_stats;
 #if HAS_EXTRAS
@@ -113,6 +114,12 @@ private:
     primitive_attr attr_;
 };
 
+// oneDNN's objects do not keep their engine alive.
+const engine &cpu() {
+    static const engine shared(engine::kind::cpu, 0);
+    return shared;
+}
+
 // Whether an argument is the operand of a post-op that takes none.
 bool lacks_operand(const post_ops &ops, int id) {
     for (int op = 0; op < ops.len(); ++op) {
@@ -125,8 +132,9 @@ bool lacks_operand(const post_ops &ops, int id) {
 }  // namespace
 
 std::pair<primitive_desc, primitive_desc> describe_problem(const Problem &problem,
-                                                           const engine &device) {
-    const Describer describer(problem, device);
+                                                           const engine &device,
+                                                           const primitive_attr &attr = {}) {
+    const Describer describer(problem, device, attr);
     const primitive_desc forward = describer.forward();
     if (!forward || problem.pass != Pass::backward) return {primitive_desc(), forward};
     // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): std::function frees its closure.
@@ -149,18 +157,15 @@ std::unordered_map<int, memory> wrap_buffers(const primitive_desc &desc, const B
     static float batch_weight = 0.1F;
     if (!desc.arg_desc(BNORM_ARG_BATCH_WEIGHT).is_zero()) {
         memories[BNORM_ARG_BATCH_WEIGHT] =
-            memory({{1}, memory::data_type::f32, memory::format_tag::x},
-                   engine(engine::kind::cpu, 0), &batch_weight);
+            memory({{1}, memory::data_type::f32, memory::format_tag::x}, cpu(), &batch_weight);
     }
 #endif
     return memories;
 }
 
-std::optional<Contender> make_bnorm_contender(const Problem &problem, const Buffers &buffers) {
-    const engine cpu(engine::kind::cpu, 0);
-    const stream queue(cpu);
-    const auto [before, timed] = describe_problem(problem, cpu);
-    if (!timed) return std::nullopt;
+Contender contender_for(const primitive_desc &before, const primitive_desc &timed,
+                        const Buffers &buffers) {
+    const stream queue(timed.get_engine());
     if (before) primitive(before).execute(queue, wrap_buffers(before, buffers));
 
     // It runs through the C call, so that the time is the library's alone.
@@ -168,7 +173,7 @@ std::optional<Contender> make_bnorm_contender(const Problem &problem, const Buff
     std::vector<bnorm_exec_arg_t> args;
     args.reserve(memories.size());
     for (const auto &[id, tensor] : memories) args.push_back({id, tensor.get()});
-    const auto run = [cpu, queue, memories, args, ready = primitive(timed)] {
+    const auto run = [queue, memories, args, ready = primitive(timed)] {
         error::wrap_c_api(bnorm_primitive_execute(ready.get(), queue.get(),
                                                   static_cast<int>(args.size()), args.data()),
                           "execution failed");
@@ -177,14 +182,18 @@ std::optional<Contender> make_bnorm_contender(const Problem &problem, const Buff
                      static_cast<double>(timed.query_s64(query::memory_consumption_s64))};
 }
 
+std::optional<Contender> make_bnorm_contender(const Problem &problem, const Buffers &buffers) {
+    const auto [before, timed] = describe_problem(problem, cpu());
+    return timed ? std::optional(contender_for(before, timed, buffers)) : std::nullopt;
+}
+
 std::optional<Contender> make_bnorm_creator(const Problem &problem) {
 #if !HAS_EXTRAS
     set_primitive_cache_capacity(0);
 #endif
-    const engine cpu(engine::kind::cpu, 0);
-    const auto [before, timed] = describe_problem(problem, cpu);
+    const auto [before, timed] = describe_problem(problem, cpu());
     if (!timed) return std::nullopt;
-    const Describer describer(problem, cpu);
+    const Describer describer(problem, cpu());
     std::function<primitive_desc()> describe = [describer] { return describer.forward(); };
     if (before) describe = describer.backward(before);
     return Contender{timed.impl_info_str(), [describe] { const primitive created(describe()); }};

@@ -5,6 +5,7 @@
 
 #include "bench.hpp"
 #include "cliffs.hpp"
+#include "fusions.hpp"
 #include "groups.hpp"
 #include "reorders.hpp"
 
@@ -22,6 +23,7 @@ std::unique_ptr<Bench> make_bench(const Options &options) {
 
 void run(const Options &options) {
     if (options.cliffs) return run_cliffs(options);
+    if (options.fusions) return run_fusions(options);
     if (options.reorders) return run_reorders(options);
     std::vector<Group> groups = groups_of(options);
     const std::unique_ptr<Bench> bench = make_bench(options);

@@ -97,7 +97,10 @@ double parse_seconds(const std::string &text) {
 
 void fill_in_defaults(Options &options) {
     const char *suite = options.layer ? "rows" : options.group ? "groups" : "standard";
-    if (options.shapes.empty()) options.shapes = parse_shapes(options.reorders ? "copies" : suite);
+    if (options.shapes.empty())
+        options.shapes = parse_shapes(options.reorders  ? "copies"
+                                      : options.fusions ? "fusions"
+                                                        : suite);
     if (options.layouts.empty())
         options.layouts =
             pick("--layouts", options.group ? "nchw,nhwc" : "nchw,nhwc,nChw16c", known_layouts);
@@ -118,8 +121,8 @@ std::string usage() {
            "each\nbuffer one element past an aligned address.\n"
            "Suites:" +
            suites +
-           ".\nThe default is standard; or rows, groups or copies with --layer, --group or "
-           "--reorders.\n\n"
+           ".\nThe default is standard; or rows, groups, copies or fusions with --layer, "
+           "--group,\n--reorders or --fusions.\n\n"
            "  --engine=KIND   cpu (default), or gpu: the first OpenCL device, beside a device "
            "copy\n"
            "  --layer         layer normalization over C, instead of batch normalization;\n"
@@ -130,6 +133,9 @@ std::string usage() {
            "                  adaptive (a scale and a shift for each 256 rows) or s8 (with a "
            "scale)\n"
            "  --reorders      copies between layouts and types, instead of a normalization\n"
+           "  --fusions       an add or 8-bit output for shapes of rank 2, masks for rank 3, and "
+           "an\n"
+           "                  add before group normalization for rank 4, beside separate passes\n"
            "  --cliffs        a fixed list of awkward problems, each beside an ordinary one\n"
            "  --layouts=LIST  of nchw, nhwc, nChw8c, nChw16c (default nchw,nhwc,nChw16c; with\n"
            "                  --group, the first two); a blocked one is left out\n"
@@ -150,23 +156,16 @@ std::string usage() {
 }
 
 Options parse_options(int argc, char **argv) {
-    const option known[] = {{"engine", required_argument, nullptr, 'e'},
-                            {"layouts", required_argument, nullptr, 'l'},
-                            {"types", required_argument, nullptr, 't'},
-                            {"passes", required_argument, nullptr, 'p'},
-                            {"flags", required_argument, nullptr, 'f'},
-                            {"time", required_argument, nullptr, 's'},
-                            {"csv", no_argument, nullptr, 'c'},
-                            {"no-onednn", no_argument, nullptr, 'n'},
-                            {"versus", required_argument, nullptr, 'v'},
-                            {"layer", no_argument, nullptr, 'y'},
-                            {"group", no_argument, nullptr, 'g'},
-                            {"post-op", required_argument, nullptr, 'a'},
-                            {"cliffs", no_argument, nullptr, 'i'},
-                            {"reorders", no_argument, nullptr, 'o'},
-                            {"creation", no_argument, nullptr, 'r'},
-                            {"help", no_argument, nullptr, 'h'},
-                            {}};
+    const option known[] = {
+        {"engine", required_argument, nullptr, 'e'}, {"layouts", required_argument, nullptr, 'l'},
+        {"types", required_argument, nullptr, 't'},  {"passes", required_argument, nullptr, 'p'},
+        {"flags", required_argument, nullptr, 'f'},  {"time", required_argument, nullptr, 's'},
+        {"csv", no_argument, nullptr, 'c'},          {"no-onednn", no_argument, nullptr, 'n'},
+        {"versus", required_argument, nullptr, 'v'}, {"layer", no_argument, nullptr, 'y'},
+        {"group", no_argument, nullptr, 'g'},        {"post-op", required_argument, nullptr, 'a'},
+        {"cliffs", no_argument, nullptr, 'i'},       {"fusions", no_argument, nullptr, 'u'},
+        {"reorders", no_argument, nullptr, 'o'},     {"creation", no_argument, nullptr, 'r'},
+        {"help", no_argument, nullptr, 'h'},         {}};
     Options options;
     options.types = pick("--types", "f32,bf16", known_types);
     bool has_flags = false;
@@ -191,6 +190,7 @@ Options parse_options(int argc, char **argv) {
                 options.post_op = pick("--post-op", optarg, known_post_ops).back().value;
                 break;
             case 'i': options.cliffs = true; break;
+            case 'u': options.fusions = true; break;
             case 'o': options.reorders = true; break;
             case 'r': options.creation = true; break;
             case 'c': options.csv = true; break;
@@ -205,10 +205,10 @@ Options parse_options(int argc, char **argv) {
     }
     fill_in_defaults(options);
     options.also_rms = options.layer && !has_flags;
-    if (options.on_gpu &&
-        (options.variation || options.creation || options.cliffs || options.reorders)) {
+    if (options.on_gpu && (options.variation || options.creation || options.cliffs ||
+                           options.reorders || options.fusions)) {
         throw std::invalid_argument(
-            "--versus, --creation, --cliffs and --reorders need --engine=cpu");
+            "--versus, --creation, --cliffs, --reorders and --fusions need --engine=cpu");
     }
     return options;
 }

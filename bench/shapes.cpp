@@ -63,6 +63,10 @@ const std::map<std::string, std::string> suites = {
     {"groups",
      "g32mb2ic320ih64 g32mb2ic640ih32 g32mb2ic1280ih8 g32mb1ic128ih256 g32mb32ic256ih14 "
      "g64mb4ic64ih128 g1mb8ic96ih28"},
+    {"fusions",
+     "mb1ic4096 mb128ic768 mb256ic4096 mb16384ic4096 mb16ic144iw400 mb32ic512iw1500 "
+     "g32mb2ic320ih64 "
+     "g32mb16ic320ih64"},
     {"copies", "mb1ic64ih56 mb32ic256ih14 mb32ic512ih7 mb32ic256ih56"},
 };
 

@@ -9,6 +9,9 @@ namespace bench {
 
 Contender make_stream_loop(Pass pass, const Buffers &buffers, size_t bytes);
 
+// The same for two inputs and two outputs: it rewrites SRC_1 from SRC, and copies it to DST.
+Contender make_double_stream_loop(const Buffers &buffers, size_t bytes);
+
 int thread_count();
 
 }  // namespace bench

@@ -25,6 +25,7 @@ SUITES = (
     ["--group"],
     ["--group", "--post-op=silu", "--types=bf16", "g32mb2ic320ih64"],
     ["--layer", "--post-op=adaptive", "--types=bf16", "--flags=", "mb4096ic768"],
+    ["--fusions", "--types=bf16", "mb2048ic4096", "mb32ic256iw1000", "g32mb2ic320ih64"],
 )
 NVIDIA, AMD = "sm_90", "gfx90a"
 MOST_REGISTERS_FORWARD, MOST_REGISTERS_BACKWARD = 64, 96

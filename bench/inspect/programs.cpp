@@ -4,12 +4,20 @@
 #include <exception>
 
 #include "descriptors.hpp"
+#include "fusion_suite.hpp"
 #include "groups.hpp"
 
 int main(int argc, char **argv) {
     try {
         const bench::Options options = bench::parse_options(argc, argv);
         const bnorm::engine gpu(bnorm::engine::kind::gpu, 0);
+        if (options.fusions) {
+            for (const bench::Fusion &fusion : bench::fusions_of(options)) {
+                std::printf("//@ %s %s\n", fusion.problem.shape.text().c_str(), fusion.name);
+                const bnorm::primitive created(bench::describe_fusion(fusion, gpu).second);
+            }
+            return 0;
+        }
         for (bench::Group &group : bench::groups_of(options)) {
             for (const auto &pass : options.passes) {
                 const bench::Row &row = group.row;
