@@ -38,7 +38,8 @@ struct RowBatch {
     const float *scale;
     const float *shift;
     bnorm_data_type_t rounding;  // Of the normalized values: bf16, f16 or undef.
-    dim_t first_value;           // The index of the first row in RowValues.
+    bool about_zero;
+    dim_t first_value;  // The index of the first row in RowValues.
     Reach reach;
     float
         *room[2];  // Each for a pack more than the batch if it is narrow, or a vector for each row.

@@ -205,7 +205,7 @@ BNORM_INLINE inline bool holds(bool at_run_time) {
     return known == Known::not_yet ? at_run_time : known == Known::yes;
 }
 
-// The value of dst, but for a scale of the row's own.
+// The value of dst, but for a scale of the row's own. A rounding that is known is to bf16.
 template <Known shifts, Known rounds>
 struct Affine {
     template <class Of>
@@ -218,7 +218,7 @@ struct Affine {
     BNORM_INLINE Floats operator()(const At &at) const {
         Floats y = normalize(at.src(), coefficients);
         if (holds<rounds>(rounding != bnorm_data_type_undef))
-            y = rounding == bnorm_bf16 ? rounded_to_bf16(y) : rounded_to_f16(y);
+            y = holds<rounds>(rounding == bnorm_bf16) ? rounded_to_bf16(y) : rounded_to_f16(y);
         if (holds<shifts>(at.row.shift != nullptr)) return multiply_add(y, at.scale(), at.shift());
         return y * at.scale();
     }
@@ -227,7 +227,43 @@ struct Affine {
     bnorm_data_type_t rounding;
 };
 
-using AnyAffine = Affine<Known::not_yet, Known::not_yet>;
+// The same times the row's weight, or times 1 for a kernel that is to find that.
+template <bool weighs>
+struct Weighted {
+    template <class Of>
+    BNORM_INLINE Weighted(const RowBatch &batch, const RowValues &values, const Of &of)
+        : affine(batch, values, of), weight(of(values.coefficients.weight)) {}
+
+    template <class At>
+    BNORM_INLINE Floats operator()(const At &at) const {
+        return weighs ? affine(at) * weight : affine(at);
+    }
+
+    Affine<Known::not_yet, Known::not_yet> affine;
+    Floats weight;
+};
+
+// Quantizing is bound by instructions, and with no center or shift this takes about half as many.
+// It rounds only to bf16.
+template <bool weighs>
+struct WeightedAboutZero {
+    template <class Of>
+    BNORM_INLINE WeightedAboutZero(const RowBatch &batch, const RowValues &values, const Of &of)
+        : rounds(batch.rounding == bnorm_bf16),
+          weight(of(values.coefficients.weight)),
+          factor(weighs && !rounds ? of(values.inv_std) * weight : of(values.inv_std)) {}
+
+    template <class At>
+    BNORM_INLINE Floats operator()(const At &at) const {
+        Floats y = at.src() * factor;
+        if (rounds) y = weighs ? rounded_to_bf16(y) * weight : rounded_to_bf16(y);
+        return y * at.scale();
+    }
+
+    bool rounds;
+    Floats weight;
+    Floats factor;
+};
 
 template <Known streams, Known shifts, Known rounds>
 struct ForwardRow {
@@ -247,19 +283,15 @@ struct ForwardRow {
 
 using AnyForwardRow = ForwardRow<Known::not_yet, Known::not_yet, Known::not_yet>;
 
-struct QuantizedRow {
-    template <class Of>
-    BNORM_INLINE QuantizedRow(const RowBatch &batch, const RowValues &values, const Of &of)
-        : affine(batch, values, of), weight(of(values.coefficients.weight)) {}
+template <class Value>
+struct QuantizedRow : Value {
+    using Value::Value;
 
     template <class At>
     BNORM_INLINE void operator()(const At &at) const {
         at.prefetch_src();
-        at.store(affine(at) * weight, false);
+        at.store(Value::operator()(at), false);
     }
-
-    AnyAffine affine;
-    Floats weight;
 };
 
 template <Known streams, bool adds>

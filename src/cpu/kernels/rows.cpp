@@ -163,15 +163,16 @@ struct WideRows {
     }
 
     // Magnitudes have the order of their bits, with NaN above all.
+    template <class Value>
     BNORM_KERNEL static void measure(const RowBatch &given, RowValues &values) {
         const RowBatch batch = given;
         for (dim_t row = 0; row < batch.rows; ++row) {
-            const AnyAffine affine(batch, values, Of{batch.first_value + row});
+            const Value value(batch, values, Of{batch.first_value + row});
             const Cursor<Format> cursor(batch, row);
             auto largest = hn::Zero(IntTag());
             for_each_pack(batch.length, [&](dim_t i, auto count) BNORM_INLINE {
-                const auto at = place(cursor, i, count);
-                const Floats y = at.only_elements(affine(at));
+                const Floats y =
+                    place(cursor, i, count).only_elements(value(place(cursor, i, count)));
                 unrolled<vectors<float>>([&](int k) BNORM_INLINE {
                     largest = hn::Max(largest, hn::BitCast(IntTag(), hn::Abs(y[k])));
                 });
@@ -196,7 +197,7 @@ struct WideRows {
     }
 
     static constexpr bool arranges = Format::order != Order::linear;
-    static constexpr bool adds = true;
+    static constexpr bool is_wide = true;
 
 private:
     struct Of {
@@ -279,7 +280,7 @@ public:
     }
 
     static constexpr bool arranges = true;
-    static constexpr bool adds = false;
+    static constexpr bool is_wide = false;
 
 private:
     // Otherwise two vectors hold the even and the odd elements of the same rows.
@@ -338,15 +339,20 @@ void apply_as_aligned(const RowBatch &batch, RowValues &values) {
     Family::template apply<Step>(own, values);
 }
 
-template <class Family, Known shifts>
+template <class Family, Known shifts, Known rounds = Known::no>
 void forward_with(const RowBatch &batch, RowValues &values) {
     if (streams<Family>(batch))
-        return Family::template apply<ForwardRow<Known::yes, shifts, Known::no>>(batch, values);
-    Family::template apply<ForwardRow<Known::no, shifts, Known::no>>(batch, values);
+        return Family::template apply<ForwardRow<Known::yes, shifts, rounds>>(batch, values);
+    Family::template apply<ForwardRow<Known::no, shifts, rounds>>(batch, values);
 }
 
 template <class Family>
 void forward(const RowBatch &batch, RowValues &values) {
+    // Most language models are like this.
+    if constexpr (Family::is_wide) {
+        if (batch.rounding == bnorm_bf16 && !batch.shift)
+            return forward_with<Family, Known::no, Known::yes>(batch, values);
+    }
     if (batch.rounding != bnorm_data_type_undef)
         return apply_as_aligned<Family, AnyForwardRow>(batch, values);
     if (batch.shift) return forward_with<Family, Known::yes>(batch, values);
@@ -355,7 +361,7 @@ void forward(const RowBatch &batch, RowValues &values) {
 
 template <class Family>
 void backward(const RowBatch &batch, RowValues &values) {
-    if constexpr (Family::adds) {
+    if constexpr (Family::is_wide) {
         if (batch.addend.data)
             return apply_as_aligned<Family, BackwardRow<Known::not_yet, true>>(batch, values);
     }
@@ -366,7 +372,7 @@ void backward(const RowBatch &batch, RowValues &values) {
 
 template <class Family>
 constexpr RowKernel adder() {
-    if constexpr (Family::adds) {
+    if constexpr (Family::is_wide) {
         return Family::template sum<Addition>;
     } else {
         return nullptr;
@@ -413,12 +419,30 @@ constexpr RowKernels widening() {
 constexpr ByType<RowKernels> to_f32{
     kernels<WideRows<F32>>, widening<Bf16, LinearBf16>(), widening<F16, LinearF16>(), {}, {}};
 
+bool only_scales(const RowBatch &batch) {
+    return batch.about_zero && !batch.shift && batch.rounding != bnorm_f16;
+}
+
+template <class Family>
+void measure(const RowBatch &batch, RowValues &values) {
+    if (only_scales(batch))
+        return Family::template measure<WeightedAboutZero<false>>(batch, values);
+    Family::template measure<Weighted<false>>(batch, values);
+}
+
+template <class Family>
+void quantize(const RowBatch &batch, RowValues &values) {
+    if (only_scales(batch))
+        return Family::template apply<QuantizedRow<WeightedAboutZero<true>>>(batch, values);
+    Family::template apply<QuantizedRow<Weighted<true>>>(batch, values);
+}
+
 template <class Format, class Conversion>
 constexpr RowKernels quantizing() {
     using Result = PairedBytes<Conversion, Format::order>;
     RowKernels own = kernels<WideRows<Format>>;
-    own.forward = WideRows<Converting<Format, Result>>::template apply<QuantizedRow>;
-    own.measure = WideRows<Format>::measure;
+    own.forward = quantize<WideRows<Converting<Format, Result>>>;
+    own.measure = measure<WideRows<Format>>;
     own.backward = nullptr;
     return own;
 }

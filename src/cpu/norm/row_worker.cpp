@@ -49,6 +49,8 @@ RowWorker::RowWorker(const RowPlan &plan, const Normalizer &careful, Buffers &bu
     tensors_.src = host_data(problem_.data.src.in(*careful.binding().args));
     batch_.rounding = problem_.recipe.normalized_rounding;
     batch_.length = plan.length;
+    batch_.about_zero = options_.about_zero;
+    // The weight of a row that has no scale of its own.
     if (plan.kernels.measure) std::fill_n(values_.coefficients.weight, plan.batch_rows, 1.0F);
     batch_.room[0] = buffers.rows.room[0].floats();
     batch_.room[1] = buffers.rows.room[1].floats();
@@ -117,10 +119,14 @@ bool RowWorker::fold_parameters(dim_t row) {
         chain().combine(step, {shift, length}, window_of({0, 1}));
     }
     float zero = 0;
-#pragma omp simd reduction(+ : zero)
-    for (dim_t i = 0; i < length; ++i) zero += scale[i] * 0 + shift[i] * 0;
+    int32_t shifts = 0;
+#pragma omp simd reduction(+ : zero) reduction(| : shifts)
+    for (dim_t i = 0; i < length; ++i) {
+        zero += scale[i] * 0 + shift[i] * 0;
+        shifts |= shift[i] != 0 ? 1 : 0;
+    }
     batch_.scale = arrange(plan_.kernels, scale, scale);
-    batch_.shift = arrange(plan_.kernels, shift, shift);
+    batch_.shift = shifts != 0 ? arrange(plan_.kernels, shift, shift) : nullptr;
     return zero == 0;
 }
 
