@@ -29,6 +29,8 @@ SUITES = (
 )
 NVIDIA, AMD = "sm_90", "gfx90a"
 MOST_REGISTERS_FORWARD, MOST_REGISTERS_BACKWARD = 64, 96
+# With a mask, two loads in flight are worth more than the last few registers.
+MOST_REGISTERS_MASKED = 72
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,9 @@ class Program:
 
     @property
     def most_registers(self) -> int:
-        backward = "#define BACKWARD 1" in self.source
-        return MOST_REGISTERS_BACKWARD if backward else MOST_REGISTERS_FORWARD
+        if "#define BACKWARD 1" in self.source:
+            return MOST_REGISTERS_BACKWARD
+        return MOST_REGISTERS_MASKED if "padded" in self.first_use else MOST_REGISTERS_FORWARD
 
 
 @dataclass(frozen=True)
@@ -143,7 +146,8 @@ def main() -> int:
                 )
     print(
         f"{len(programs)} programs. On {NVIDIA}, {excesses} kernels have a stack, or more than "
-        f"{MOST_REGISTERS_FORWARD} registers forward or {MOST_REGISTERS_BACKWARD} backward."
+        f"{MOST_REGISTERS_FORWARD} registers forward ({MOST_REGISTERS_MASKED} with a mask) "
+        f"or {MOST_REGISTERS_BACKWARD} backward."
     )
     print(f"worst registers {registers} stack {stack}")
     return 1 if excesses else 0

@@ -28,7 +28,7 @@ dim_t loads_for(const Reduction &reduction, const Variant &variant) {
     const bool is_light = !problem.backward && !problem.parameters_follow_positions() &&
                           !has_sides(problem) &&
                           (steps.empty() || is_rectifier(steps.back().formula.kind));
-    const dim_t most_values = is_light ? 32 : 16;
+    const dim_t most_values = is_light ? 32 : problem.validity ? 8 : 16;
     if (!is_specialized(reduction.problem, variant.view)) return 2;
     const DataLayouts &data = reduction.layouts;
     const MemoryDesc *other = reduction.problem.backward ? data.diff_dst : data.residual;

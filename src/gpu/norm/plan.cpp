@@ -99,14 +99,13 @@ Grid merging_grid(dim_t channels, dim_t sums, bool sums_are_adjacent, dim_t grou
             sums_are_adjacent, 1, larger(sums, 1)};
 }
 
-// Fewer work-items for a row leave less to exchange, and more keep their registers few. The
-// backward pass holds four values for each element.
-std::optional<RowShape> shape_of_row(dim_t packs, dim_t lanes, bool backward, dim_t group) {
+// Fewer work-items for a row leave less to exchange, and more keep their registers few.
+std::optional<RowShape> shape_of_row(dim_t packs, dim_t lanes, bool is_heavy, dim_t group) {
     constexpr dim_t most_values = 32;
     constexpr dim_t most_loads = 16;
     constexpr dim_t coalescing_items = 8;
     const dim_t limit = smaller(most_values / lanes, most_loads);
-    const dim_t preferred = smaller(limit, (backward ? most_values / 2 : most_values) / lanes);
+    const dim_t preferred = smaller(limit, (is_heavy ? most_values / 2 : most_values) / lanes);
     const dim_t fewest_items = smaller(floor_power_of_two(packs / 2), coalescing_items);
     const dim_t items =
         smaller(larger(ceil_power_of_two(divide_up(packs, preferred)), fewest_items), group);

@@ -60,8 +60,8 @@ struct RowShape {
     dim_t loads;
 };
 
-// Empty if the row does not fit a work-group.
-std::optional<RowShape> shape_of_row(dim_t packs, dim_t lanes, bool backward, dim_t group);
+// Empty if the row does not fit a work-group. A heavy kernel holds several values for each element.
+std::optional<RowShape> shape_of_row(dim_t packs, dim_t lanes, bool is_heavy, dim_t group);
 
 // A unit is a row. `columns` are the rows of a work-group, which takes `rows` of them at a time.
 Grid grid_of_rows(dim_t rows, dim_t items, const DeviceLimits &device, dim_t group,

@@ -30,7 +30,8 @@ std::optional<Mapping> map_rows(const Reduction &reduction, const MergedAxes &ax
     const Problem &problem = reduction.problem;
     const dim_t lanes = has_whole_packs(reduction, axes) ? 4 : 1;
     const dim_t packs = axes.positions / lanes;
-    const std::optional<RowShape> shape = shape_of_row(packs, lanes, problem.backward, max_group);
+    const std::optional<RowShape> shape =
+        shape_of_row(packs, lanes, problem.backward || has_sides(problem), max_group);
     if (!shape) return std::nullopt;
     Mapping mapping{};
     // Rows of all lengths share a few general programs.
