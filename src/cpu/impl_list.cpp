@@ -61,7 +61,7 @@ Verdict with_kernels(const Problem &problem, const KernelSet &set) {
     const DataKernels *own = of_type(set.runs, problem.wide ? bnorm_f64 : problem.common_type());
     if (set.base && !(own && own->fused_forward))
         return decline("this instruction set adds nothing for the types");
-    const Verdict by_rows = drive_rows(problem, set);
+    Verdict by_rows = drive_rows(problem, set);
     if (by_rows.implementation) return by_rows;
     if (set.base && RowPlan::of(problem, *set.base))
         return decline("the row kernels of the next instruction set take it");

@@ -121,6 +121,28 @@ TEST_CASE("So do those of group normalization, with an activation", "[large][hos
     check_thread_counts(problem);
 }
 
+TEST_CASE("So do those with a residual, row scales or a mask", "[large][host]") {
+    const int kind = GENERATE(range(0, 4));
+    const Dims dims{6, 20, 3100};
+    Problem problem(describe(dims, Type::bf16, GENERATE(Layout::plain, Layout::channels_last)));
+    problem.layer = kind == 0;
+    problem.groups = kind == 1 || kind == 2 ? 4 : 0;
+    problem.flags = Flags::use_scale;
+    if (kind < 2) problem.residual = problem.sum = problem.src;
+    if (kind == 0) {
+        problem.pass = Pass::forward_training;
+        problem.dst = {dims, Type::s8, problem.src.get_strides()};
+        problem.row_bound = INFINITY;
+    }
+    if (kind >= 2) {
+        problem.mask = describe({6, 1, 3100}, Type::u8, Layout::plain);
+        for (int i = 0; i < 6 * 3100; ++i)
+            problem.inputs[BNORM_ARG_MASK].push_back(i < 4000 ? i % 3 : i % 3100 < i / 7);
+    }
+    problem.fill_the_rest(0);
+    check_thread_counts(problem);
+}
+
 TEST_CASE("So do those of a chain of post-ops", "[large][host]") {
     Problem problem(describe({5, 333, 200}, Type::bf16, Layout::plain));
     problem.layer = GENERATE(false, true);

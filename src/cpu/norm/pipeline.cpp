@@ -238,6 +238,31 @@ void Pipeline::recompute(const Binding &binding, const Strip &strip,
     recomputing_kernel_(transposed(tile, view_.family), binding.forward.from(strip.position()));
 }
 
+void Pipeline::run_fusion(const Stage &stage, const Strip &strip, Array center,
+                          const Fusions &fusions) const {
+    const Problem &problem = reduction_.problem;
+    const Span span = strip.span(stage.role);
+    if (span.values == nullptr) return;
+    const Window window = strip.window(stage.role);
+    switch (stage.kind) {
+        case Stage::Kind::add:
+            fusions.add(span, window);
+            // Writing the sum to its home rounds it.
+            if (phase_ != Phase::add) fusions.round_sum(span);
+            return;
+        case Stage::Kind::blank:
+            if (stage.role != Role::src) return fusions.zero_masked(span, window);
+            // An element that is at the center adds nothing to the sums.
+            strip.spread(center, fusions.blanks());
+            return fusions.blank_masked(span, window);
+        case Stage::Kind::round_and_scale: return fusions.round_and_scale(span, window);
+        case Stage::Kind::add_gradient: return fusions.add_gradient_of_sum(span, window);
+        case Stage::Kind::quantize: return fusions.divide_by_scales(span, window);
+        default:
+            return fusions.write(problem.sum ? problem.sum : problem.data.result, span, window);
+    }
+}
+
 template <class Kernel>
 void Pipeline::run_stages(const Binding &binding, Strip &strip, const CoefficientArrays &forward,
                           Array center, Buffers &buffers, const Kernel &kernel) const {
@@ -255,35 +280,23 @@ void Pipeline::run_stages(const Binding &binding, Strip &strip, const Coefficien
         });
     };
     const Problem &problem = reduction_.problem;
-    const Fusions fusions(problem, set_, real_, *binding.args, buffers.chain);
     for (const Stage &stage : stages_) {
         void *tensor = view_.rearranged[stage.role] ? binding.data[stage.role] : nullptr;
         const Span span = strip.span(stage.role);
-        const auto fuse = [&](auto function) {
-            if (span.values) (fusions.*function)(span, strip.window(stage.role));
-        };
         switch (stage.kind) {
             case Stage::Kind::read: strip.read(stage.role, tensor, stage.load); break;
-            case Stage::Kind::add:
-                fuse(&Fusions::add);
-                if (phase_ != Phase::add) fusions.round_sum(span);
-                break;
-            case Stage::Kind::blank:
-                // An element that is at the center adds nothing to the sums.
-                if (stage.role == Role::src) strip.spread(center, fusions.blanks());
-                fuse(stage.role == Role::src ? &Fusions::blank_masked : &Fusions::zero_masked);
-                break;
-            case Stage::Kind::round_and_scale: fuse(&Fusions::round_and_scale); break;
-            case Stage::Kind::add_gradient: fuse(&Fusions::add_gradient_of_sum); break;
             case Stage::Kind::quantize:
                 if (binding.largest)
                     return strip.measure(binding.largest +
                                          (strip.channel() - binding.first_measured));
-                fuse(&Fusions::divide_by_scales);
-                break;
+                [[fallthrough]];
+            case Stage::Kind::add:
+            case Stage::Kind::blank:
+            case Stage::Kind::round_and_scale:
+            case Stage::Kind::add_gradient:
             case Stage::Kind::write_sum:
-                fusions.write(problem.sum ? problem.sum : problem.data.result, span,
-                              strip.window(stage.role));
+                run_fusion(stage, strip, center,
+                           {problem, set_, real_, *binding.args, buffers.chain});
                 break;
             case Stage::Kind::gate: with_mask(stage.role, stage_kernels_.gate); break;
             case Stage::Kind::recompute:

@@ -86,6 +86,8 @@ private:
     template <class Kernel>
     void run_stages(const Binding &binding, Strip &strip, const CoefficientArrays &forward,
                     Array center, Buffers &buffers, const Kernel &kernel) const;
+    void run_fusion(const Stage &stage, const Strip &strip, Array center,
+                    const Fusions &fusions) const;
     // Writes the input of the activation, laid out like the strip's diff_dst.
     void recompute(const Binding &binding, const Strip &strip, const CoefficientArrays &forward,
                    void *inputs) const;
