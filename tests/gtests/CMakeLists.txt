@@ -37,6 +37,12 @@ endif()
 # The support code does the heavy work; the cases themselves build much faster unoptimized.
 target_compile_options(bnorm_tests PRIVATE -O0)
 set_source_files_properties(test_huge.cpp PROPERTIES COMPILE_OPTIONS -O2)
+# Most of a file's time goes to Catch2's header, so several share it. clang-tidy looks for their
+# settings beside the file that joins them.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set_target_properties(bnorm_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 7)
+  configure_file(../.clang-tidy .clang-tidy COPYONLY)
+endif()
 
 add_test(NAME api COMMAND bnorm_tests "~[kernels]~[large]~[graph]~[.]")
 add_test(NAME graph COMMAND bnorm_tests "[graph]")
@@ -66,18 +72,20 @@ if(BUILD_SHARED_LIBS)
   set_tests_properties(load_and_unload PROPERTIES ENVIRONMENT OMP_NUM_THREADS=2 TIMEOUT 120)
 endif()
 
-# Emulation shows that the kernels are right, not how fast they are.
-function(add_emulated_test best_implementation)
+# Emulation shows that the kernels are right, not how fast they are. Arm's four instruction sets share
+# their source, and each takes its own quarter of the random problems.
+function(add_emulated_test best_implementation quarter)
   add_test(NAME emulated_${best_implementation} COMMAND ${ARGN} $<TARGET_FILE:bnorm_tests> "[kernels]~[large]")
   set_tests_properties(emulated_${best_implementation} PROPERTIES
-    LABELS emulated ENVIRONMENT BNORM_TEST_BEST_IMPL=simd:${best_implementation})
+    LABELS emulated ENVIRONMENT "BNORM_TEST_BEST_IMPL=simd:${best_implementation};BNORM_TEST_QUARTER=${quarter}")
 endfunction()
 
 if(CMAKE_CROSSCOMPILING_EMULATOR AND CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
-  add_emulated_test(neon ${CMAKE_CROSSCOMPILING_EMULATOR} -cpu cortex-a53)
+  add_emulated_test(neon 3 ${CMAKE_CROSSCOMPILING_EMULATOR} -cpu cortex-a53)
   foreach(bits 128 256 512)
     math(EXPR bytes "${bits} / 8")
-    add_emulated_test(sve${bits} ${CMAKE_CROSSCOMPILING_EMULATOR} -cpu max,pauth=off,sve-default-vector-length=${bytes})
+    math(EXPR quarter "${bits} / 256")
+    add_emulated_test(sve${bits} ${quarter} ${CMAKE_CROSSCOMPILING_EMULATOR} -cpu max,pauth=off,sve-default-vector-length=${bytes})
     set_property(TEST emulated_sve${bits} APPEND PROPERTY
       ENVIRONMENT BNORM_TEST_COVERED_IMPLS=simd:neon,simd:baseline)
   endforeach()
@@ -85,7 +93,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   find_program(BNORM_QEMU_X86 qemu-x86_64)
   if(BNORM_QEMU_X86)
     # This model has nothing past SSE3.
-    add_emulated_test(baseline ${BNORM_QEMU_X86} -cpu qemu64)
+    add_emulated_test(baseline 0 ${BNORM_QEMU_X86} -cpu qemu64)
   endif()
 endif()
 

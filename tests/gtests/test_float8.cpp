@@ -8,7 +8,7 @@ using namespace test;
 
 namespace {
 
-Values all_values(Type type) {
+Values all_256_values(Type type) {
     Values values;
     for (unsigned bits = 0; bits <= 0xff; ++bits) {
         const auto element = static_cast<uint8_t>(bits);
@@ -20,7 +20,7 @@ Values all_values(Type type) {
 // Each value, the midpoint above it, and that one's neighbours in `wide`; and what is out of range.
 Values around_ties(Type type, Type wide) {
     Values values{1e-30, -1e-45F, 1e5, -3e38F, INFINITY, -INFINITY, NAN};
-    for (const double value : all_values(type)) {
+    for (const double value : all_256_values(type)) {
         if (!std::isfinite(value)) continue;
         const double tie = value + std::copysign(rounding_error(type, value), value);
         const double step = 2 * rounding_error(wide, tie);
@@ -68,10 +68,11 @@ Problem scale_as(Type type, const Values &scale) {
 TEST_CASE("Reorders widen all 256 values of an 8-bit float, and narrow at every tie", "[kernels]") {
     const Type type = GENERATE(Type::f8_e4m3, Type::f8_e5m2);
     for (const Type wide : {Type::f32, Type::bf16, Type::f16, Type::f64}) {
-        check_reorder(all_values(type), type, wide);
+        check_reorder(all_256_values(type), type, wide);
         check_reorder(around_ties(type, wide), wide, type);
     }
-    check_reorder(all_values(type), type, type == Type::f8_e4m3 ? Type::f8_e5m2 : Type::f8_e4m3);
+    check_reorder(all_256_values(type), type,
+                  type == Type::f8_e4m3 ? Type::f8_e5m2 : Type::f8_e4m3);
     check_reorder({17, 19, -2147483648.0, 16777217}, Type::s32, type);
 }
 

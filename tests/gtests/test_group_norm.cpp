@@ -70,7 +70,7 @@ TEST_CASE("Groups far from zero, or at the ends of the range, keep the bounds", 
 
 TEST_CASE("Random dense group normalizations run on vector kernels and match the oracle",
           "[kernels]") {
-    const unsigned seed = GENERATE(range(0U, 150U));
+    const unsigned seed = GENERATE(seeds(0, 150));
     CAPTURE(seed);
     Dice dice(seed);
     const Layout layout = dice.pick({Layout::plain, Layout::channels_last});

@@ -60,7 +60,7 @@ TEST_CASE("A row whose squares overflow", "[kernels]") {
 
 TEST_CASE("Random dense layer normalizations run on vector kernels and match the oracle",
           "[kernels]") {
-    const unsigned seed = GENERATE(range(0U, 300U));
+    const unsigned seed = GENERATE(seeds(0, 300));
     CAPTURE(seed);
     Dice dice(seed);
     const auto rank = static_cast<int>(dice.roll(2, 5));
@@ -79,7 +79,7 @@ TEST_CASE("Random dense layer normalizations run on vector kernels and match the
 
 TEST_CASE("Layer normalizations with any axes, layouts and statistics match the oracle",
           "[kernels]") {
-    const unsigned seed = GENERATE(range(1000U, 1200U));
+    const unsigned seed = GENERATE(seeds(1000, 1200));
     CAPTURE(seed);
     Dice dice(seed);
     const Dims dims = dice.dims(dice.roll(2, 5), 1500);

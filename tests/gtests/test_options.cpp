@@ -9,7 +9,7 @@ using namespace test;
 
 namespace {
 
-Problem small_problem(Flags flags = Flags::use_scale | Flags::use_shift) {
+Problem small_batch(Flags flags = Flags::use_scale | Flags::use_shift) {
     Problem problem({{4, 3, 5}, Type::f32, Tag::ncw});
     problem.flags = flags;
     return problem;
@@ -69,7 +69,7 @@ TEST_CASE("f64 keeps the digits of its data and of epsilon", "[kernels]") {
 }
 
 TEST_CASE("f32 data can have f64 parameters", "[kernels]") {
-    Problem problem = small_problem();
+    Problem problem = small_batch();
     problem.stats_type = problem.scale_shift_type = Type::f64;
     check_on_vector_kernels(problem, 0);
 }
@@ -92,7 +92,7 @@ TEST_CASE("s8 inference rounds to nearest even and saturates", "[kernels]") {
 }
 
 TEST_CASE("Random s8 problems match the oracle", "[kernels]") {
-    const unsigned seed = GENERATE(range(0U, 40U));
+    const unsigned seed = GENERATE(seeds(0, 40));
     Dice dice(seed);
     const Dims dims = dice.dims(dice.roll(2, 5), 3000);
     const Layout layout = dice.layout();
@@ -152,7 +152,7 @@ TEST_CASE("Any gradient can be asked for alone, with the bits that it has among 
 }
 
 TEST_CASE("With the inverse standard deviation, the variance is optional", "[kernels]") {
-    Problem problem = small_problem(Flags::use_inv_std);
+    Problem problem = small_batch(Flags::use_inv_std);
     problem.left_out = {BNORM_ARG_VARIANCE};
     check_on_vector_kernels(problem, 0);
     CHECK(problem.backward_desc(problem.forward_desc()).arg_desc(BNORM_ARG_VARIANCE).is_zero());
@@ -184,7 +184,7 @@ TEST_CASE("Attributes read back") {
 
 TEST_CASE("Contradictory options are refused, with the reason") {
     const auto after = [](const std::function<void(Problem &)> &change) {
-        Problem problem = small_problem();
+        Problem problem = small_batch();
         change(problem);
         return [=] { problem.implementations(); };
     };
@@ -206,7 +206,7 @@ TEST_CASE("Contradictory options are refused, with the reason") {
                         }),
                         {"dst_desc has type s8", "given statistics"});
 
-    Problem problem = small_problem();
+    Problem problem = small_batch();
     problem.epsilon = 0.1;
     check_invalid(
         [&] {

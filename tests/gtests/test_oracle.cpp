@@ -25,14 +25,14 @@ TEST_CASE("The best implementation is the one that this machine should get", "[k
 }
 
 TEST_CASE("Random dense problems run on vector kernels and match the oracle", "[kernels]") {
-    const unsigned seed = GENERATE(range(0U, 500U));
+    const unsigned seed = GENERATE(seeds(0, 500));
     CAPTURE(seed);
     Dice dice(seed);
     check_on_vector_kernels(dice.problem(dice.dims(dice.roll(2, 5), 6000)), seed);
 }
 
 TEST_CASE("So do random problems with the options and types beyond oneDNN's", "[kernels]") {
-    const unsigned seed = GENERATE(range(3000U, 3400U));
+    const unsigned seed = GENERATE(seeds(3000, 3400));
     CAPTURE(seed);
     Dice dice(seed);
     const Dims dims = dice.dims(dice.roll(2, 5), 3000);
@@ -45,7 +45,7 @@ TEST_CASE("So do random problems with the options and types beyond oneDNN's", "[
 }
 
 TEST_CASE("Random problems with many chunks and blocks match the oracle", "[kernels][large]") {
-    const unsigned seed = GENERATE(range(1000U, 1060U));
+    const unsigned seed = GENERATE(seeds(1000, 1060));
     CAPTURE(seed);
     Dice dice(seed);
     Dims dims = dice.dims(dice.roll(2, 5), 20000);
@@ -56,7 +56,7 @@ TEST_CASE("Random problems with many chunks and blocks match the oracle", "[kern
 }
 
 TEST_CASE("Random strides, ranks, and mixed layouts and types match the oracle", "[kernels]") {
-    const unsigned seed = GENERATE(range(2000U, 2300U));
+    const unsigned seed = GENERATE(seeds(2000, 2300));
     CAPTURE(seed);
     Dice dice(seed);
     const Dims dims = dice.dims(dice.one_in(4) ? dice.roll(6, 12) : dice.roll(2, 5),
@@ -94,7 +94,7 @@ TEST_CASE("A fused ReLU matches the oracle in any order of axes", "[kernels]") {
 }
 
 TEST_CASE("Tensors in other layouts than that of src stay on vector kernels", "[kernels]") {
-    const unsigned seed = GENERATE(range(4000U, 4150U));
+    const unsigned seed = GENERATE(seeds(4000, 4150));
     CAPTURE(seed);
     Dice dice(seed);
     const Dims dims = dice.dims(dice.roll(3, 5), seed % 10 == 0 ? 60000 : 6000);

@@ -154,7 +154,7 @@ TEST_CASE("Unequal shards", "[kernels]") {
 }
 
 TEST_CASE("Random shards give the results of their whole batch", "[kernels]") {
-    const unsigned seed = GENERATE(range(0U, 30U));
+    const unsigned seed = GENERATE(seeds(0, 30));
     CAPTURE(seed);
     Dice dice(seed);
     const Dims sizes{dice.roll(0, 2), dice.roll(1, 9), dice.roll(0, 3)};

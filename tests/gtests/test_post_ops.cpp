@@ -34,7 +34,7 @@ Values inputs_of_every_size() {
     return values;
 }
 
-Problem layer_norm(const Desc &data) {
+Problem over_rows(const Desc &data) {
     Problem problem(data);
     problem.layer = true;
     problem.pass = Pass::forward_inference;
@@ -146,7 +146,7 @@ TEST_CASE("Adaptive layer normalization takes strided slices of one matrix", "[k
     const int64_t width = GENERATE(6, 96);
     const int64_t tokens = GENERATE(3, 45);
     const Type type = GENERATE(Type::f32, Type::bf16);
-    Problem problem = layer_norm({{3, tokens, width}, type, Tag::abc});
+    Problem problem = over_rows({{3, tokens, width}, type, Tag::abc});
     const Desc matrix({3, 1, 6 * width}, type, Tag::abc);
     problem.post_op =
         binary(Algorithm::binary_mul, matrix.submemory_desc({3, 1, width}, {0, 0, width}));
@@ -157,7 +157,7 @@ TEST_CASE("Adaptive layer normalization takes strided slices of one matrix", "[k
 
 TEST_CASE("A factor that is not finite gives what it would after the scale and shift",
           "[kernels]") {
-    Problem problem = layer_norm({{8, 4}, Type::f32, Tag::ab});
+    Problem problem = over_rows({{8, 4}, Type::f32, Tag::ab});
     problem.post_op = binary(Algorithm::binary_div, {{1, 4}, Type::f32, Tag::ab});
     problem.inputs[operand_of(0)] = {2, 0, NAN, INFINITY};
     check_on_vector_kernels(problem, 0);
@@ -178,17 +178,17 @@ TEST_CASE("Eight bits round to even, saturate, and take NaN as zero", "[kernels]
 }
 
 TEST_CASE("Random layer normalizations with steps run on vector kernels", "[kernels]") {
-    const unsigned seed = GENERATE(range(0U, 150U));
+    const unsigned seed = GENERATE(seeds(0, 150));
     CAPTURE(seed);
     Dice dice(seed);
-    Problem problem = layer_norm(describe(dice.dims(3, 4000), dice.type(), Layout::plain));
+    Problem problem = over_rows(describe(dice.dims(3, 4000), dice.type(), Layout::plain));
     dice.choose_layer_options(problem);
     dice.choose_steps(problem);
     check_on_vector_kernels(problem, seed);
 }
 
 TEST_CASE("An operand may be the result's own memory") {
-    Problem problem = layer_norm({{40, 33}, Type::f32, Tag::ab});
+    Problem problem = over_rows({{40, 33}, Type::f32, Tag::ab});
     problem.post_op = binary(Algorithm::binary_add, problem.dst);
     problem.fill_the_rest(0);
     for (const std::string &name : problem.implementations()) {
@@ -218,7 +218,7 @@ TEST_CASE("Post-ops read back as they were given, and an operand of any format g
     check_invalid([&] { ops.get_params_binary(0, algorithm, src1); }, {"index is 0", "binary"});
     check_invalid([&] { ops.append_binary(Algorithm::binary_select, any); }, {"src2_desc"});
 
-    Problem problem = layer_norm({{2, 8, 3}, Type::f32, Tag::acb});
+    Problem problem = over_rows({{2, 8, 3}, Type::f32, Tag::acb});
     problem.post_op = binary(Algorithm::binary_add, any);
     CHECK(problem.forward_desc().arg_desc(operand_of(0)) == Desc({1, 8, 3}, Type::bf16, Tag::acb));
 }
@@ -226,7 +226,7 @@ TEST_CASE("Post-ops read back as they were given, and an operand of any format g
 TEST_CASE("A wrong post-op or scale is refused by name") {
     const auto after = [](void (*change)(Problem &)) {
         return [change] {
-            Problem problem = layer_norm({{4, 6}, Type::f32, Tag::ab});
+            Problem problem = over_rows({{4, 6}, Type::f32, Tag::ab});
             change(problem);
             problem.implementations();
         };
@@ -258,7 +258,7 @@ TEST_CASE("A wrong post-op or scale is refused by name") {
 }
 
 TEST_CASE("A backward pass must have the activation and the flags of its hint") {
-    Problem problem = layer_norm({{4, 6}, Type::f32, Tag::ab});
+    Problem problem = over_rows({{4, 6}, Type::f32, Tag::ab});
     problem.pass = Pass::backward;
     problem.post_op = silu();
     const bnorm::primitive_desc hint = problem.forward_desc();
@@ -270,7 +270,7 @@ TEST_CASE("A backward pass must have the activation and the flags of its hint") 
 }
 
 TEST_CASE("A missing scale or operand is named, and nothing is written") {
-    Problem problem = layer_norm({{4, 6}, Type::f32, Tag::ab});
+    Problem problem = over_rows({{4, 6}, Type::f32, Tag::ab});
     problem.post_op = binary(Algorithm::binary_mul, {{1, 6}, Type::f32, Tag::ab});
     problem.scaled = {BNORM_ARG_DST};
     problem.fill_the_rest(0);

@@ -33,9 +33,9 @@ void check_anything(unsigned seed, int64_t max_elements) {
 }  // namespace
 
 TEST_CASE("Any small problem matches the oracle, in place or not", "[kernels]") {
-    check_anything(GENERATE(range(0U, 600U)), 3000);
+    check_anything(GENERATE(seeds(0, 600)), 3000);
 }
 
 TEST_CASE("So does any problem that threads share", "[kernels][large]") {
-    check_anything(GENERATE(range(10000U, 10080U)), 200000);
+    check_anything(GENERATE(seeds(10000, 10080)), 200000);
 }

@@ -67,7 +67,7 @@ TEST_CASE("A reorder moves every element between any two layouts") {
 }
 
 TEST_CASE("Random reorders are right on every implementation", "[kernels][host]") {
-    const unsigned seed = GENERATE(range(0U, 200U));
+    const unsigned seed = GENERATE(seeds(0, 200));
     CAPTURE(seed);
     Dice dice(seed);
     const Dims dims = dice.dims(dice.roll(2, 5), dice.one_in(8) ? 30000 : 2000);
@@ -120,7 +120,7 @@ TEST_CASE("A reorder that makes no sense is refused") {
 }
 
 TEST_CASE("Reorders with scales, zero points and a sum follow their formula", "[kernels]") {
-    const unsigned seed = GENERATE(range(0U, 100U));
+    const unsigned seed = GENERATE(seeds(0, 100));
     CAPTURE(seed);
     Dice dice(seed);
     const Dims dims = dice.dims(dice.roll(2, 5), dice.one_in(10) ? 100000 : 3000);

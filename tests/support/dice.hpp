@@ -3,12 +3,22 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <numeric>
 #include <random>
 
+#include "catch.hpp"
 #include "problem.hpp"
 
 namespace test {
+
+// For GENERATE. Emulators and sanitizers are slow, so with BNORM_TEST_QUARTER from 0 to 3 a run
+// takes only that quarter of the seeds.
+inline auto seeds(unsigned begin, unsigned end) {
+    const char *quarter = std::getenv("BNORM_TEST_QUARTER");
+    return Catch::Generators::range(begin + (quarter ? std::atoi(quarter) : 0), end,
+                                    quarter ? 4U : 1U);
+}
 
 class Dice {
 public:
