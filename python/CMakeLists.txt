@@ -3,7 +3,12 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(bnorm_python NB_SUPPRESS_WARNINGS core.cpp)
+file(GLOB_RECURSE native CONFIGURE_DEPENDS native/*.cpp)
+nanobind_add_module(bnorm_python NB_SUPPRESS_WARNINGS NOMINSIZE ${native})
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set_target_properties(bnorm_python PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endif()
+target_include_directories(bnorm_python PRIVATE native)
 target_link_libraries(bnorm_python PRIVATE bnorm::bnorm)
 # A static libbnorm must not meet another one in the process.
 target_link_options(bnorm_python PRIVATE LINKER:--exclude-libs,ALL)

@@ -1,6 +1,6 @@
 """Batch, layer, group and instance normalization on NumPy arrays and CPU DLPack tensors.
 
-`bnorm.torch`, which must be imported by name, has layers for PyTorch.
+`bnorm.torch`, which must be imported by name, speeds up PyTorch's models.
 """
 
 from bnorm._call import Gradients

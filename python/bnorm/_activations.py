@@ -1,6 +1,11 @@
 """The names of the activations, and their post-ops."""
 
+from functools import lru_cache
 from numbers import Real
+
+import numpy as np
+
+from bnorm import _core
 
 Activation = str | tuple[str, float] | None
 
@@ -18,15 +23,31 @@ _POST_OPS = {
 }
 
 
-def post_op(activation: object) -> tuple[int, float, float] | None:
-    match activation:
-        case None:
-            return None
-        case str() if activation in _POST_OPS:
-            return _POST_OPS[activation]
-        case (("leaky_relu" | "elu") as name, Real() as alpha):
-            return _POST_OPS[name][0], float(alpha), 0.0
+def name_and_alpha(activation: object) -> tuple[str, float]:
+    if isinstance(activation, str):
+        if activation in _POST_OPS:
+            return activation, _POST_OPS[activation][1]
+    elif isinstance(activation, (tuple, list)) and len(activation) == 2:
+        name, alpha = activation
+        if name in ("leaky_relu", "elu") and isinstance(alpha, Real):
+            return name, float(alpha)
     raise ValueError(
         f"activation is {activation!r}; it must be one of {', '.join(_POST_OPS)}, "
         'or ("leaky_relu", slope) or ("elu", alpha)'
     )
+
+
+def is_exact(activation: object) -> bool:
+    """Whether its constant survives in a post-op, which holds it in f32."""
+    _, alpha = name_and_alpha(activation)
+    return float(np.float32(alpha)) == alpha
+
+
+def post_op(activation: object) -> _core.Activation:
+    return _post_op(*name_and_alpha(activation))
+
+
+@lru_cache
+def _post_op(name: str, alpha: float) -> _core.Activation:
+    algorithm, _, beta = _POST_OPS[name]
+    return _core.Activation(algorithm, alpha, beta)

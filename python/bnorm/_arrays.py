@@ -1,6 +1,8 @@
 """Turns what a caller passes into arrays that the library can take, copying only if it must."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ TYPES = {2: _native.F16, 4: _native.F32, 8: _native.F64}
 # NumPy has no 8-bit floats, so those are arrays of their bits.
 BYTE_DTYPES = {_native.S8: "int8", _native.F8_E4M3: "uint8", _native.F8_E5M2: "uint8"}
 ALIGNMENT = 64
+ALIGNED_FROM_BYTES = 64 << 10
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,8 @@ class Operand:
     array: Array
     is_bf16: bool = False  # NumPy has no such type, so the array holds the bits.
     byte_type: int = 0  # What the bytes of an array of them are.
+    source: object = None  # The caller's value, of which it is a view or a copy.
+    make: Callable[[], Array] | None = None  # Allocates another result like this one.
 
     @property
     def type(self) -> int:
@@ -36,30 +41,37 @@ class Operand:
         return self.type, array.shape, tuple(strides)
 
     @property
-    def binding(self) -> tuple[int, _native.Layout]:
-        return self.array.__array_interface__["data"][0], self.layout
+    def address(self) -> int:
+        return address_of(self.array)
 
     def is_usable(self) -> bool:
         array = self.array
         return array.dtype.isnative and array.flags.aligned and _core.takes_strides(self.layout)
 
 
+def address_of(array: Array) -> int:
+    return int(array.__array_interface__["data"][0])
+
+
 def view(value: object, name: str) -> Operand:
     if isinstance(value, np.ma.MaskedArray):
         raise TypeError(f"{name} is a masked array; its mask would be ignored")
     if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
+        # DLPack shares the memory of PyTorch's lazily negated tensors, and loses the sign.
+        if getattr(value, "is_neg", bool)():
+            raise TypeError(f"{name} is a negated view; call its resolve_neg() first")
         borrowed = _core.borrow(value)
         if borrowed is None:
             raise TypeError(
                 f"{name} is a {type(value).__name__} that DLPack cannot share; "
                 "it must be on the CPU and detached"
             )
-        return Operand(*borrowed)
+        return Operand(*borrowed, source=value)
     array = np.asarray(value)
     return (
-        Operand(array.view(np.uint16), True)
+        Operand(array.view(np.uint16), True, source=value)
         if array.dtype.type.__name__ == "bfloat16"
-        else Operand(array)
+        else Operand(array, source=value)
     )
 
 
@@ -71,7 +83,7 @@ def numbers(value: object, name: str) -> Operand:
     """Integers and booleans become f64, as in NumPy's own arithmetic."""
     operand = view(value, name)
     if operand.array.dtype.kind in "biu" and not operand.is_bf16:
-        return Operand(operand.array.astype(np.float64))
+        return replace(operand, array=operand.array.astype(np.float64))
     if not is_float(operand):
         raise TypeError(
             f"{name} has dtype {operand.array.dtype}; it must be real, of at most 64 bits"
@@ -89,7 +101,7 @@ def data(value: object, name: str) -> Operand:
 def usable(operand: Operand) -> Operand:
     if operand.is_usable():
         return operand
-    return Operand(operand.array.astype(operand.array.dtype.newbyteorder("=")), operand.is_bf16)
+    return replace(operand, array=operand.array.astype(operand.array.dtype.newbyteorder("=")))
 
 
 def vector(value: object, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> Operand:
@@ -104,14 +116,14 @@ def vector(value: object, name: str, shape: tuple[int, ...], dtype: DTypeLike) -
         raise ValueError(f"{name} has shape {array.shape}; it must be {shape}")
     if operand.is_bf16:
         array = (array.astype(np.uint32) << 16).view(np.float32)
-    return Operand(np.require(array, dtype, ("C", "A")))
+    return Operand(np.require(array, dtype, ("C", "A")), source=value)
 
 
 def broadcasting(value: object, name: str, rank: int) -> Operand:
     """With leading axes of size 1, as in NumPy's own arithmetic."""
     operand = numbers(value, name)
     missing = max(rank - operand.array.ndim, 0)
-    return usable(Operand(operand.array[(None,) * missing], operand.is_bf16))
+    return usable(replace(operand, array=operand.array[(None,) * missing]))
 
 
 def output(value: object, name: str, byte_type: int = 0) -> Operand:
@@ -125,7 +137,7 @@ def output(value: object, name: str, byte_type: int = 0) -> Operand:
             raise TypeError(
                 f"{name} has dtype {operand.array.dtype}; it must have {BYTE_DTYPES[byte_type]}"
             )
-        operand = Operand(operand.array, byte_type=byte_type)
+        operand = replace(operand, byte_type=byte_type)
     elif not is_float(operand):
         raise TypeError(f"{name} has dtype {operand.array.dtype}; it must have a float one")
     if not operand.array.flags.writeable:
@@ -138,17 +150,26 @@ def output(value: object, name: str, byte_type: int = 0) -> Operand:
     return operand
 
 
+def made_by(make: Callable[[], Array], byte_type: int = 0) -> Operand:
+    return Operand(make(), byte_type=byte_type, make=make)
+
+
 def empty_like(operand: Operand, byte_type: int = 0) -> Operand:
     """In the same order of axes, and aligned so that large results can bypass the cache."""
     like = operand.array
     dtype = np.dtype(np.float32) if operand.is_bf16 else like.dtype
     if byte_type:
         dtype = np.dtype(BYTE_DTYPES[byte_type])
+    size = like.size * dtype.itemsize
+    if size < ALIGNED_FROM_BYTES and like.flags.c_contiguous:
+        return made_by(partial(np.empty, like.shape, dtype), byte_type)
     order = sorted(range(like.ndim), key=lambda axis: -like.strides[axis])
     if 0 in like.strides:
         order.sort()
-    size = like.size * dtype.itemsize
-    raw = np.empty(size + ALIGNMENT, np.uint8)
-    start = -raw.__array_interface__["data"][0] % ALIGNMENT
-    array = raw[start : start + size].view(dtype).reshape([like.shape[axis] for axis in order])
-    return Operand(array.transpose(np.argsort(order)), byte_type=byte_type)
+    shape, axes = [like.shape[axis] for axis in order], np.argsort(order).tolist()
+
+    def make() -> Array:
+        raw = np.empty(size + ALIGNMENT, np.uint8)
+        return np.ndarray(shape, dtype, raw, -address_of(raw) % ALIGNMENT).transpose(axes)
+
+    return made_by(make, byte_type)

@@ -1,13 +1,14 @@
 """One execution on arrays: its arguments, and the two passes."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from bnorm import _activations, _arrays, _native
-from bnorm._arrays import Array, Operand
+from bnorm import _activations, _arrays, _core, _native, _replays
+from bnorm._arrays import Array
 
 Axes = int | Sequence[int]
 
@@ -29,16 +30,17 @@ class Call:
         self.src = _arrays.data(x, "x")
         self.shape = self.src.array.shape
         self.dtype = np.float64 if self.src.type == _native.F64 else np.float32
-        real = _native.F64 if self.src.type == _native.F64 else _native.F32
-        self.options = _native.Options(
-            False, 0, float(eps), (), real, real, activation=_activations.post_op(activation)
-        )
+        self.settings = _core.Settings()
+        self.settings.epsilon = float(eps)
+        self.has_activation = activation is not None
+        if self.has_activation:
+            self.settings.activation = _activations.post_op(activation)
+        self.batch_weight = 0.0
         self.operands = {_native.SRC: self.src}
         self.byte_type = 0  # That of a quantized result.
 
     def keep(self, kept: set[int]) -> None:
-        reduced = tuple(a for a in range(len(self.shape)) if a not in kept)
-        self.options = self.options._replace(axes=reduced)
+        self.settings.reduced_axes = sum(1 << a for a in range(len(self.shape)) if a not in kept)
         self.channel_axes = tuple(sorted(kept))
         self.stats_shape = self.scale_shape = tuple(self.shape[a] for a in sorted(kept))
 
@@ -47,9 +49,10 @@ class Call:
         return self
 
     def over_rows(self, axis: Axes) -> "Call":
-        self.keep(set(range(len(self.shape))) - _settle_axes(axis, len(self.shape)))
-        self.options = self.options._replace(layer=True)
-        self.scale_shape = tuple(self.shape[a] for a in self.options.axes)
+        row = _settle_axes(axis, len(self.shape))
+        self.keep(set(range(len(self.shape))) - row)
+        self.settings.operation = _core.Operation.layer
+        self.scale_shape = tuple(self.shape[a] for a in sorted(row))
         return self
 
     def over_groups(self, axis: int, groups: int | None) -> "Call":
@@ -61,32 +64,34 @@ class Call:
         groups = channels if groups is None else groups
         if not 0 < groups <= channels:
             raise ValueError(f"groups is {groups}; it must be a divisor of the {channels} channels")
-        self.options = self.options._replace(groups=groups)
+        self.settings.operation, self.settings.groups = _core.Operation.group, groups
         self.channel_axes = self.channel_axes[1:]
         self.stats_shape, self.scale_shape = (samples, groups), (channels,)
         return self
 
-    def track(self, running_mean: object, running_variance: object, unbiased: bool) -> None:
+    def track(
+        self, running_mean: object, running_variance: object, batch_weight: float, unbiased: bool
+    ) -> None:
+        self.batch_weight = float(batch_weight)
         for argument, name, value in (
             (_native.RUNNING_MEAN, "running_mean", running_mean),
             (_native.RUNNING_VARIANCE, "running_variance", running_variance),
         ):
             if value is not None:
-                running = self.operands[argument] = _arrays.output(value, name)
-                self.options = self.options._replace(running_type=running.type)
+                self.operands[argument] = _arrays.output(value, name)
                 self.set_flag(_native.UNBIASED, unbiased)
 
     def set_flag(self, flag: int, wanted: bool) -> None:
-        self.options = self.options._replace(flags=self.options.flags | flag * bool(wanted))
+        self.settings.flags |= flag * bool(wanted)
 
     def read(self, argument: int, value: object, name: str, shape: tuple[int, ...]) -> None:
         if value is not None:
             self.operands[argument] = _arrays.vector(value, name, shape, self.dtype)
 
-    def write(self, argument: int, shape: tuple[int, ...], fill: float = 0) -> Array:
-        array = np.full(shape, fill, self.dtype)
-        self.operands[argument] = Operand(array)
-        return array
+    def write(self, argument: int, shape: tuple[int, ...], as_nan: bool = False) -> Array:
+        make = partial(np.full, shape, np.nan) if as_nan else partial(np.zeros, shape)
+        self.operands[argument] = _arrays.made_by(partial(make, self.dtype))
+        return self.operands[argument].array
 
     def result(self, argument: int, out: object) -> Any:
         operand = (
@@ -97,8 +102,15 @@ class Call:
         self.operands[argument] = operand
         return operand.array if out is None else out
 
-    def tensors(self) -> _native.Tensors:
-        return {argument: operand.binding for argument, operand in self.operands.items()}
+    def run(self, results: list[Any], pack: Callable[[list[Any]], object]) -> Any:
+        """Returns the only result, or all of them packed."""
+        native = _core.Call(self.settings)
+        native.batch_weight = self.batch_weight
+        for argument, operand in self.operands.items():
+            native.add(argument, operand.address, operand.layout)
+        native.run()
+        _replays.record(native, list(self.operands.values()), results, pack)
+        return pack(results) if len(results) > 1 else results[0]
 
 
 def _settle_axes(axis: Axes, rank: int) -> set[int]:
@@ -119,7 +131,6 @@ def forward(
     variance: object,
     out: object,
     return_stats: bool,
-    batch_weight: float = 0,
 ) -> Any:
     call.read(_native.SCALE, scale, "scale", call.scale_shape)
     call.read(_native.SHIFT, shift, "shift", call.scale_shape)
@@ -137,16 +148,16 @@ def forward(
         or _native.RUNNING_VARIANCE in call.operands
     ):
         # What the library does not write is the mean of RMS, or the statistics of an empty batch.
-        mean = call.write(_native.MEAN, call.stats_shape, 0 if call.options.layer else np.nan)
-        variance = call.write(_native.VARIANCE, call.stats_shape, np.nan)
-    dst = call.result(_native.DST, out)
-    _native.run_forward(call.options, call.tensors(), batch_weight)
-    results = [dst]
+        may_be_empty = call.src.array.size == 0 or _native.MASK in call.operands
+        is_layer = call.settings.operation == _core.Operation.layer
+        mean = call.write(_native.MEAN, call.stats_shape, may_be_empty and not is_layer)
+        variance = call.write(_native.VARIANCE, call.stats_shape, may_be_empty)
+    results = [call.result(_native.DST, out)]
     if _native.ROW_SCALES in call.operands:
         results.append(call.operands[_native.ROW_SCALES].array)
     if return_stats:
         results += [mean, variance]
-    return tuple(results) if len(results) > 1 else dst
+    return call.run(results, tuple)
 
 
 def backward(
@@ -169,13 +180,13 @@ def backward(
         "scale",
         call.scale_shape,
     )
-    if call.options.activation is not None:
+    if call.has_activation:
         shift = np.zeros(call.scale_shape) if shift is None else shift
         call.read(_native.SHIFT, shift, "shift", call.scale_shape)
-    gradients = Gradients(
+    results = [
         call.result(_native.DIFF_SRC, out),
         call.write(_native.DIFF_SCALE, call.scale_shape),
         call.write(_native.DIFF_SHIFT, call.scale_shape),
-    )
-    _native.run_backward(call.options, call.tensors())
+    ]
+    gradients: Gradients = call.run(results, Gradients._make)
     return gradients

@@ -6,8 +6,10 @@ from typing import Any
 from bnorm import _fusions, _native
 from bnorm._activations import Activation
 from bnorm._call import Axes, Call, Gradients, backward, forward
+from bnorm._replays import replayed
 
 
+@replayed
 def batch_norm(
     x: object,
     scale: object = None,
@@ -41,11 +43,12 @@ def batch_norm(
     mean and the biased variance.
     """
     call = Call(x, eps, activation).over_channels(axis)
-    call.track(running_mean, running_variance, unbiased)
+    call.track(running_mean, running_variance, batch_weight, unbiased)
     _fusions.mask(call, mask)
-    return forward(call, scale, shift, mean, variance, out, return_stats, batch_weight)
+    return forward(call, scale, shift, mean, variance, out, return_stats)
 
 
+@replayed
 def batch_norm_backward(
     diff_dst: object,
     x: object,
@@ -70,6 +73,7 @@ def batch_norm_backward(
     return backward(call, diff_dst, mean, variance, scale, shift, frozen, out)
 
 
+@replayed
 def layer_norm(
     x: object,
     scale: object = None,
@@ -115,6 +119,7 @@ def layer_norm(
     return forward(call, scale, shift, None, None, out, return_stats)
 
 
+@replayed
 def layer_norm_backward(
     diff_dst: object,
     x: object,
@@ -142,6 +147,7 @@ def layer_norm_backward(
     return backward(call, diff_dst, mean, variance, scale, shift, False, out)
 
 
+@replayed
 def group_norm(
     x: object,
     groups: int,
@@ -172,6 +178,7 @@ def group_norm(
     return forward(call, scale, shift, None, None, out, return_stats)
 
 
+@replayed
 def group_norm_backward(
     diff_dst: object,
     x: object,
@@ -195,6 +202,7 @@ def group_norm_backward(
     return backward(call, diff_dst, mean, variance, scale, shift, False, out)
 
 
+@replayed
 def instance_norm(
     x: object,
     scale: object = None,
@@ -217,11 +225,12 @@ def instance_norm(
     as PyTorch does. To infer with those, give them to `batch_norm`.
     """
     call = Call(x, eps, activation).over_groups(axis, None)
-    call.track(running_mean, running_variance, unbiased)
+    call.track(running_mean, running_variance, batch_weight, unbiased)
     _fusions.mask(call, mask)
-    return forward(call, scale, shift, None, None, out, return_stats, batch_weight)
+    return forward(call, scale, shift, None, None, out, return_stats)
 
 
+@replayed
 def instance_norm_backward(
     diff_dst: object,
     x: object,

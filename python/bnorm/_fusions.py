@@ -1,5 +1,7 @@
 """The arguments that fuse a neighbour into a call: an add, a quantization or a mask."""
 
+from functools import partial
+
 import numpy as np
 
 from bnorm import _arrays, _native
@@ -22,28 +24,22 @@ def add(call: Call, residual: object, bias: object, sum_out: object, unrounded: 
             raise ValueError("residual is None; bias, sum_out and unrounded_sum need one")
         return
     rank = len(call.shape)
-    operand = call.operands[_native.RESIDUAL] = _arrays.broadcasting(residual, "residual", rank)
-    call.options = call.options._replace(residual=operand.layout)
+    call.operands[_native.RESIDUAL] = _arrays.broadcasting(residual, "residual", rank)
     if bias is not None:
-        operand = call.operands[_native.BIAS] = _arrays.broadcasting(bias, "bias", rank)
-        call.options = call.options._replace(bias=operand.layout)
+        call.operands[_native.BIAS] = _arrays.broadcasting(bias, "bias", rank)
     if sum_out is not None:
-        operand = call.operands[_native.SUM] = _arrays.output(sum_out, "sum_out")
-        call.options = call.options._replace(sum=operand.layout)
+        call.operands[_native.SUM] = _arrays.output(sum_out, "sum_out")
     call.set_flag(_native.UNROUNDED_SUM, unrounded)
 
 
 def add_gradient(call: Call, diff_sum: object) -> None:
     if diff_sum is not None:
-        operand = call.operands[_native.DIFF_SUM] = _arrays.data(diff_sum, "diff_sum")
-        call.options = call.options._replace(residual=operand.layout, sum=operand.layout)
+        call.operands[_native.DIFF_SUM] = _arrays.data(diff_sum, "diff_sum")
 
 
 def round_normalized(call: Call, normalized_type: str | None) -> None:
     if normalized_type is not None:
-        call.options = call.options._replace(
-            normalized_type=_type_named(normalized_type, "normalized_type", _FLOATS)
-        )
+        call.settings.normalized_type = _type_named(normalized_type, "normalized_type", _FLOATS)
 
 
 def quantize(
@@ -55,12 +51,11 @@ def quantize(
         call.byte_type = _type_named(to, "quantize", _BYTES)
     if out_scale is not None:
         call.operands[_native.DST_SCALE] = _arrays.vector(out_scale, "out_scale", (1,), np.float32)
-        call.options = call.options._replace(scales_dst=True)
     elif to is not None:
-        call.operands[_native.ROW_SCALES] = Operand(np.zeros(call.stats_shape, np.float32))
-        call.options = call.options._replace(
-            row_bound=np.inf if upper_bound is None else upper_bound
+        call.operands[_native.ROW_SCALES] = _arrays.made_by(
+            partial(np.zeros, call.stats_shape, np.float32)
         )
+        call.settings.row_bound = np.inf if upper_bound is None else float(upper_bound)
 
 
 def mask(call: Call, value: object) -> None:
@@ -69,8 +64,7 @@ def mask(call: Call, value: object) -> None:
     valid = _arrays.view(value, "mask")
     if valid.array.dtype.kind not in "biu" or valid.is_bf16:
         raise TypeError("mask has a float dtype; it must have a boolean or an integer one")
-    array = np.array(valid.array, bool).view(np.uint8)
+    array = np.asarray(valid.array, bool, "C")
     if array.ndim + len(call.channel_axes) == len(call.shape):
         array = np.expand_dims(array, call.channel_axes)
-    operand = call.operands[_native.MASK] = Operand(array, byte_type=_native.U8)
-    call.options = call.options._replace(mask=operand.layout)
+    call.operands[_native.MASK] = Operand(array, byte_type=_native.U8, source=value)

@@ -1,5 +1,6 @@
 """The functions on arrays, against NumPy's own arithmetic in f64."""
 
+import copy
 import threading
 import time
 import tracemalloc
@@ -9,7 +10,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 import torch
-from bnorm import _native
+from bnorm import _call
 
 rng = np.random.default_rng(0)
 
@@ -182,13 +183,72 @@ def test_bad_input_gets_a_clear_error(error, words, arguments):
         bnorm.batch_norm(**{"x": random(2, 3)} | arguments)
 
 
-def test_the_cache_is_used_and_bounded():
-    for rows in range(1, _native.CACHE_SIZE + 10):
-        bnorm.layer_norm(np.ones((rows, 2)))
-    before = _native.forward.cache_info()
-    bnorm.layer_norm(np.ones((_native.CACHE_SIZE, 2)))
-    assert before.currsize == _native.CACHE_SIZE
-    assert _native.forward.cache_info().hits == before.hits + 1
+def test_a_lazily_negated_tensor_is_refused():
+    negated = torch.complex(torch.zeros(4), torch.arange(4.0)).conj().imag
+    with pytest.raises(TypeError, match="x is a negated view"):
+        bnorm.layer_norm(negated)
+
+
+# Each makes the arguments of a call anew.
+REPEATED = {
+    "plain": lambda: (bnorm.layer_norm, [random(3, 8), random(8), random(8)], {}),
+    "large": lambda: (bnorm.layer_norm, [random(300, 80).T], {"return_stats": True}),
+    "converted": lambda: (bnorm.batch_norm, [rng.integers(9, size=(5, 3)), random(6)[::-2]], {}),
+    "constants": lambda: (bnorm.layer_norm, [random(3, 2), (2.0, 3.0)], {"eps": 0.5}),
+    "in place": lambda: (bnorm.layer_norm, [x := random(3, 8)], {"out": x}),
+    "running": lambda: (
+        bnorm.batch_norm,
+        [random(5, 3)],
+        {"running_mean": random(3), "running_variance": random(3)},
+    ),
+    "masked": lambda: (bnorm.batch_norm, [random(4, 3, 9)], {"mask": rng.integers(3, size=(4, 9))}),
+    "fused": lambda: (
+        bnorm.layer_norm,
+        [random(3, 8)],
+        {"residual": (r := random(3, 8)), "sum_out": r, "bias": random(8), "quantize": "s8"},
+    ),
+    "backward": lambda: (
+        bnorm.layer_norm_backward,
+        [random(3, 8), random(3, 8), random(3), random(3) ** 2],
+        {"activation": ("elu", 0.5)},
+    ),
+}
+
+
+@pytest.mark.parametrize("case", REPEATED)
+def test_a_repeated_call_skips_the_checks_and_gives_the_same(case, monkeypatch):
+    first_function, args, kwargs = REPEATED[case]()
+    first = first_function(*args, **kwargs)
+    kept = copy.deepcopy(first)
+    function, *arguments = REPEATED[case]()
+    checked_arguments = copy.deepcopy(arguments)
+    with monkeypatch.context() as patched:
+        patched.setattr(_call.Call, "__init__", None)
+        repeated = function(*arguments[0], **arguments[1])
+    # A NumPy float is never recorded.
+    eps = {"eps": np.float64(kwargs.get("eps", 1e-5))}
+    checked = function(*checked_arguments[0], **checked_arguments[1] | eps)
+    assert type(repeated) is type(checked)
+    np.testing.assert_equal((repeated, arguments, first), (checked, checked_arguments, kept))
+
+
+def test_a_call_that_differs_in_any_way_is_checked_again():
+    x, out = random(4, 4), random(4, 4)
+    for _ in range(2):
+        close(bnorm.layer_norm(x), reference(x, 1))
+        close(bnorm.layer_norm(x.T), reference(x.T, 1))
+        close(bnorm.layer_norm(x.view(np.int32)), reference(x.view(np.int32), 1))
+        close(bnorm.layer_norm(x, axis=0), reference(x, 0))
+        assert bnorm.layer_norm(x, out=out) is out
+    out.flags.writeable = False
+    with pytest.raises(ValueError, match="read-only"):
+        bnorm.layer_norm(x, out=out)
+
+
+def test_more_shapes_than_the_caches_hold():
+    for rows in [*range(1, 600), 1]:
+        x = random(rows, 3)
+        close(bnorm.layer_norm(x), reference(x, 1), 1e-4)
 
 
 def test_python_runs_during_an_execution():

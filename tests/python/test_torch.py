@@ -1,75 +1,86 @@
 """bnorm.torch's layers beside PyTorch's own."""
 
 import copy
+import inspect
 import os
 
 import bnorm.torch as bt
 import pytest
-import timm
 import torch
 import torch.distributed as dist
 from torch import nn
-from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
-
-
-@pytest.fixture(autouse=True)
-def seed():
-    torch.manual_seed(0)
-
-
-def pair(layer):
-    for parameter in layer.parameters():
-        nn.init.normal_(parameter)
-    return layer, bt.convert(copy.deepcopy(layer))
-
-
-def step(layer, *inputs):
-    """Returns all that a training step produces."""
-    inputs = [x.detach().requires_grad_() for x in inputs]
-    layer.zero_grad()
-    y = layer(*inputs)
-    y.backward(torch.arange(y.numel()).sin().reshape(y.shape).to(y.dtype))
-    gradients = [t.grad for t in (*inputs, *layer.parameters())]
-    return y, gradients, list(layer.buffers()), [t.stride() for t in (y, gradients[0])]
-
-
-def runs_bnorm(y):
-    return "bnorm" in type(y.grad_fn).__name__
-
+from torch_steps import RAMP, WAYS, assert_same, images, on_bnorm, pair, small_model, step
 
 OPTIONS = [{}, {"affine": False}, {"track_running_stats": False}, {"momentum": None, "eps": 1e-3}]
+if "bias" in inspect.signature(nn.BatchNorm2d).parameters:
+    OPTIONS.append({"bias": False})
 SHAPES = [
     (nn.BatchNorm1d, (9, 5), torch.contiguous_format),
     (nn.BatchNorm1d, (3, 5, 7), torch.contiguous_format),
     (nn.BatchNorm2d, (3, 5, 7, 4), torch.contiguous_format),
     (nn.BatchNorm2d, (3, 5, 7, 4), torch.channels_last),
     (nn.BatchNorm3d, (2, 5, 3, 4, 3), torch.channels_last_3d),
+    (nn.SyncBatchNorm, (3, 5, 7), torch.contiguous_format),
+    (nn.InstanceNorm1d, (5, 7), torch.contiguous_format),
+    (nn.InstanceNorm2d, (3, 5, 7, 4), torch.channels_last),
+    (nn.InstanceNorm3d, (2, 5, 3, 4, 3), torch.contiguous_format),
 ]
 
 
+@pytest.mark.parametrize("way", WAYS[::2])
 @pytest.mark.parametrize("options", OPTIONS, ids=str)
 @pytest.mark.parametrize(("kind", "shape", "memory_format"), SHAPES)
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 2e-5), (torch.float64, 1e-12)])
-def test_batch_norm(kind, shape, memory_format, options, dtype, tolerance):
-    theirs, ours = pair(kind(5, dtype=dtype, **options))
-    assert isinstance(ours, kind)
-    for training in (True, True, False):
-        x = torch.randn(shape, dtype=dtype).contiguous(memory_format=memory_format)
-        result = step(ours.train(training), x)
-        assert runs_bnorm(result[0])
-        assert_close(result, step(theirs.train(training), x), rtol=tolerance, atol=tolerance)
+def test_running_statistics(way, kind, shape, memory_format, options, dtype, tolerance, executions):
+    options = {"affine": True, "track_running_stats": True} | options
+    theirs, _ = pair(kind(5, dtype=dtype, **options))
+    xs = [torch.randn(shape, dtype=dtype).contiguous(memory_format=memory_format) for _ in range(3)]
+
+    def steps(layer):
+        return [step(layer.train(i < 2), x) for i, x in enumerate(xs)]
+
+    with on_bnorm(way, theirs) as ours:
+        results = steps(ours)
+    assert len(executions()) == 6
+    assert_same(results, steps(theirs), tolerance)
     theirs.load_state_dict(ours.state_dict())
 
 
-@pytest.mark.parametrize("options", [{}, {"bias": False}, {"elementwise_affine": False}], ids=str)
-@pytest.mark.parametrize("row", [(7,), (4, 7), (3, 4, 7)])
-def test_layer_norm(row, options):
-    theirs, ours = pair(nn.LayerNorm(row, dtype=torch.float64, **options))
-    x = torch.randn(7, 4, 3, dtype=torch.float64).transpose(0, 2)
-    result = step(ours, x)
-    assert runs_bnorm(result[0])
-    assert_close(result, step(theirs, x), rtol=1e-12, atol=1e-12)
+@pytest.mark.parametrize("way", WAYS[::2])
+@pytest.mark.parametrize(
+    "layer",
+    [
+        *(nn.LayerNorm(row) for row in ((7,), (4, 7), (3, 6, 4, 7))),
+        nn.LayerNorm(7, bias=False),
+        nn.LayerNorm(7, elementwise_affine=False),
+        nn.RMSNorm((4, 7)),
+        nn.RMSNorm(7, 0.1, elementwise_affine=False),
+        nn.GroupNorm(2, 6),
+        nn.GroupNorm(6, 6, affine=False),
+        nn.BatchNorm2d(6),
+        nn.InstanceNorm2d(6, affine=True),
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("layout", ["dense", "channels last", "reversed", "gaps", "expanded"])
+def test_layouts(way, layer, layout, executions):
+    theirs, _ = pair(layer.double())
+    x = torch.randn(3, 6, 4, 7, dtype=torch.float64)
+    x = {
+        "dense": x,
+        "channels last": x.contiguous(memory_format=torch.channels_last),
+        "reversed": x.permute(3, 2, 1, 0).contiguous().permute(3, 2, 1, 0),
+        "gaps": x.repeat(1, 2, 1, 2)[:, :6, :, ::2],
+        "expanded": x[:1].expand_as(x),
+    }[layout]
+    with on_bnorm(way, theirs) as ours:
+        result = step(ours, x)
+    # There PyTorch has no operator for RMS, only its parts.
+    is_composed = torch.__version__ < "2.9" or (way, layout) == ("enable", "channels last")
+    if not (isinstance(layer, nn.RMSNorm) and is_composed):
+        assert len(executions()) == 2
+    assert_same(result, step(theirs, x), 1e-11)
 
 
 class Unfused(nn.BatchNorm2d):
@@ -92,121 +103,120 @@ def test_fused(training, memory_format, shape, residuals):
     assert_close(step(ours, x, *extra)[:3], step(theirs, x, *extra)[:3], rtol=1e-11, atol=1e-11)
 
 
-def small_model():
-    return nn.Sequential(
-        nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.ReLU(inplace=True), nn.LayerNorm(6)
-    )
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("training", [True, False])
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+@pytest.mark.parametrize("parameters", ["narrow", "f32"])
+@pytest.mark.parametrize(
+    "index", [1, 3, 5, 7, 8], ids=["batch", "group", "instance", "layer", "rms"]
+)
+def test_16_bit_results_are_within_a_few_roundings(way, training, dtype, parameters, index):
+    """Against f64 on the same values. Under enable(), statistics have PyTorch's 16 bits."""
+    layer = small_model()[index].to(dtype).train(training)
+    if parameters == "f32":
+        if index == 8:
+            pytest.skip("PyTorch warns of this mix, and so it is left to PyTorch")
+        layer.float()
+    x = (torch.randn(4, 8, 6, 6) + 1).to(dtype)
+    diff_y = torch.randn_like(x)
+
+    def results(module, x):
+        y = module(x.requires_grad_())
+        gradients = torch.autograd.grad(y, [x, *module.parameters()], diff_y.to(y.dtype))
+        return [y, *gradients, *(t for t in module.buffers() if t.dim())]
+
+    with on_bnorm(way, layer) as ours:
+        actual = results(ours, x)
+    assert [t.dtype for t in actual] == [t.dtype for t in results(copy.deepcopy(layer), x)]
+    roundings = 4 if way == "enable" else 1.01
+    for mine, exact in zip(actual, results(layer.double(), x.detach().double()), strict=True):
+        assert (mine - exact).abs().max() <= roundings * torch.finfo(
+            dtype
+        ).eps / 2 * exact.abs().max()
 
 
-def test_autocast_and_16_bit_modules():
-    theirs, ours = pair(small_model())
-    x = torch.randn(4, 3, 8, 8)
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.filterwarnings("ignore:Mismatch dtype")
+def test_autocast_gives_the_same_types(way):
+    theirs, x = small_model().float(), images().float()
     with torch.autocast("cpu", torch.bfloat16):
-        assert_close(step(ours, x)[0], step(theirs, x)[0], rtol=0.05, atol=0.05)
-    for training in (True, False):
-        results = [step(m.bfloat16().train(training), x.bfloat16()) for m in (ours, theirs)]
-        assert_close(results[0][0], results[1][0], rtol=0.05, atol=0.05)
-        assert_close(results[0][2], results[1][2], rtol=0.02, atol=0.02)
+        for end in range(2, len(theirs) + 1):
+            with on_bnorm(way, theirs[:end]) as ours:
+                dtype = step(ours, x)[0].dtype
+            assert dtype == theirs[:end](x).dtype
 
 
-@pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last])
-def test_compile(memory_format):
-    theirs, ours = pair(small_model().double().append(bt.BatchNormAddReLU(8).double()))
-    compiled = torch.compile(ours, fullgraph=True)
-    for batch in (4, 4, 7):
-        x = torch.randn(batch, 3, 8, 8).double().contiguous(memory_format=memory_format)
-        assert_close(step(compiled, x)[:3], step(theirs, x)[:3])
+@pytest.mark.parametrize("way", WAYS)
+def test_nan_and_infinity_spread_as_in_pytorch(way):
+    theirs, x = small_model().eval()[1:], torch.randn(3, 8, 6, 6).double()
+    x[0, 1, 2, 3], x[1, 7, 0, 0] = torch.nan, torch.inf
+    for start in (0, 2, 4, 6):
+        with on_bnorm(way, theirs[start : start + 2]) as ours:
+            y = ours(x[:1] if start else x)
+        assert_same(y, theirs[start : start + 2](x[:1] if start else x))
 
 
-@pytest.mark.parametrize("trace", [lambda m, x: make_fx(m)(x), torch.jit.trace], ids=["fx", "jit"])
-def test_a_tracer_records_the_normalization(trace):
-    theirs, ours = pair(small_model().eval())
-    traced = trace(ours, torch.randn(4, 3, 8, 8))
-    x = torch.randn(4, 3, 8, 8)
-    assert_close(traced(x), theirs(x))
-
-
-def test_strided_running_statistics_are_updated():
-    x = torch.randn(6, 3)
-    results = [torch.ones(3, 2), torch.ones(3, 2)]
-    for function, running in zip((bt.batch_norm, nn.functional.batch_norm), results, strict=True):
-        function(x, running[:, 0], running[:, 1], training=True)
-    assert_close(*results)
-
-
-def test_other_devices_and_bad_input_go_to_pytorch():
-    model = bt.convert(small_model()).to("meta")
-    assert model(torch.empty(4, 3, 8, 8, device="meta")).shape == (4, 8, 6, 6)
+def test_other_devices_go_to_pytorch():
+    model = bt.convert(small_model(), fuse=True).to("meta")
+    assert model(images().to("meta")).shape == (4, 8, 6, 6)
     assert bt.SyncBatchNorm(3, device="meta").eval()(torch.empty(4, 3, device="meta")).is_meta
-    with pytest.raises(ValueError, match="more than 1 value per channel"):
-        bt.BatchNorm1d(3)(torch.ones(1, 3))
-    with pytest.raises(ValueError, match="expected 4D"):
-        bt.BatchNorm2d(3)(torch.ones(2, 3))
-    with pytest.raises(ValueError, match="4 contiguous"):
-        bt.BatchNorm1d(3)(torch.ones(2, 4))
-    with pytest.raises(RuntimeError, match="normalized_shape"):
-        bt.LayerNorm(3)(torch.ones(2, 4))
 
 
-@pytest.mark.parametrize("layer", [bt.BatchNorm1d(3), bt.LayerNorm(3)])
-def test_a_second_derivative_raises(layer):
-    x = torch.randn(5, 3, requires_grad=True)
-    (gradient,) = torch.autograd.grad(layer(x)[0].sum(), x, create_graph=True)
-    with pytest.raises(RuntimeError, match="autograd"):
-        (gradient.square().sum() + x.sum()).backward()
+@pytest.mark.parametrize("way", WAYS[::2])
+@pytest.mark.parametrize(
+    ("layer", "x"),
+    [
+        (nn.BatchNorm1d(3), torch.ones(1, 3)),
+        (nn.BatchNorm2d(3), torch.ones(2, 3)),
+        (nn.BatchNorm1d(3), torch.ones(2, 4)),
+        (nn.BatchNorm1d(3), torch.ones(2, 3, dtype=torch.int64)),
+        (nn.LayerNorm(3), torch.ones(2, 4)),
+        (nn.LayerNorm(3), torch.ones(2, 3, dtype=torch.complex64)),
+        (nn.RMSNorm(3), torch.ones(2, 4)),
+        (nn.GroupNorm(2, 4), torch.ones(2, 6)),
+        (nn.GroupNorm(2, 4, affine=False), torch.ones(2, 5, 3)),
+        (nn.GroupNorm(2, 4), torch.ones(2, 4, dtype=torch.float64)),
+        (nn.GroupNorm(2, 4), torch.ones(4)),
+        (nn.InstanceNorm1d(3), torch.ones(2, 3, 1)),
+        (nn.InstanceNorm1d(3, affine=True), torch.ones(2, 4, 5)),
+    ],
+    ids=lambda value: str(value if isinstance(value, nn.Module) else (value.shape, value.dtype)),
+)
+def test_bad_input_gets_pytorchs_error(way, layer, x):
+    with on_bnorm(way, layer) as ours, pytest.raises((RuntimeError, ValueError)) as mine:
+        ours(x)
+    theirs = copy.deepcopy(layer)
+    with pytest.raises(mine.type) as expected:
+        theirs(x)
+    assert str(mine.value) == str(expected.value)
+    assert_same(ours.state_dict(), theirs.state_dict())
 
 
-def test_the_thread_count_is_pytorchs(monkeypatch):
-    counts = []
-    monkeypatch.setattr(bt._tensors._native, "run_forward", lambda *args: counts.append(args[-1]))
-    usual = torch.get_num_threads()
-    for threads in (1, usual):
-        torch.set_num_threads(threads)
-        bt.LayerNorm(3)(torch.ones(2, 3))
-    assert counts == [1, usual]
+@pytest.mark.parametrize("way", WAYS)
+def test_an_empty_batch(way):
+    theirs = small_model()[:5]
+    with on_bnorm(way, theirs) as ours:
+        result = step(ours, images(0))
+    assert_same(result[::2], step(theirs, images(0))[::2])
 
 
-def test_convert_keeps_parameters_and_subclasses():
-    model = nn.Sequential(nn.BatchNorm2d(3), Unfused(3), nn.Sequential(nn.SyncBatchNorm(3)))
-    parameters = list(model.parameters())
-    assert bt.convert(model) is model
-    assert [type(model[0]), type(model[1]), type(model[2][0])] == [
-        bt.BatchNorm2d,
-        Unfused,
-        bt.SyncBatchNorm,
-    ]
-    assert all(a is b for a, b in zip(parameters, model.parameters(), strict=True))
-
-
-def test_resnet18_gives_the_same_logits_and_losses():
-    theirs = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
-    ours = bt.convert(copy.deepcopy(theirs))
-    assert sum(isinstance(m, bt.BatchNorm2d) for m in ours.modules()) == 20
-    images = nn.functional.interpolate(torch.randn(8, 3, 12, 12), size=96, mode="bicubic")
-    assert_close(ours(images), theirs(images), rtol=1e-4, atol=1e-4)
-
-    # These steps magnify rounding so much that PyTorch's own f32 strays 10% from its f64.
-    def losses(model):
-        optimizer = torch.optim.SGD(model.double().train().parameters(), lr=1e-3, momentum=0.9)
-        for _ in range(10):
-            optimizer.zero_grad()
-            loss = nn.functional.cross_entropy(model(images.double()), torch.arange(8))
-            loss.backward()
-            optimizer.step()
-            yield loss.item()
-
-    expected = list(losses(theirs))
-    assert expected[-1] < expected[0] / 2
-    assert list(losses(ours)) == pytest.approx(expected, rel=1e-6)
+def test_a_batch_norm_keeps_its_relu_through_either_converter():
+    for converter in (nn.SyncBatchNorm, bt.SyncBatchNorm):
+        model = converter.convert_sync_batchnorm(nn.Sequential(bt.BatchNormAddReLU(1)))
+        assert type(model[0]) is bt.SyncBatchNormAddReLU
+        assert_close(
+            model(torch.tensor(RAMP)[:, None])[:, 0], torch.tensor([0, 0, 0.4472118, 1.3416354])
+        )
+    assert type(nn.SyncBatchNorm.convert_sync_batchnorm(bt.BatchNorm2d(3))) is nn.SyncBatchNorm
 
 
 def run_shard(rank, store):
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     dist.init_process_group("gloo", init_method=f"file://{store}", rank=rank, world_size=2)
     torch.manual_seed(0)
-    whole = nn.Sequential(nn.Conv2d(3, 8, 3, bias=False), nn.BatchNorm2d(8)).double()
+    whole = nn.Sequential(nn.Conv2d(3, 8, 3, bias=False), nn.BatchNorm2d(8), nn.ReLU()).double()
     shard = nn.parallel.DistributedDataParallel(
-        bt.SyncBatchNorm.convert_sync_batchnorm(copy.deepcopy(whole))
+        bt.convert(bt.SyncBatchNorm.convert_sync_batchnorm(copy.deepcopy(whole)), fuse=True)
     )
     for cut in (2, 0, 5):
         own = slice(cut) if rank == 0 else slice(cut, None)

@@ -1,14 +1,22 @@
-"""Drop-in normalization layers for PyTorch. Tensors on other devices go to its own kernels."""
+"""bnorm in PyTorch. `enable()` replaces its CPU kernels, and `convert()` a model's layers."""
 
-from bnorm.torch._functional import batch_norm, layer_norm
+from bnorm.torch import _legacy  # noqa: F401 (stored programs name its operators)
+from bnorm.torch._convert import convert, report, revert
+from bnorm.torch._functional import batch_norm, group_norm, instance_norm, layer_norm, rms_norm
+from bnorm.torch._kernels import disable, enable, is_enabled
 from bnorm.torch._modules import (
     BatchNorm1d,
     BatchNorm2d,
     BatchNorm3d,
     BatchNormAddReLU,
+    GroupNorm,
+    InstanceNorm1d,
+    InstanceNorm2d,
+    InstanceNorm3d,
     LayerNorm,
+    RMSNorm,
     SyncBatchNorm,
-    convert,
+    SyncBatchNormAddReLU,
 )
 
 __all__ = [
@@ -16,9 +24,23 @@ __all__ = [
     "BatchNorm2d",
     "BatchNorm3d",
     "BatchNormAddReLU",
+    "GroupNorm",
+    "InstanceNorm1d",
+    "InstanceNorm2d",
+    "InstanceNorm3d",
     "LayerNorm",
+    "RMSNorm",
     "SyncBatchNorm",
+    "SyncBatchNormAddReLU",
     "batch_norm",
     "convert",
+    "disable",
+    "enable",
+    "group_norm",
+    "instance_norm",
+    "is_enabled",
     "layer_norm",
+    "report",
+    "revert",
+    "rms_norm",
 ]

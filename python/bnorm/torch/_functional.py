@@ -1,12 +1,42 @@
-"""torch.nn.functional's two normalizations."""
+"""torch.nn.functional's normalizations, with what can be fused into them."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from bnorm import _native
-from bnorm.torch import _operators, _tensors
+from bnorm._activations import Activation, name_and_alpha
+from bnorm.torch import _direct, _formulas
+from bnorm.torch._formulas import Inputs, Kind, Norm, Results
+
+
+def normalize(norm: Norm, activation: Activation, inputs: Inputs) -> Results:
+    """In one pass if it can be, or else in steps, of which the normalization may still be ours."""
+    results = _direct.run(norm, activation, inputs)
+    if results is not None:
+        return results
+    if activation is None and inputs.residual is None:
+        return _formulas.normalize(norm, inputs), None
+    if activation is not None:
+        name_and_alpha(activation)  # A wrong one must not move the running statistics.
+    return _formulas.compose(norm, activation, inputs, _normalize_alone)
+
+
+def _normalize_alone(norm: Norm, inputs: Inputs) -> Tensor:
+    return normalize(norm, None, inputs)[0]
+
+
+def _check_mask(mask: Tensor | None, input: Tensor) -> None:
+    if mask is None or isinstance(mask, torch.fx.Proxy):
+        return
+    if mask.dtype != torch.bool:
+        raise TypeError(f"mask has dtype {mask.dtype}; it must have torch.bool")
+    sizes = zip(mask.shape[::-1], input.shape[::-1], strict=False)
+    if mask.dim() > input.dim() or any(own != 1 and own != whole for own, whole in sizes):
+        raise ValueError(
+            f"mask has shape {tuple(mask.shape)}; it must broadcast to {tuple(input.shape)}"
+        )
 
 
 def batch_norm(
@@ -21,36 +51,57 @@ def batch_norm(
     *,
     residual: Tensor | None = None,
     relu: bool = False,
+    activation: Activation = None,
+    mask: Tensor | None = None,
 ) -> Tensor:
-    """As torch.nn.functional.batch_norm. The same pass can add `residual` and apply a ReLU."""
-    is_usual = (
-        input.dim() >= 2 and 0 <= momentum <= 1 and (running_mean is None) == (running_var is None)
-    )
-    # PyTorch also has the errors for a batch of one value, and for missing statistics.
-    if not (
-        is_usual
-        and _tensors.are_supported(input, running_mean, running_var, weight, bias)
-        and (input.numel() > input.shape[1] if training else running_mean is not None)
-    ):
-        y = torch.nn.functional.batch_norm(
-            input, running_mean, running_var, weight, bias, training, momentum, eps
-        )
-    elif residual is not None and not (
-        _tensors.are_supported(residual) and residual.shape == input.shape
-    ):
-        y = batch_norm(input, running_mean, running_var, weight, bias, training, momentum, eps)
-    else:
-        memory_format = _tensors.format_of(input)
-        if residual is not None:
-            residual = residual.to(torch.result_type(input, residual)).contiguous(
-                memory_format=memory_format
-            )
-        flags = (0 if training else _native.GLOBAL_STATS) | (_native.FUSE_RELU if relu else 0)
-        x = input.contiguous(memory_format=memory_format)
-        parameters = weight, bias, running_mean, running_var
-        return _operators.normalize(x, residual, parameters, flags, 0, momentum, eps)
-    y = y if residual is None else y + residual
-    return torch.relu(y) if relu else y
+    """As torch.nn.functional.batch_norm. The same pass can add `residual`, and then activate.
+
+    `activation` is as for `bnorm.batch_norm`, and `relu=True` is short for "relu".
+
+    `mask` is boolean, and broadcasts against the input. Where it is false, an element plays no
+    part in the statistics, and normalizes to 0.
+    """
+    if relu and activation is not None:
+        raise ValueError(f"activation is {activation!r}; it must be None with relu=True")
+    _check_mask(mask, input)
+    norm = Norm(Kind.BATCH, eps, (), 0, not training, momentum)
+    inputs = Inputs(input, weight, bias, running_mean, running_var, residual, mask)
+    return normalize(norm, "relu" if relu else activation, inputs)[0]
+
+
+def instance_norm(
+    input: Tensor,
+    running_mean: Tensor | None = None,
+    running_var: Tensor | None = None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    use_input_stats: bool = True,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+    *,
+    activation: Activation = None,
+    mask: Tensor | None = None,
+) -> Tensor:
+    """As torch.nn.functional.instance_norm, with the activation and mask of `batch_norm`."""
+    _check_mask(mask, input)
+    norm = Norm(Kind.INSTANCE, eps, (), 0, not use_input_stats, momentum)
+    inputs = Inputs(input, weight, bias, running_mean, running_var, None, mask)
+    return normalize(norm, activation, inputs)[0]
+
+
+def group_norm(
+    input: Tensor,
+    num_groups: int,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+    *,
+    activation: Activation = None,
+) -> Tensor:
+    """As torch.nn.functional.group_norm, with the activation of `batch_norm`."""
+    return normalize(
+        Norm(Kind.GROUP, eps, (), num_groups), activation, Inputs(input, weight, bias)
+    )[0]
 
 
 def layer_norm(
@@ -59,14 +110,29 @@ def layer_norm(
     weight: Tensor | None = None,
     bias: Tensor | None = None,
     eps: float = 1e-5,
-) -> Tensor:
-    """As torch.nn.functional.layer_norm."""
-    row = tuple(normalized_shape)
-    if not (
-        _tensors.are_supported(input, weight, bias)
-        and row
-        and tuple(input.shape[-len(row) :]) == row
-    ):
-        return torch.nn.functional.layer_norm(input, row, weight, bias, eps)
-    parameters = weight, bias, None, None
-    return _operators.normalize(input.contiguous(), None, parameters, 0, len(row), 0.0, eps)
+    *,
+    activation: Activation = None,
+    residual: Tensor | None = None,
+) -> Any:
+    """As torch.nn.functional.layer_norm, with the activation of `batch_norm`.
+
+    With a `residual` it normalizes `input + residual`, and returns the result and that sum.
+    """
+    inputs = Inputs(input, weight, bias, None, None, residual)
+    results = normalize(Norm(Kind.LAYER, eps, normalized_shape), activation, inputs)
+    return results[0] if residual is None else results
+
+
+def rms_norm(
+    input: Tensor,
+    normalized_shape: Sequence[int],
+    weight: Tensor | None = None,
+    eps: float | None = None,
+    *,
+    activation: Activation = None,
+    residual: Tensor | None = None,
+) -> Any:
+    """As torch.nn.functional.rms_norm, with the activation and residual of `layer_norm`."""
+    inputs = Inputs(input, weight, None, None, None, residual)
+    results = normalize(Norm(Kind.RMS, eps, normalized_shape), activation, inputs)
+    return results[0] if residual is None else results

@@ -1,5 +1,6 @@
 """Batch normalization over the shards of a process group."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -7,19 +8,51 @@ import torch.distributed as dist
 from torch import Tensor
 
 from bnorm import _core, _native
-from bnorm.torch import _tensors
+from bnorm.torch._abi import are_plain, native
+from bnorm.torch._formulas import Inputs, Norm
+
+# By their number. One that is None is left out.
+Arguments = dict[int, Tensor | None]
 
 
-def _whole_moments(x: Tensor, group: Any) -> Tensor:
-    shards, channels = dist.get_world_size(group), x.shape[1]
-    own = x.new_empty(3, channels, dtype=torch.float64)
-    _tensors.forward({_native.SRC: x, _native.MOMENTS: own}, 0, 0, phase=_native.PHASE_REDUCE)
-    gathered = own.new_empty(shards, 3, channels)
+def _execute(phase: int, x: Tensor, norm: Norm, arguments: Arguments) -> None:
+    settings = _core.Settings()
+    settings.phase, settings.epsilon = phase, norm.eps or 0.0
+    settings.reduced_axes = (1 << x.dim()) - 1 & ~0b10
+    if arguments.get(_native.RUNNING_VARIANCE) is not None:
+        settings.flags = _native.UNBIASED
+    native.execute(settings, {_native.SRC: x, **arguments}, norm.momentum)
+
+
+def _whole_moments(x: Tensor, norm: Norm, group: Any) -> Tensor:
+    own = x.new_empty(3, x.shape[1], dtype=torch.float64)
+    _execute(_native.PHASE_REDUCE, x, norm, {_native.MOMENTS: own})
+    gathered = own.new_empty(dist.get_world_size(group), *own.shape)
     dist.all_gather(list(gathered), own, group)
-    _core.merge(shards, channels).execute(
-        _tensors.bind({_native.SHARD_MOMENTS: gathered, _native.MOMENTS: own}), 0, 0
-    )
+    settings = _core.Settings()
+    settings.operation = _core.Operation.merge
+    native.execute(settings, {_native.SHARD_MOMENTS: gathered, _native.MOMENTS: own}, 0)
     return own
+
+
+def _dense_like(tensor: Tensor, x: Tensor) -> Tensor:
+    """In the memory format that PyTorch's batch normalization would give the result of x."""
+    tensor = tensor.resolve_neg()
+    if x.dim() not in (4, 5) or x.stride(1) != 1 or x.is_contiguous():
+        return tensor.contiguous()
+    return tensor.contiguous(
+        memory_format=torch.channels_last if x.dim() == 4 else torch.channels_last_3d
+    )
+
+
+@torch._disable_dynamo
+def normalize(norm: Norm, inputs: Inputs, group: Any) -> Tensor:
+    x, weight, bias, running_mean, running_var, _, _ = inputs
+    x = _dense_like(x, x)
+    if not are_plain(x, weight, bias, running_mean, running_var):
+        raise TypeError("bnorm.torch.SyncBatchNorm needs plain tensors to synchronize on the CPU")
+    add_node: Callable[..., Tensor] = Synchronized.apply
+    return add_node(x, weight, bias, running_mean, running_var, norm, group)
 
 
 class Synchronized(torch.autograd.Function):
@@ -33,14 +66,13 @@ class Synchronized(torch.autograd.Function):
         bias: Tensor | None,
         running_mean: Tensor | None,
         running_var: Tensor | None,
-        momentum: float,
-        eps: float,
+        norm: Norm,
         group: Any,
     ) -> Tensor:
         dst = torch.empty_like(x)
-        mean, inv_std = x.new_empty(2, x.shape[1], dtype=_tensors.real_of(x))
+        real = torch.promote_types(x.dtype, torch.float32)
+        mean, inv_std = x.new_empty(2, x.shape[1], dtype=real)
         arguments = {
-            _native.SRC: x,
             _native.DST: dst,
             _native.SCALE: weight,
             _native.SHIFT: bias,
@@ -48,11 +80,11 @@ class Synchronized(torch.autograd.Function):
             _native.INV_STD: inv_std,
             _native.RUNNING_MEAN: running_mean,
             _native.RUNNING_VARIANCE: running_var,
-            _native.MOMENTS: _whole_moments(x, group),
+            _native.MOMENTS: _whole_moments(x, norm, group),
         }
-        _tensors.forward(arguments, 0, eps, momentum, phase=_native.PHASE_APPLY)
+        _execute(_native.PHASE_APPLY, x, norm, arguments)
         ctx.save_for_backward(x, weight, bias, mean, inv_std)
-        ctx.eps, ctx.group = eps, group
+        ctx.norm, ctx.group = norm, group
         return dst
 
     @staticmethod
@@ -62,23 +94,21 @@ class Synchronized(torch.autograd.Function):
                 "bnorm.torch.SyncBatchNorm has no second derivative, which create_graph asks for"
             )
         x, weight, bias, mean, inv_std = ctx.saved_tensors
-        diff_src, diff_weight, diff_bias = map(
-            _tensors.empty_if, ctx.needs_input_grad, (x, weight, bias)
+        diff_src, diff_weight, diff_bias = (
+            torch.empty_like(t) if is_wanted else None
+            for t, is_wanted in zip((x, weight, bias), ctx.needs_input_grad, strict=False)
         )
         sums = x.new_empty(3, x.shape[1], dtype=torch.float64)
         shared = {
-            _native.SRC: x,
-            _native.DIFF_DST: diff_dst.contiguous(memory_format=_tensors.format_of(x)),
+            _native.DIFF_DST: _dense_like(diff_dst, x),
             _native.SCALE: weight,
             _native.MEAN: mean,
             _native.INV_STD: inv_std,
             _native.GRADIENT_SUMS: sums,
         }
         parameters = {_native.DIFF_SCALE: diff_weight, _native.DIFF_SHIFT: diff_bias}
-        _tensors.backward(shared | parameters, 0, ctx.eps, phase=_native.PHASE_REDUCE)
+        _execute(_native.PHASE_REDUCE, x, ctx.norm, shared | parameters)
         if diff_src is not None:
             dist.all_reduce(sums, group=ctx.group)
-            _tensors.backward(
-                shared | {_native.DIFF_SRC: diff_src}, 0, ctx.eps, phase=_native.PHASE_APPLY
-            )
-        return diff_src, diff_weight, diff_bias, None, None, None, None, None
+            _execute(_native.PHASE_APPLY, x, ctx.norm, shared | {_native.DIFF_SRC: diff_src})
+        return diff_src, diff_weight, diff_bias, None, None, None, None

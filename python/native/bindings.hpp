@@ -1,0 +1,18 @@
+// The parts of the module bnorm._core. bnorm/_core.pyi describes them.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include "call.hpp"
+
+namespace bnorm::python {
+
+namespace nb = nanobind;
+
+// Its threads are the library's own.
+const stream &usual_stream();
+
+void bind_replays(nb::module_ &module);
+void bind_torch(nb::module_ module);
+
+}  // namespace bnorm::python
