@@ -1,102 +1,183 @@
-"""Times the Python package beside PyTorch's CPU kernels, in turns in one process."""
+"""Times the Python package beside plain PyTorch on the CPU, in turns in one process."""
 
 import argparse
 import copy
+import os
 import statistics
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import bnorm
 import bnorm.torch
-import timm
+import numpy as np
+import pytorch_models
 import torch
+from bnorm import _core
+from pytorch_models import Model
 from torch import Tensor, nn
 
-# Channels and side.
-RESNET50 = (
-    (64, 112),
-    (64, 56),
-    (256, 56),
-    (128, 28),
-    (512, 28),
-    (256, 14),
-    (1024, 14),
-    (512, 7),
-    (2048, 7),
-)
-FORMATS = {"nchw": torch.contiguous_format, "nhwc": torch.channels_last}
-
 Work = Callable[[], object]
+# Work, and whether it runs with enable().
+Contender = tuple[Work, bool]
 
 
-def compare(label: str, theirs: Work, ours: Work, turns: int, runs: int = 3) -> float:
-    """Prints the two medians, and returns the speedup."""
-    samples: list[list[float]] = [[], []]
-    for _ in range(turns):
-        for work, times in zip((theirs, ours), samples, strict=True):
-            work()
-            for _ in range(runs):
+def race(contenders: list[Contender], seconds: float, runs: int = 1) -> tuple[float, list[float]]:
+    """Returns the first one's median time, and each other's median speedup over it in a turn."""
+    turns: list[list[float]] = []
+    deadline = time.perf_counter() + seconds
+    while len(turns) < 2 or time.perf_counter() < deadline:
+        times = [0.0] * len(contenders)
+        # Each inherits the allocator's state from another, so the order turns around.
+        for i in range(len(contenders))[:: -1 if len(turns) % 2 else 1]:
+            work, is_enabled = contenders[i]
+            with bnorm.torch.enable() if is_enabled else bnorm.torch.disable():
+                if runs > 1:
+                    work()
                 start = time.perf_counter()
-                work()
-                times.append(time.perf_counter() - start)
-    slow, fast = map(statistics.median, samples)
-    print(f"{label:<42} {slow * 1e3:10.3f} {fast * 1e3:10.3f} {slow / fast:7.2f}x", flush=True)
-    return slow / fast
+                for _ in range(runs):
+                    work()
+                times[i] = (time.perf_counter() - start) / runs
+        turns.append(times)
+    warm = turns[1:]
+    speedups = [statistics.median(t[0] / t[i] for t in warm) for i in range(1, len(contenders))]
+    return statistics.median(t[0] for t in warm), speedups
 
 
-def both_passes(module: nn.Module, x: Tensor) -> Work:
-    diff_dst = torch.randn_like(module(x))
-    inputs = [t for t in (x, *module.parameters()) if t.requires_grad]
-    return lambda: torch.autograd.grad(module(x), inputs, diff_dst)
+def step_of(module: Any, inputs: tuple[Tensor, ...], trains: bool) -> Work:
+    """A training step has the loss, the backward pass and the update."""
+    module.train(trains)
+    if not trains:
+        return torch.inference_mode()(lambda: module(*inputs))
+    optimizer = torch.optim.SGD(module.parameters(), lr=1e-6)
+
+    def step() -> None:
+        optimizer.zero_grad()
+        output = module(*inputs)
+        (output if isinstance(output, Tensor) else output[0]).square().mean().backward()
+        optimizer.step()
+
+    return step
 
 
-def compare_modules(label: str, module: nn.Module, x: Tensor, turns: int, runs: int = 3) -> float:
-    converted = bnorm.torch.convert(copy.deepcopy(module))
-    return compare(label, both_passes(module, x), both_passes(converted, x), turns, runs)
+def layers_reached(module: Any, inputs: tuple[Tensor, ...]) -> int:
+    """The executions that the library logs in a forward pass."""
+    with tempfile.TemporaryFile() as log, bnorm.torch.enable(), torch.no_grad():
+        stdout = os.dup(1)
+        os.dup2(log.fileno(), 1)
+        _core.set_verbose(1)
+        module(*inputs)
+        _core.set_verbose(0)
+        os.dup2(stdout, 1)
+        os.close(stdout)
+        log.seek(0)
+        return sum(b",exec," in line and b",simd:" in line for line in log)
 
 
-def compare_layer_norm_over_channels(batch: int, turns: int) -> None:
-    x, scale, shift = torch.randn(batch, 96, 56, 56), torch.randn(96), torch.randn(96)
+def time_model(model: Model, seconds: float, compiles: bool) -> list[float]:
+    plain, inputs = model.make().train(model.trains), model.inputs()
+    # They share their parameters, and so the caches treat them alike.
+    fused = copy.deepcopy(plain, {id(p): p for p in plain.parameters()})
+    found = bnorm.torch.report(bnorm.torch.convert(fused, fuse=True))
+    reached = f"{layers_reached(fused, inputs)}/{len(found.taken) + len(found.left)}"
+    if compiles:
+        torch.compiler.reset()
+        plain, fused = torch.compile(plain), torch.compile(fused)
+    theirs, ours = (step_of(module, inputs, model.trains) for module in (plain, fused))
+    contenders = [(theirs, False), (theirs, True), (ours, True)]
+    usual, speedups = race(contenders, seconds)
+    label = f"{model.name}, {'training' if model.trains else 'inference'}, {len(inputs[0])}"
+    print(f"{label:<36} {reached:>8} {usual * 1e3:11.1f}{ratios(speedups)}", flush=True)
+    return speedups
 
-    def permuting() -> Tensor:
-        y = nn.functional.layer_norm(x.permute(0, 2, 3, 1), (96,), scale, shift)
-        return y.permute(0, 3, 1, 2)
 
-    def direct() -> object:
-        return bnorm.layer_norm(x, scale, shift, axis=1)
+def ratios(speedups: list[float]) -> str:
+    return "".join(f"{speedup:9.2f}x" for speedup in speedups)
 
-    compare(f"layer norm over C of {batch}x96x56x56", permuting, direct, turns)
-    compare("  with PyTorch's result back in nchw", lambda: permuting().contiguous(), direct, turns)
+
+def time_models(options: argparse.Namespace) -> None:
+    print(
+        f"{'Model, step, batch':<36} {'layers':>8} {'PyTorch ms':>11}  enable()  and fuse",
+        flush=True,
+    )
+    results = []
+    for models in (pytorch_models.CONVOLUTIONAL, pytorch_models.OTHERS):
+        chosen = [model for model in models if options.only.lower() in model.name.lower()]
+        results += [time_model(model, options.seconds, options.compile) for model in chosen]
+        if chosen:
+            means = [statistics.geometric_mean(column) for column in zip(*results, strict=True)]
+            print(f"{'Geometric mean so far':<57}{ratios(means)}", flush=True)
+
+
+def single_layers() -> Iterator[tuple[nn.Module, tuple[int, ...]]]:
+    for rows in (1, 128, 4096):
+        yield nn.LayerNorm(768), (rows, 768)
+        yield nn.RMSNorm(768), (rows, 768)
+    for shape in ((1, 64, 7, 7), (1, 256, 14, 14), (4, 64, 56, 56), (32, 256, 56, 56)):
+        yield nn.BatchNorm2d(shape[1]), shape
+        yield nn.GroupNorm(32, shape[1]), shape
+        yield nn.InstanceNorm2d(shape[1], affine=True), shape
+    yield nn.GroupNorm(32, 512), (64, 512)
+
+
+def time_layer(layer: nn.Module, x: Tensor, seconds: float) -> list[float]:
+    sources, diff_y = [x.requires_grad_(), *layer.parameters()], torch.randn_like(x)
+    runs = max(1, min(200, 2_000_000 // x.numel()))
+    speedups = []
+    for trains in (False, True):
+        layer.train(trains)
+
+        def work(trains: bool = trains) -> object:
+            return torch.autograd.grad(layer(x), sources, diff_y) if trains else layer(x)
+
+        with torch.set_grad_enabled(trains):
+            speedups += race([(work, False), (work, True)], seconds, runs)[1]
+    return speedups
+
+
+def time_layers(options: argparse.Namespace) -> None:
+    print(f"{'One layer with enable()':<48} inference  training")
+    for layer, shape in single_layers():
+        x = torch.randn(shape)
+        layouts = {"": x}
+        if x.dim() == 4:
+            layouts["channels last"] = x.contiguous(memory_format=torch.channels_last)
+        for name, data in layouts.items():
+            label = f"{type(layer).__name__} {'x'.join(map(str, shape))} {name}"
+            print(f"{label:<48}{ratios(time_layer(layer, data, options.seconds / 30))}", flush=True)
+
+
+def time_arrays(options: argparse.Namespace) -> None:
+    x, vector = np.ones((2, 8), np.float32), np.ones(8, np.float32)
+    _, mean, variance = bnorm.batch_norm(x, return_stats=True)
+    calls: dict[str, Work] = {
+        "layer_norm": lambda: bnorm.layer_norm(x, vector, vector),
+        "batch_norm with return_stats": lambda: bnorm.batch_norm(x, return_stats=True),
+        "batch_norm_backward": lambda: bnorm.batch_norm_backward(x, x, mean, variance, vector),
+    }
+    for name, call in calls.items():
+        usual, _ = race([(call, False)], options.seconds / 30, 1000)
+        print(f"{name + ' on a 2x8 array':<48}{usual * 1e6:7.1f} us")
 
 
 def main() -> None:
+    parts = {"models": time_models, "layers": time_layers, "arrays": time_arrays}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--quick", action="store_true", help="small batches, only to see that it runs"
-    )
-    batch, turns = (2, 1) if parser.parse_args().quick else (32, 5)
-    print(
-        f"PyTorch {torch.__version__}, bnorm {bnorm.__version__},",
-        f"threads: {torch.get_num_threads()}",
-    )
-    print(f"{'':<42} PyTorch ms   bnorm ms  speedup")
-    speedups = []
-    for name, memory_format in FORMATS.items():
-        for channels, side in RESNET50:
-            x = torch.randn(batch, channels, side, side).contiguous(memory_format=memory_format)
-            label = f"both passes, {batch}x{channels}x{side}x{side} {name}"
-            speedups.append(
-                compare_modules(label, nn.BatchNorm2d(channels), x.requires_grad_(), turns)
-            )
-    print(f"{'geometric mean':<64} {statistics.geometric_mean(speedups):7.2f}x")
-    compare_layer_norm_over_channels(batch, turns)
-    for name, memory_format in FORMATS.items():
-        model = timm.create_model("resnet50")
-        model.to(memory_format=memory_format)  # type: ignore[call-overload]
-        images = torch.randn(batch // 2, 3, 224, 224).contiguous(memory_format=memory_format)
-        compare_modules(
-            f"all of ResNet-50, batch {batch // 2}, {name}", model, images, (turns + 1) // 2, 1
-        )
+    parser.add_argument("--part", choices=parts, help="time only these")
+    parser.add_argument("--only", default="", metavar="TEXT", help="models with this in their name")
+    parser.add_argument("--seconds", type=float, default=30, help="the time for each model")
+    parser.add_argument("--compile", action="store_true", help="put all models through Inductor")
+    parser.add_argument("--quick", action="store_true", help="only see that it runs")
+    options = parser.parse_args()
+    if options.quick:
+        options.seconds = 0
+    threads = torch.get_num_threads()
+    print(f"PyTorch {torch.__version__}, bnorm {bnorm.__version__}, threads: {threads}")
+    for name, run in parts.items():
+        if options.part in (None, name):
+            print()
+            run(options)
 
 
 if __name__ == "__main__":
