@@ -9,7 +9,7 @@ import bnorm.torch as bt
 import pytest
 import torch
 from torch import nn
-from torch_steps import HAS_ENABLE, assert_same, images, needs_enable, small_model, step
+from torch_steps import HAS_ENABLE, assert_same, images, needs_enable, pair, small_model, step
 
 
 def run_python(code, **environment):
@@ -108,3 +108,14 @@ def test_it_is_right_where_pytorch_drifts():
     with bt.enable():
         y = nn.GroupNorm(2, 8)(x)
     assert (y - nn.GroupNorm(2, 8).double()(x.double())).abs().max() < 2e-6
+
+
+@needs_enable
+@pytest.mark.parametrize(("width", "fused"), [(255, False), (256, True)])
+def test_only_large_tensors_are_fused(width, fused, executions):
+    plain, ours = pair(nn.Sequential(nn.BatchNorm2d(4), nn.SiLU()).double(), fuse=True)
+    x = torch.randn(4, 4, 256, width, dtype=torch.float64)
+    with bt.enable():
+        actual = step(ours, x)
+    assert ["swish" in line for line in executions()] == [fused, fused]
+    assert_same(actual, step(plain, x))

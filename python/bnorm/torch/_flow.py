@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor, nn
+from torch.compiler import is_compiling
 
 from bnorm.torch._abi import is_watched
 from bnorm.torch._layers import CLASSES
@@ -40,7 +41,11 @@ def resolve(value: Any) -> Any:
 
 def _may_fuse(layer: Any, x: object) -> bool:
     return (
-        not is_watched() and type(layer) in CLASSES and type(x) is Tensor and is_unobserved(layer)
+        not is_watched()
+        and type(layer) in CLASSES
+        and type(x) is Tensor
+        and layer._gains_by_fusing(x)
+        and is_unobserved(layer)
     )
 
 
@@ -113,7 +118,10 @@ def wait(value: Any, *modules: Any) -> Any:
 
 def run_in_turn(modules: nn.Sequential, value: Any) -> Any:
     """`modules(value)`."""
-    fuses = not is_watched()
+    fuses = not is_compiling()
     for module in modules:
-        value = (normalize if fuses and type(module) in CLASSES else follow)(module, value)
+        if fuses and type(module) in CLASSES:
+            value = normalize(module, value)
+        else:
+            value = follow(module, value) if type(value) is Pending else module(value)
     return resolve(value)

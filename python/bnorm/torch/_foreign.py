@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from bnorm._activations import Activation
 from bnorm.torch import _formulas, _layers, _neighbours, _twins
+from bnorm.torch._abi import is_watched
 from bnorm.torch._formulas import Inputs, Kind, Norm
 from bnorm.torch._layers import Layer, Run
 
@@ -35,7 +36,8 @@ class _Activating(_Timm):
             return super()._fuse(x, activation, residual)
         if activation is not None or residual is not None:
             return None
-        own = None if drops else _neighbours.activation_of(act)
+        fuses = not (drops or is_watched()) and type(x) is Tensor and self._gains_by_fusing(x)
+        own = _neighbours.activation_of(act) if fuses else None
         y = super()._fuse(x, own, None)
         return y if y is None or own else act(drop(y))
 

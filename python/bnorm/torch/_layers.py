@@ -16,6 +16,9 @@ Run = Callable[[Norm, Activation, Inputs], Results | None]
 # Our own layer classes. A subclass of one may compute something else.
 CLASSES: set[type] = set()
 
+# On fewer elements, the pass that a fusion saves takes less time than the Python around it.
+_FEWEST_TO_FUSE = 1 << 20
+
 
 class Layer:
     """`_plain_forward` is the forward of the class that this one replaces."""
@@ -51,6 +54,10 @@ class Layer:
         if activation is None and residual is None and self._has_kernel and _kernels.is_enabled():
             return None
         return self._compute(_direct.run, x, activation, residual)
+
+    def _gains_by_fusing(self, x: Tensor) -> bool:
+        """A tracer would record the question, so none may be watching."""
+        return not (self._has_kernel and _kernels.is_enabled()) or x.numel() >= _FEWEST_TO_FUSE
 
     def _compute(
         self, run: Run, x: Tensor, activation: Activation, residual: Tensor | None
