@@ -26,7 +26,7 @@ Contender = tuple[Work, bool]
 def race(contenders: list[Contender], seconds: float, runs: int = 1) -> tuple[float, list[float]]:
     """Returns the first one's median time, and each other's median speedup over it in a turn."""
     turns: list[list[float]] = []
-    deadline = time.perf_counter() + seconds
+    deadline = 0.0
     while len(turns) < 2 or time.perf_counter() < deadline:
         times = [0.0] * len(contenders)
         # Each inherits the allocator's state from another, so the order turns around.
@@ -40,6 +40,8 @@ def race(contenders: list[Contender], seconds: float, runs: int = 1) -> tuple[fl
                     work()
                 times[i] = (time.perf_counter() - start) / runs
         turns.append(times)
+        # The first turn is not counted, and may have compiled.
+        deadline = deadline or time.perf_counter() + seconds
     warm = turns[1:]
     speedups = [statistics.median(t[0] / t[i] for t in warm) for i in range(1, len(contenders))]
     return statistics.median(t[0] for t in warm), speedups
