@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "support/catch.hpp"
-#include "support/oracle.hpp"
+#include "support/checks.hpp"
 
 using namespace test;
 

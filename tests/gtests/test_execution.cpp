@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <random>
 
-#include "support/oracle.hpp"
+#include "support/checks.hpp"
 #include "support/refusal.hpp"
 
 using namespace test;

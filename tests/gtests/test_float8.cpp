@@ -1,7 +1,7 @@
 // The 8-bit floats: every value, every tie, and saturation.
 #include <cmath>
 
-#include "support/oracle.hpp"
+#include "support/checks.hpp"
 #include "support/refusal.hpp"
 
 using namespace test;

@@ -1,7 +1,7 @@
 // Folding a batch normalization into the layer before it.
 #include <cmath>
 
-#include "support/oracle.hpp"
+#include "support/checks.hpp"
 #include "support/refusal.hpp"
 
 using namespace test;

@@ -1,7 +1,7 @@
 // A residual before the statistics, the roundings of language models, and a scale for each row.
 #include <cmath>
 
-#include "support/oracle.hpp"
+#include "support/checks.hpp"
 #include "support/refusal.hpp"
 
 using namespace test;

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "support/catch.hpp"
-#include "support/oracle.hpp"
+#include "support/checks.hpp"
 
 using namespace test;
 

@@ -1,8 +1,8 @@
 // The graph layer: fused graphs against op-by-op evaluation, near misses, and the builder's checks.
 #include <cmath>
 
+#include "support/checks.hpp"
 #include "support/evaluator.hpp"
-#include "support/oracle.hpp"
 #include "support/refusal.hpp"
 
 using namespace test;

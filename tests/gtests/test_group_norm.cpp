@@ -1,8 +1,8 @@
 // Group and instance normalization: known cases, random problems, large groups, descriptors.
 #include <cmath>
 
+#include "support/checks.hpp"
 #include "support/dice.hpp"
-#include "support/oracle.hpp"
 #include "support/refusal.hpp"
 
 using namespace test;

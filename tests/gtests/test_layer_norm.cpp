@@ -1,8 +1,8 @@
 // Layer normalization: known rows, random problems against the oracle, descriptors.
 #include <cmath>
 
+#include "support/checks.hpp"
 #include "support/dice.hpp"
-#include "support/oracle.hpp"
 #include "support/refusal.hpp"
 
 using namespace test;

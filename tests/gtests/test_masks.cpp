@@ -1,7 +1,7 @@
 // The mask of a batch or group normalization's padding.
 #include <cmath>
 
-#include "support/oracle.hpp"
+#include "support/checks.hpp"
 #include "support/refusal.hpp"
 
 using namespace test;

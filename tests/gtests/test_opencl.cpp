@@ -5,7 +5,7 @@
 #include <locale>
 
 #include "opencl_spy.hpp"
-#include "support/oracle.hpp"
+#include "support/checks.hpp"
 #include "support/refusal.hpp"
 #include "support/skip.hpp"
 

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "opencl_spy.hpp"
-#include "support/oracle.hpp"
+#include "support/checks.hpp"
 #include "support/refusal.hpp"
 
 using namespace test;

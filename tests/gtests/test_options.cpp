@@ -1,8 +1,8 @@
 // Batch normalization's other options beyond oneDNN's: axes, types, activations, optional outputs.
 #include <cmath>
 
+#include "support/checks.hpp"
 #include "support/dice.hpp"
-#include "support/oracle.hpp"
 #include "support/refusal.hpp"
 
 using namespace test;

@@ -2,8 +2,8 @@
 #include <cstdlib>
 
 #include "support/catch.hpp"
+#include "support/checks.hpp"
 #include "support/dice.hpp"
-#include "support/oracle.hpp"
 
 using namespace test;
 

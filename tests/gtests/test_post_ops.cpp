@@ -2,8 +2,8 @@
 #include <cfloat>
 #include <cmath>
 
+#include "support/checks.hpp"
 #include "support/dice.hpp"
-#include "support/oracle.hpp"
 #include "support/refusal.hpp"
 
 using namespace test;

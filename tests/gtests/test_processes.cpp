@@ -5,7 +5,7 @@
 #include <cfenv>
 #include <thread>
 
-#include "support/oracle.hpp"
+#include "support/checks.hpp"
 #include "support/refusal.hpp"
 
 using namespace test;

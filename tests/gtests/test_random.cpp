@@ -1,7 +1,7 @@
 // Problems with every feature drawn at once. A new feature joins Dice::anything().
 #include "support/catch.hpp"
+#include "support/checks.hpp"
 #include "support/dice.hpp"
-#include "support/oracle.hpp"
 
 using namespace test;
 

@@ -1,8 +1,8 @@
 // Copies between layouts and types.
 #include <cmath>
 
+#include "support/checks.hpp"
 #include "support/dice.hpp"
-#include "support/oracle.hpp"
 #include "support/refusal.hpp"
 
 using namespace test;

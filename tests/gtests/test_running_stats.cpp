@@ -1,7 +1,7 @@
 // Running statistics, against each framework's formula.
 #include <cmath>
 
-#include "support/oracle.hpp"
+#include "support/checks.hpp"
 #include "support/refusal.hpp"
 
 using namespace test;

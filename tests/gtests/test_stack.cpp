@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "support/catch.hpp"
-#include "support/oracle.hpp"
+#include "support/checks.hpp"
 #include "support/skip.hpp"
 
 using namespace test;

@@ -2,7 +2,7 @@
 #include <thread>
 
 #include "support/catch.hpp"
-#include "support/oracle.hpp"
+#include "support/checks.hpp"
 
 #ifdef _OPENMP
 #include <omp.h>

@@ -2,9 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <iomanip>
-
-#include "catch.hpp"
 
 namespace test {
 namespace {
@@ -270,25 +267,6 @@ Expected expect_row_scales(const Problem &problem, const std::vector<Bounded> &u
     return scales;
 }
 
-// The result is judged from the scales that came with it.
-Expected expect_quantized(const Problem &problem, const std::vector<Bounded> &unscaled,
-                          const Values &scales) {
-    const Channels channels = problem.channels();
-    Output dst(problem, problem.dst.get_data_type(), unscaled.size());
-    for (int64_t c = 0; c < channels.count; ++c) {
-        for (int64_t p = 0; p < channels.length; ++p) {
-            const size_t i = channels.index(c, p);
-            const auto [y, bound] = unscaled[i];
-            const double error = std::isinf(y) ? 0 : (bound + 2e-7 * std::fabs(y)) / scales[c];
-            dst.expect(i, y / scales[c],
-                       bound == anything || std::isinf(scales[c]) ? anything
-                       : std::isnan(error)                        ? 0
-                                                                  : error);
-        }
-    }
-    return dst;
-}
-
 // A sum for each scale or shift, with the sum of the sizes of its terms.
 struct ParameterSums {
     explicit ParameterSums(size_t count) : sums(count), sizes(count), doubts(count) {}
@@ -310,6 +288,75 @@ struct ParameterSums {
     Values sizes;
     Values doubts;  // What the errors of an activation's slopes may add.
 };
+
+}  // namespace
+
+ForwardTruth forward_oracle(const Problem &problem) {
+    const Channels channels = problem.channels();
+    const Bounds bounds(problem);
+    const Steps steps(problem);
+    const Values x = problem.summed_src();
+    const std::vector<bool> validity = problem.validity();
+    const Values scales = scales_of(problem);
+    const ValuesOr shifts(problem.inputs, BNORM_ARG_SHIFT, 0);
+    const ValuesOr residuals(problem.inputs, BNORM_ARG_SRC_1, 0);
+    Output dst(problem, problem.dst.get_data_type(), x.size());
+    ForwardTruth truth{
+        {}, Values(x.size()), std::vector<Bounded>(problem.row_bound ? x.size() : 0)};
+    std::vector<Statistics> statistics;
+    const auto parameter_index = problem.parameter_index();
+    for (int64_t c = 0; c < channels.count; ++c) {
+        const Positions positions = positions_of(channels, c, validity);
+        const Statistics s =
+            statistics.emplace_back(statistics_of(problem, x, channels, c, positions));
+        for (const int64_t p : positions) {
+            const size_t i = channels.index(c, p);
+            const double scale = scales[parameter_index(c, p)];
+            const double shift = shifts[parameter_index(c, p)];
+            const auto [normalized, doubt] =
+                round_normalized(problem, bounds, s.deviation(x[i]) * s.r);
+            const double y = truth.before_activation[i] = scale * normalized + shift + residuals[i];
+            const Bounded result =
+                steps.of({y, affine_bound(bounds, normalized, scale,
+                                          std::fabs(shift) + std::fabs(residuals[i])) +
+                                 doubt * std::fabs(scale)},
+                         static_cast<int64_t>(i));
+            dst.expect(i, result.value, result.bound);
+            if (problem.row_bound) truth.unscaled[i] = result;
+        }
+    }
+    if (problem.row_bound) {
+        truth.outputs[BNORM_ARG_ROW_SCALES] = expect_row_scales(problem, truth.unscaled);
+    } else {
+        truth.outputs[BNORM_ARG_DST] = dst;
+    }
+    if (!problem.sum.is_zero()) {
+        for (const double value : x)
+            truth.outputs[BNORM_ARG_SUM].add({round_to(problem.sum.get_data_type(), value), 0});
+    }
+    if (problem.pass != Pass::forward_inference && !problem.has(Flags::use_global_stats)) {
+        expect_statistics(problem, statistics, truth.outputs);
+    }
+    return truth;
+}
+
+Expected expect_quantized(const Problem &problem, const std::vector<Bounded> &unscaled,
+                          const Values &scales) {
+    const Channels channels = problem.channels();
+    Output dst(problem, problem.dst.get_data_type(), unscaled.size());
+    for (int64_t c = 0; c < channels.count; ++c) {
+        for (int64_t p = 0; p < channels.length; ++p) {
+            const size_t i = channels.index(c, p);
+            const auto [y, bound] = unscaled[i];
+            const double error = std::isinf(y) ? 0 : (bound + 2e-7 * std::fabs(y)) / scales[c];
+            dst.expect(i, y / scales[c],
+                       bound == anything || std::isinf(scales[c]) ? anything
+                       : std::isnan(error)                        ? 0
+                                                                  : error);
+        }
+    }
+    return dst;
+}
 
 std::map<int, Expected> backward_oracle(const Problem &problem, const ForwardTruth &forward,
                                         const ValuesByArgument &given) {
@@ -387,125 +434,6 @@ std::map<int, Expected> backward_oracle(const Problem &problem, const ForwardTru
     if (problem.has(Flags::use_shift)) outputs[BNORM_ARG_DIFF_SHIFT] = diff_shift.expected(problem);
     if (problem.adds_residual()) outputs[BNORM_ARG_DIFF_SRC_1] = diff_residual;
     return outputs;
-}
-
-void check_outputs(const Problem &problem, const std::map<int, Expected> &expected,
-                   const ValuesByArgument &outputs) {
-    for (const auto &[id, wanted] : expected) {
-        INFO("argument " << id);
-        if (problem.left_out.count(id) == 0) check_values(outputs.at(id), wanted);
-    }
-}
-
-}  // namespace
-
-ForwardTruth forward_oracle(const Problem &problem) {
-    const Channels channels = problem.channels();
-    const Bounds bounds(problem);
-    const Steps steps(problem);
-    const Values x = problem.summed_src();
-    const std::vector<bool> validity = problem.validity();
-    const Values scales = scales_of(problem);
-    const ValuesOr shifts(problem.inputs, BNORM_ARG_SHIFT, 0);
-    const ValuesOr residuals(problem.inputs, BNORM_ARG_SRC_1, 0);
-    Output dst(problem, problem.dst.get_data_type(), x.size());
-    ForwardTruth truth{
-        {}, Values(x.size()), std::vector<Bounded>(problem.row_bound ? x.size() : 0)};
-    std::vector<Statistics> statistics;
-    const auto parameter_index = problem.parameter_index();
-    for (int64_t c = 0; c < channels.count; ++c) {
-        const Positions positions = positions_of(channels, c, validity);
-        const Statistics s =
-            statistics.emplace_back(statistics_of(problem, x, channels, c, positions));
-        for (const int64_t p : positions) {
-            const size_t i = channels.index(c, p);
-            const double scale = scales[parameter_index(c, p)];
-            const double shift = shifts[parameter_index(c, p)];
-            const auto [normalized, doubt] =
-                round_normalized(problem, bounds, s.deviation(x[i]) * s.r);
-            const double y = truth.before_activation[i] = scale * normalized + shift + residuals[i];
-            const Bounded result =
-                steps.of({y, affine_bound(bounds, normalized, scale,
-                                          std::fabs(shift) + std::fabs(residuals[i])) +
-                                 doubt * std::fabs(scale)},
-                         static_cast<int64_t>(i));
-            dst.expect(i, result.value, result.bound);
-            if (problem.row_bound) truth.unscaled[i] = result;
-        }
-    }
-    if (problem.row_bound) {
-        truth.outputs[BNORM_ARG_ROW_SCALES] = expect_row_scales(problem, truth.unscaled);
-    } else {
-        truth.outputs[BNORM_ARG_DST] = dst;
-    }
-    if (!problem.sum.is_zero()) {
-        for (const double value : x)
-            truth.outputs[BNORM_ARG_SUM].add({round_to(problem.sum.get_data_type(), value), 0});
-    }
-    if (problem.pass != Pass::forward_inference && !problem.has(Flags::use_global_stats)) {
-        expect_statistics(problem, statistics, truth.outputs);
-    }
-    return truth;
-}
-
-void check_against_oracle(const Problem &problem, const ForwardTruth &truth,
-                          const ValuesByArgument &outputs) {
-    check_outputs(problem, truth.outputs, outputs);
-    if (problem.row_bound)
-        check_values(outputs.at(BNORM_ARG_DST),
-                     expect_quantized(problem, truth.unscaled, outputs.at(BNORM_ARG_ROW_SCALES)));
-    if (problem.is_backward())
-        check_outputs(problem, backward_oracle(problem, truth, outputs), outputs);
-}
-
-void check_every_implementation(const Problem &problem) {
-    const ForwardTruth truth = forward_oracle(problem);
-    for_each_implementation(problem, [&](const ValuesByArgument &outputs) {
-        check_against_oracle(problem, truth, outputs);
-    });
-}
-
-void check_on_vector_kernels(Problem problem, unsigned seed) {
-    problem.fill_the_rest(seed);
-    INFO(problem.text());
-    REQUIRE(is_vectorized(problem.forward_desc().impl_info_str()));
-    REQUIRE(is_vectorized(problem.implementations().front()));
-    check_every_implementation(problem);
-}
-
-void check_in_place_changes_nothing(Problem problem) {
-    INFO(problem.text());
-    for (const std::string &implementation : problem.implementations()) {
-        problem.in_place = false;
-        const ValuesByArgument apart = run(problem, implementation);
-        problem.in_place = true;
-        for (const auto &[id, values] : run(problem, implementation)) {
-            INFO(implementation << ", argument " << id);
-            check_values(values, {apart.at(id), Values(values.size())});
-        }
-    }
-}
-
-void check_repeats(const Values &actual, const Values &pattern, Type type) {
-    REQUIRE(!actual.empty());
-    Expected expected;
-    for (size_t i = 0; i < actual.size(); ++i) {
-        const double value = pattern[i % pattern.size()];
-        expected.values.push_back(value);
-        expected.bounds.push_back(2e-7 * (1 + std::fabs(value)) + rounding_error(type, value));
-    }
-    check_values(actual, expected);
-}
-
-void check_values(const Values &actual, const Expected &expected) {
-    REQUIRE(actual.size() == expected.values.size());
-    for (size_t i = 0; i < actual.size(); ++i) {
-        const double wanted = expected.values[i];
-        if (same_value(actual[i], wanted) || expected.bounds[i] == anything) continue;
-        if (std::isfinite(wanted) && std::fabs(actual[i] - wanted) <= expected.bounds[i]) continue;
-        FAIL(std::setprecision(16) << "value " << i << " is " << actual[i] << ", not within "
-                                   << expected.bounds[i] << " of " << wanted);
-    }
 }
 
 }  // namespace test
