@@ -155,8 +155,6 @@ public:
         known_[signature.text] = std::make_shared<const Replay>(replay);
     }
 
-    size_t size() const { return known_.size(); }
-
 private:
     nb::object array_type_ = nb::module_::import_("numpy").attr("ndarray");
     std::unordered_map<std::string, std::shared_ptr<const Replay>> known_;
@@ -171,8 +169,7 @@ void bind_replays(nb::module_ &module) {
     nb::class_<Replays>(module, "Replays")
         .def(nb::init<>())
         .def("run", &Replays::run)
-        .def("remember", &Replays::remember)
-        .def("__len__", &Replays::size);
+        .def("remember", &Replays::remember);
 }
 
 }  // namespace bnorm::python

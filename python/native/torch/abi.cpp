@@ -1,5 +1,7 @@
 #include "torch/abi.hpp"
 
+#include "bindings.hpp"
+
 namespace bnorm::python::torch {
 namespace {
 
@@ -22,7 +24,7 @@ void run_tasks(void * /*context*/, int count, void (*task)(void *data, int i), v
 }
 
 stream make_stream() {
-    if (!abi.parallel_for) return stream(cpu());
+    if (!abi.parallel_for) return usual_stream();
     return stream::with_threadpool(cpu(), {nullptr, count_threads, run_tasks});
 }
 
