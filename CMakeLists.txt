@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.20)
 
 # The header is the one place that states the version.
-file(STRINGS include/bnorm_types.h version_lines REGEX "^#define BNORM_VERSION_")
+file(STRINGS include/bnorm_version.h version_lines REGEX "^#define BNORM_VERSION_.* ")
 string(REGEX MATCHALL "[0-9]+" version_parts "${version_lines}")
 list(JOIN version_parts . version)
 
@@ -20,7 +20,8 @@ option(BNORM_BUILD_TESTS "Build the tests, which need Catch2" OFF)
 option(BNORM_BUILD_EXAMPLES "Build the examples" ${is_top_level})
 option(BNORM_BUILD_BENCH "Build the benchmark" ${is_top_level})
 option(BNORM_PYTHON "Build the Python package, which needs nanobind" OFF)
-option(BNORM_OPENMP "Use threads, through OpenMP" ON)
+option(BNORM_OPENMP "If off, the default of BNORM_CPU_RUNTIME is SEQ" ON)
+set(BNORM_CPU_RUNTIME "" CACHE STRING "OMP, THREADPOOL or SEQ; by default OMP if the compiler has it, and else THREADPOOL")
 option(BNORM_AVX512 "On x86-64, build the AVX-512 kernels too" ON)
 find_path(BNORM_OPENCL_INCLUDE_DIR CL/cl.h DOC "The folder that holds CL/cl.h")
 include(CMakeDependentOption)
@@ -40,9 +41,7 @@ add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 include(HeaderFolder)
-if(BNORM_OPENMP)
-  find_package(OpenMP REQUIRED COMPONENTS CXX)
-endif()
+include(CpuRuntime)
 if(BNORM_OPENCL)
   # For the programs that call OpenCL themselves.
   find_package(OpenCL QUIET)
@@ -63,7 +62,7 @@ if(BNORM_PYTHON)
   add_subdirectory(python)
 endif()
 
-if(BNORM_ONEDNN AND (BNORM_BUILD_TESTS OR BNORM_BUILD_BENCH))
+if(BNORM_ONEDNN AND NOT CMAKE_CROSSCOMPILING AND (BNORM_BUILD_TESTS OR BNORM_BUILD_BENCH OR BNORM_BUILD_EXAMPLES))
   include(OneDnn)
 endif()
 if(BNORM_BUILD_EXAMPLES)

@@ -33,7 +33,8 @@ endfunction()
 set(portable -DHWY_BROKEN_EMU128=0 -DHWY_BASELINE_TARGETS=HWY_EMU128)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
-  set(avx2 -mavx2 -mfma -mf16c -mbmi -mbmi2)
+  # A short loop that touches one more cache line of code runs a tenth slower.
+  set(avx2 -falign-loops=64 -mavx2 -mfma -mf16c -mbmi -mbmi2)
   set(avx512 ${avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw -mavx512cd -mprefer-vector-width=512)
   if(BNORM_AVX512)
     bnorm_add_kernel_target(avx512_bf16 ${avx512} -mavx512bf16 -DBNORM_ONLY_BF16_RESULTS
@@ -45,6 +46,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND CMAKE_SIZEOF_VOID
   target_compile_definitions(bnorm PRIVATE BNORM_WITH_AVX2)
   # From 1.0.5 on Highway has a target for SSE2, which every x86-64 CPU has.
   set(portable -DHWY_BROKEN_EMU128=0)
+elseif(APPLE AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  bnorm_add_kernel_target(neon)
+  target_compile_definitions(bnorm PRIVATE BNORM_WITH_NEON)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
   # Highway 1.0.3 does not compile without +crypto.
   bnorm_add_kernel_target(neon -march=armv8-a+crypto)
@@ -69,6 +73,9 @@ set_source_files_properties(cpu/kernels/channels.cpp cpu/kernels/row_math.cpp
 # The others have their own vectors, and the compiler would only put their offsets into more.
 set_source_files_properties(cpu/kernels/runs.cpp cpu/kernels/columns.cpp cpu/kernels/rows.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-slp-vectorize>)
+# GCC would put off a band's additions until its end, and spill their terms meanwhile.
+set_property(SOURCE cpu/kernels/runs.cpp APPEND
+  PROPERTY COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
 # GCC would turn each clamp into branches with constants, and leave long chains in their order.
 set_source_files_properties(cpu/kernels/steps.cpp PROPERTIES COMPILE_OPTIONS
   "$<$<CXX_COMPILER_ID:GNU>:-fno-thread-jumps;-fno-tree-pre;-fschedule-insns;-fsched-pressure>")

@@ -41,4 +41,4 @@ bnorm_add_sources(gpu COLD
   gpu/impl_list.cpp)
 target_include_directories(bnorm_gpu PRIVATE ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(bnorm_gpu PRIVATE bnorm_opencl_headers)
-target_link_libraries(bnorm PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(bnorm_api PRIVATE bnorm_opencl_headers)

@@ -13,3 +13,8 @@ if(TARGET MPI::MPI_CXX)
   add_executable(example_synchronized synchronized.cpp)
   target_link_libraries(example_synchronized PRIVATE bnorm::bnorm MPI::MPI_CXX)
 endif()
+
+if(TARGET onednn)
+  add_executable(example_beside_onednn beside_onednn.cpp)
+  target_link_libraries(example_beside_onednn PRIVATE bnorm::bnorm onednn)
+endif()

@@ -43,7 +43,7 @@ BNORM_API bnorm_status_t bnorm_engine_destroy(bnorm_engine_t engine);
 BNORM_API bnorm_status_t bnorm_stream_create(bnorm_stream_t *stream, bnorm_engine_t engine,
                                              unsigned flags);
 
-/// Creates a stream on a CPU engine whose executions use the caller's threads in place of OpenMP's,
+/// Creates a stream on a CPU engine whose executions use the caller's threads in place of ours,
 /// and give the same bits. `threadpool` is copied; its context must outlive the stream's
 /// executions. Not in oneDNN.
 BNORM_API bnorm_status_t bnorm_stream_create_with_threadpool(bnorm_stream_t *stream,
@@ -81,10 +81,31 @@ BNORM_API bnorm_status_t bnorm_memory_desc_create_with_strides(bnorm_memory_desc
                                                                bnorm_data_type_t data_type,
                                                                const bnorm_dims_t strides);
 
+/// Describes any layout by the facts that bnorm_memory_desc_query() gives. Not in oneDNN.
+///
+/// Axis `inner_idxs[i]` is cut into blocks of `inner_blks[i]`, and these blocks lie innermost, the
+/// last of them contiguous. A blocked axis is padded to whole blocks, and its stride leads from one
+/// block to the next. The first element lies `offset` elements into the buffer. Up to two axes may
+/// have a block each, whose size is a power of two up to 64; more is #bnorm_unimplemented.
+BNORM_API bnorm_status_t bnorm_memory_desc_create_with_blocks(
+    bnorm_memory_desc_t *memory_desc, int ndims, const bnorm_dims_t dims,
+    bnorm_data_type_t data_type, const bnorm_dims_t strides, int inner_nblks,
+    const bnorm_dims_t inner_blks, const bnorm_dims_t inner_idxs, bnorm_dim_t offset);
+
+/// Turns a descriptor into bytes that any later version can read, on any system. With a null `blob`
+/// it writes their count to `size`, which must otherwise hold that.
+BNORM_API bnorm_status_t bnorm_memory_desc_get_blob(uint8_t *blob, size_t *size,
+                                                    const_bnorm_memory_desc_t memory_desc);
+
+/// Makes a descriptor from a whole blob that bnorm_memory_desc_get_blob() gave. One of oneDNN's, or
+/// one that describes no valid tensor, is refused.
+BNORM_API bnorm_status_t bnorm_memory_desc_create_with_blob(bnorm_memory_desc_t *memory_desc,
+                                                            const uint8_t *blob);
+
 /// Describes the box of size `dims` that starts at `offsets` in a parent tensor.
 ///
-/// Use it with the address of the parent's buffer. A box that cuts through a block of a blocked
-/// layout is #bnorm_unimplemented.
+/// Use it with the address of the parent's buffer, or pass the parent's memory to the execution. A
+/// box that cuts through a block of a blocked layout is #bnorm_unimplemented.
 BNORM_API bnorm_status_t bnorm_memory_desc_create_submemory(
     bnorm_memory_desc_t *memory_desc, const_bnorm_memory_desc_t parent_memory_desc,
     const bnorm_dims_t dims, const bnorm_dims_t offsets);
@@ -219,6 +240,26 @@ BNORM_API bnorm_status_t bnorm_primitive_attr_get_fpmath_mode(const_bnorm_primit
 BNORM_API bnorm_status_t bnorm_primitive_attr_set_fpmath_mode(bnorm_primitive_attr_t attr,
                                                               bnorm_fpmath_mode_t mode);
 
+/// The same, with whether it covers integers. A primitive refuses that unless the mode is strict.
+BNORM_API bnorm_status_t bnorm_primitive_attr_get_fpmath_mode_v2(const_bnorm_primitive_attr_t attr,
+                                                                 bnorm_fpmath_mode_t *mode,
+                                                                 int *apply_to_int);
+BNORM_API bnorm_status_t bnorm_primitive_attr_set_fpmath_mode_v2(bnorm_primitive_attr_t attr,
+                                                                 bnorm_fpmath_mode_t mode,
+                                                                 int apply_to_int);
+
+/// Gets or sets the permission to sum in another type.
+BNORM_API bnorm_status_t bnorm_primitive_attr_get_accumulation_mode(
+    const_bnorm_primitive_attr_t attr, bnorm_accumulation_mode_t *mode);
+BNORM_API bnorm_status_t bnorm_primitive_attr_set_accumulation_mode(bnorm_primitive_attr_t attr,
+                                                                    bnorm_accumulation_mode_t mode);
+
+/// Gets or sets how an argument is rounded. Only DST, DIFF_SRC and DIFF_WEIGHTS may be stochastic.
+BNORM_API bnorm_status_t bnorm_primitive_attr_get_rounding(const_bnorm_primitive_attr_t attr,
+                                                           int arg, bnorm_rounding_mode_t *mode);
+BNORM_API bnorm_status_t bnorm_primitive_attr_set_rounding(bnorm_primitive_attr_t attr, int arg,
+                                                           bnorm_rounding_mode_t mode);
+
 /// Gets or sets the request for repeatable results. bnorm's are repeatable either way.
 BNORM_API bnorm_status_t bnorm_primitive_attr_get_deterministic(const_bnorm_primitive_attr_t attr,
                                                                 int *value);
@@ -332,6 +373,34 @@ BNORM_API bnorm_status_t bnorm_primitive_attr_set_scales_mask(bnorm_primitive_at
 BNORM_API bnorm_status_t bnorm_primitive_attr_set_zero_points_mask(bnorm_primitive_attr_t attr,
                                                                    int arg, int mask);
 
+/// As bnorm_primitive_attr_set_scales_mask(), for scales in f32, bf16 or f16.
+///
+/// `ndims` is 0, or 2 with the sizes of groups along the last two axes. Primitives refuse groups of
+/// more than one element, scales on the host, and a dynamic `qmode`.
+BNORM_API bnorm_status_t bnorm_primitive_attr_set_scales(bnorm_primitive_attr_t attr, int arg,
+                                                         int mask, int ndims,
+                                                         const bnorm_dims_t group_dims,
+                                                         bnorm_data_type_t data_type);
+BNORM_API bnorm_status_t bnorm_primitive_attr_set_scales_v2(bnorm_primitive_attr_t attr, int arg,
+                                                            int mask, int ndims,
+                                                            const bnorm_dims_t group_dims,
+                                                            bnorm_data_type_t data_type,
+                                                            int is_on_host);
+BNORM_API bnorm_status_t bnorm_primitive_attr_set_scales_v3(
+    bnorm_primitive_attr_t attr, int arg, int mask, int ndims, const bnorm_dims_t group_dims,
+    bnorm_data_type_t data_type, int is_on_host, bnorm_quantization_mode_t qmode);
+
+/// The same for zero points in s32, s8 or u8.
+BNORM_API bnorm_status_t bnorm_primitive_attr_set_zero_points(bnorm_primitive_attr_t attr, int arg,
+                                                              int mask, int ndims,
+                                                              const bnorm_dims_t group_dims,
+                                                              bnorm_data_type_t data_type);
+BNORM_API bnorm_status_t bnorm_primitive_attr_set_zero_points_v2(bnorm_primitive_attr_t attr,
+                                                                 int arg, int mask, int ndims,
+                                                                 const bnorm_dims_t group_dims,
+                                                                 bnorm_data_type_t data_type,
+                                                                 int is_on_host);
+
 /// Creates an empty list of post-ops, which holds up to 32.
 BNORM_API bnorm_status_t bnorm_post_ops_create(bnorm_post_ops_t *post_ops);
 
@@ -393,6 +462,16 @@ BNORM_API bnorm_status_t bnorm_post_ops_get_params_binary_v2(const_bnorm_post_op
                                                              int index, bnorm_alg_kind_t *alg_kind,
                                                              const_bnorm_memory_desc_t *src1_desc,
                                                              const_bnorm_memory_desc_t *src2_desc);
+
+/// Appends a ReLU whose slopes below zero are an f32 tensor. It has the sizes of dst along the axes
+/// whose bits are set in `mask`, and size 1 along the others. It is dense, with axis 1 innermost.
+/// An execution takes it as `BNORM_ARG_ATTR_MULTIPLE_POST_OP(index) | BNORM_ARG_WEIGHTS`, and if it
+/// varies along one axis at most, in any shape.
+BNORM_API bnorm_status_t bnorm_post_ops_append_prelu(bnorm_post_ops_t post_ops, int mask);
+
+/// Reads back a PReLU post-op. `mask` may be null.
+BNORM_API bnorm_status_t bnorm_post_ops_get_params_prelu(const_bnorm_post_ops_t post_ops, int index,
+                                                         int *mask);
 
 /// @}
 /// @name Batch normalization
@@ -550,6 +629,9 @@ BNORM_API bnorm_status_t bnorm_layer_normalization_backward_primitive_desc_creat
 ///
 /// Values round to nearest even, once. Integers and 8-bit floats saturate, and NaN becomes integer
 /// 0. The padding of a blocked destination is set to zero. `attr` may be null.
+///
+/// Sizes and strides may be #BNORM_RUNTIME_DIM_VAL. The first execution on each shape then plans
+/// the copy, which allocates, and the primitive keeps its last 16 plans.
 BNORM_API bnorm_status_t bnorm_reorder_primitive_desc_create(
     bnorm_primitive_desc_t *reorder_primitive_desc, const_bnorm_memory_desc_t src_desc,
     bnorm_engine_t src_engine, const_bnorm_memory_desc_t dst_desc, bnorm_engine_t dst_engine,
@@ -606,9 +688,9 @@ BNORM_API bnorm_status_t bnorm_primitive_get_cache_blob(const_bnorm_primitive_t 
 
 /// Runs a primitive on a stream of its engine. Several threads may run one primitive at once.
 ///
-/// Each argument that the primitive uses must be given once and match its descriptor. An output
-/// may share no byte with another argument, except exactly in place where the primitive allows
-/// it. Arguments that the primitive does not use are ignored.
+/// Each argument that the primitive uses must be given once and match its descriptor, or be
+/// the parent of a submemory. An output may share no byte with another argument, except exactly in
+/// place where the primitive allows it. Arguments that the primitive does not use are ignored.
 BNORM_API bnorm_status_t bnorm_primitive_execute(const_bnorm_primitive_t primitive,
                                                  bnorm_stream_t stream, int nargs,
                                                  const bnorm_exec_arg_t *args);
@@ -645,6 +727,23 @@ BNORM_API bnorm_status_t bnorm_set_max_cpu_isa(bnorm_cpu_isa_t isa);
 BNORM_API bnorm_cpu_isa_t bnorm_get_effective_cpu_isa(void);
 
 /// @}
+/// @name Settings that change nothing here
+/// Programs written for oneDNN call these whatever their primitives are. bnorm generates no code on
+/// a CPU and needs no cache of primitives, so it only checks the values and gives them back.
+/// @{
+BNORM_API bnorm_cpu_isa_hints_t bnorm_get_cpu_isa_hints(void);
+BNORM_API bnorm_status_t bnorm_set_cpu_isa_hints(bnorm_cpu_isa_hints_t isa_hints);
+/// The mode that new attributes start with.
+BNORM_API bnorm_status_t bnorm_get_default_fpmath_mode(bnorm_fpmath_mode_t *mode);
+BNORM_API bnorm_status_t bnorm_set_default_fpmath_mode(bnorm_fpmath_mode_t mode);
+BNORM_API bnorm_status_t bnorm_get_primitive_cache_capacity(int *capacity);
+BNORM_API bnorm_status_t bnorm_set_primitive_cache_capacity(int capacity);
+BNORM_API bnorm_status_t bnorm_set_jit_dump(int enable);
+BNORM_API bnorm_status_t bnorm_set_jit_profiling_flags(unsigned flags);
+/// `dir` may be null.
+BNORM_API bnorm_status_t bnorm_set_jit_profiling_jitdumpdir(const char *dir);
+
+/// @}
 /// @name Names of values
 /// Each returns a static string, also for a value that it does not know.
 /// @{
@@ -658,7 +757,11 @@ BNORM_API const char *bnorm_prim_kind2str(bnorm_primitive_kind_t v);
 BNORM_API const char *bnorm_alg_kind2str(bnorm_alg_kind_t v);
 BNORM_API const char *bnorm_scratchpad_mode2str(bnorm_scratchpad_mode_t v);
 BNORM_API const char *bnorm_fpmath_mode2str(bnorm_fpmath_mode_t v);
+BNORM_API const char *bnorm_accumulation_mode2str(bnorm_accumulation_mode_t v);
+BNORM_API const char *bnorm_rounding_mode2str(bnorm_rounding_mode_t v);
+BNORM_API const char *bnorm_quantization_mode2str(bnorm_quantization_mode_t v);
 BNORM_API const char *bnorm_cpu_isa2str(bnorm_cpu_isa_t v);
+BNORM_API const char *bnorm_cpu_isa_hints2str(bnorm_cpu_isa_hints_t v);
 BNORM_API const char *bnorm_runtime2str(unsigned v);
 /// @}
 

@@ -13,19 +13,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/// The version of these headers. bnorm_version() gives that of the library.
-#define BNORM_VERSION_MAJOR 0
-#define BNORM_VERSION_MINOR 1
-#define BNORM_VERSION_PATCH 0
-
-/// Marks the functions that the shared library exports.
-#ifndef BNORM_API
-#if defined(__GNUC__)
-#define BNORM_API __attribute__((visibility("default")))
-#else
-#define BNORM_API
-#endif
-#endif
+#include "bnorm_config.h"
+#include "bnorm_version.h"
 
 /// The outcome of a call. After a failure, bnorm_get_last_error() has the reason.
 typedef enum {
@@ -62,7 +51,7 @@ typedef int64_t bnorm_dim_t;
 /// One value for each axis. Functions read only as many as the tensor has axes.
 typedef bnorm_dim_t bnorm_dims_t[BNORM_MAX_NDIMS];
 
-/// A size or stride that is not known yet. Descriptors may hold it; primitives refuse it.
+/// A size or stride that is not known yet. Only a reorder takes a descriptor that holds it.
 #define BNORM_RUNTIME_DIM_VAL INT64_MIN
 
 /// The size in bytes of a descriptor that holds #BNORM_RUNTIME_DIM_VAL.
@@ -217,6 +206,7 @@ typedef enum {
     bnorm_eltwise = 7,  ///< As a post-op only.
     bnorm_batch_normalization = 9,
     bnorm_binary = 13,  ///< As a post-op only.
+    bnorm_prelu = 18,   ///< As a post-op only.
     bnorm_layer_normalization = 20,
     bnorm_group_normalization = 21,
     bnorm_moments_merge = 0x4000,  ///< Ours.
@@ -343,6 +333,31 @@ typedef enum {
     bnorm_fpmath_mode_tf32 = 4,
 } bnorm_fpmath_mode_t;
 
+/// Permission to sum in another type. bnorm takes the first three, which change no result.
+typedef enum {
+    bnorm_accumulation_mode_strict = 0,
+    bnorm_accumulation_mode_relaxed = 1,
+    bnorm_accumulation_mode_any = 2,
+    bnorm_accumulation_mode_s32 = 3,
+    bnorm_accumulation_mode_f32 = 4,
+    bnorm_accumulation_mode_f16 = 5,
+} bnorm_accumulation_mode_t;
+
+/// How a result is rounded to its type. Every primitive refuses stochastic rounding.
+typedef enum {
+    bnorm_rounding_mode_environment = 0,
+    bnorm_rounding_mode_stochastic = 1,
+} bnorm_rounding_mode_t;
+
+/// Who finds the scales. Primitives take only static ones, which the caller gives; but see
+/// bnorm_primitive_attr_set_row_scales().
+typedef enum {
+    bnorm_quantization_mode_undef = 0,
+    bnorm_quantization_mode_static_sazp = 1,
+    bnorm_quantization_mode_dynamic_mx = 2,
+    bnorm_quantization_mode_dynamic_fp = 3,
+} bnorm_quantization_mode_t;
+
 /// Questions for descriptors. Each comment gives the type that `result` must point to.
 typedef enum {
     bnorm_query_undef = 0,
@@ -411,28 +426,21 @@ typedef enum {
     bnorm_cpu_isa_avx512_core_amx = bnorm_cpu_isa_avx10_1_512_amx,
 } bnorm_cpu_isa_t;
 
-/// @name Runtimes, as reported in bnorm_version_t
-/// @{
-#define BNORM_RUNTIME_NONE 0U
-#define BNORM_RUNTIME_SEQ 1U
-#define BNORM_RUNTIME_OMP 2U
-#define BNORM_RUNTIME_TBB 4U
-#define BNORM_RUNTIME_THREADPOOL 8U
-#define BNORM_RUNTIME_OCL 256U
-#define BNORM_RUNTIME_SYCL 512U
-#define BNORM_RUNTIME_ZE 1024U
-/// @}
+/// A preference among instructions. bnorm records it and never uses it.
+typedef enum {
+    bnorm_cpu_isa_no_hints = 0x0,
+    bnorm_cpu_isa_prefer_ymm = 0x1,
+} bnorm_cpu_isa_hints_t;
 
-/// @name The runtimes of a default build
-/// The CMake target of any other build redefines them.
+/// @name Flags of bnorm_set_jit_profiling_flags()
 /// @{
-#ifndef BNORM_CPU_RUNTIME
-#define BNORM_CPU_RUNTIME BNORM_RUNTIME_OMP
-#endif
-#ifndef BNORM_GPU_RUNTIME
-#define BNORM_GPU_RUNTIME BNORM_RUNTIME_OCL
-#endif
-#define BNORM_CPU_THREADING_RUNTIME BNORM_CPU_RUNTIME
+#define BNORM_JIT_PROFILE_NONE 0U
+#define BNORM_JIT_PROFILE_VTUNE 1U
+#define BNORM_JIT_PROFILE_LINUX_PERFMAP 2U
+#define BNORM_JIT_PROFILE_LINUX_JITDUMP 4U
+#define BNORM_JIT_PROFILE_LINUX_JITDUMP_USE_TSC 8U
+#define BNORM_JIT_PROFILE_LINUX_PERF \
+    (BNORM_JIT_PROFILE_LINUX_JITDUMP | BNORM_JIT_PROFILE_LINUX_PERFMAP)
 /// @}
 
 /// What the loaded library is.
@@ -441,8 +449,8 @@ typedef struct {
     int minor;
     int patch;
     const char *hash;      ///< The commit it was built from, or "N/A".
-    unsigned cpu_runtime;  ///< #BNORM_RUNTIME_OMP, or #BNORM_RUNTIME_SEQ without OpenMP.
-    unsigned gpu_runtime;  ///< A `BNORM_RUNTIME_*` value.
+    unsigned cpu_runtime;  ///< This and the next are `BNORM_RUNTIME_*` values.
+    unsigned gpu_runtime;
 } bnorm_version_t;
 
 /// @name Handles
@@ -508,8 +516,11 @@ typedef struct {
 #define BNORM_ARG_DIFF_SRC_1 130
 #define BNORM_ARG_DIFF_DST_0 145
 #define BNORM_ARG_DIFF_DST BNORM_ARG_DIFF_DST_0
+#define BNORM_ARG_DIFF_WEIGHTS_0 161
+#define BNORM_ARG_DIFF_WEIGHTS BNORM_ARG_DIFF_WEIGHTS_0
 #define BNORM_ARG_DIFF_SCALE 255
 #define BNORM_ARG_DIFF_SHIFT 256
+#define BNORM_ARG_ATTR_ROUNDING_SEED 508
 #define BNORM_ARG_ATTR_SCALES 4096
 #define BNORM_ARG_ATTR_ZERO_POINTS 8192
 #define BNORM_ARG_ATTR_MULTIPLE_POST_OP_BASE 32768

@@ -11,11 +11,18 @@ target_compile_options(bnorm_internal INTERFACE -ffp-contract=off)
 target_compile_options(bnorm_internal INTERFACE -fopenmp-simd)
 # A C caller may pass any int as an enumeration, and our checks of it must not be optimized away.
 target_compile_options(bnorm_internal INTERFACE -fno-strict-enums)
+# GCC clears a small struct with `rep stos`, whose start costs a small execution a twentieth.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  target_compile_options(bnorm_internal INTERFACE -mmemset-strategy=vector_loop:512:noalign,libcall:-1:noalign)
+endif()
 
 # An execution may be on a small stack. One that is too small must fault on its guard page.
 add_library(bnorm_stack_limits INTERFACE)
 include(CheckCXXCompilerFlag)
-check_cxx_compiler_flag("-Werror -fstack-clash-protection" BNORM_COMPILER_PROBES_STACK)
+# Windows always probes, and the option crashes MinGW's GCC.
+if(NOT WIN32)
+  check_cxx_compiler_flag("-Werror -fstack-clash-protection" BNORM_COMPILER_PROBES_STACK)
+endif()
 target_compile_options(bnorm_stack_limits INTERFACE
   $<$<BOOL:${BNORM_COMPILER_PROBES_STACK}>:-fstack-clash-protection>
   $<$<CONFIG:Release>:-Wframe-larger-than=10240>)
@@ -25,17 +32,21 @@ include(Sources)
 bnorm_add_sources(api COLD
   api/attributes.cpp
   api/engine.cpp
+  api/idle_settings.cpp
   api/memory.cpp
   api/memory_desc.cpp
   api/names.cpp
   api/operations.cpp
   api/post_ops.cpp
-  api/primitive.cpp)
+  api/primitive.cpp
+  api/quantities.cpp
+  api/threadpool_interop.cpp)
 bnorm_add_sources(ops COLD
   common/ops/batch_norm.cpp
   common/ops/folding.cpp
   common/ops/fusions.cpp
   common/ops/group_norm.cpp
+  common/ops/late_reorder.cpp
   common/ops/layer_norm.cpp
   common/ops/moments_merge.cpp
   common/ops/normalization.cpp
@@ -46,6 +57,7 @@ bnorm_add_sources(common
   common/base/names.cpp
   common/base/text.cpp
   common/base/verbose.cpp
+  common/memory/blob.cpp
   common/memory/derived_desc.cpp
   common/memory/format_tag.cpp
   common/memory/memory_desc.cpp
@@ -65,6 +77,7 @@ bnorm_add_sources(cpu
   cpu/platform/isa.cpp
   cpu/platform/thread_memory.cpp
   cpu/platform/threads.cpp
+  cpu/platform/workers.cpp
   cpu/copy/boxes.cpp
   cpu/copy/matrix.cpp
   cpu/copy/reorder.cpp
@@ -109,6 +122,8 @@ bnorm_add_sources(graph COLD
   graph/rewrite.cpp
   graph/row_and_group_patterns.cpp)
 add_library(bnorm::bnorm ALIAS bnorm)
+add_library(BNORM::bnorm ALIAS bnorm)
+include(System)
 include(KernelTargets)
 if(BNORM_OPENCL)
   include(OpenCl)
@@ -118,24 +133,19 @@ endif()
 
 target_include_directories(bnorm PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(bnorm PRIVATE $<BUILD_INTERFACE:bnorm_internal>)
-if(BNORM_OPENMP)
+if(uses_openmp)
   target_link_libraries(bnorm PRIVATE OpenMP::OpenMP_CXX)
   target_link_libraries(bnorm_cpu PUBLIC OpenMP::OpenMP_CXX)
 else()
-  target_compile_definitions(bnorm PUBLIC BNORM_CPU_RUNTIME=BNORM_RUNTIME_SEQ)
+  target_compile_definitions(bnorm PUBLIC BNORM_CPU_RUNTIME=BNORM_RUNTIME_${cpu_runtime})
 endif()
+# The version follows oneDNN's API, and the soname our own ABI, which has never changed.
 set_target_properties(bnorm PROPERTIES
   VERSION ${PROJECT_VERSION}
-  SOVERSION ${PROJECT_VERSION_MAJOR}
+  SOVERSION 0
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
   ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-
-# Hidden visibility does not cover instances of the standard library's templates.
-if(BUILD_SHARED_LIBS AND CMAKE_SYSTEM_NAME STREQUAL Linux)
-  target_link_options(bnorm PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-  # Unloading would take OpenMP's runtime from under its idle threads.
-  target_link_options(bnorm PRIVATE LINKER:-z,nodelete)
-endif()
 
 execute_process(COMMAND git --git-dir=${PROJECT_SOURCE_DIR}/.git rev-parse --verify HEAD
   OUTPUT_VARIABLE commit OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)

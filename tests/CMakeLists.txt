@@ -1,8 +1,15 @@
-find_package(Catch2 REQUIRED)
-find_package(Threads REQUIRED)
+# The build machine's Catch2 2 serves any system, because it is only headers.
+if(CMAKE_CROSSCOMPILING)
+  find_path(BNORM_CATCH2_INCLUDE_DIR catch2/catch.hpp REQUIRED)
+  bnorm_add_header_folder(bnorm_catch2_headers ${BNORM_CATCH2_INCLUDE_DIR}/catch2)
+  add_library(Catch2::Catch2 ALIAS bnorm_catch2_headers)
+else()
+  find_package(Catch2 REQUIRED)
+endif()
 
 add_library(bnorm_catch2 INTERFACE)
 target_include_directories(bnorm_catch2 INTERFACE .)
+target_compile_definitions(bnorm_catch2 INTERFACE _USE_MATH_DEFINES)
 if(Catch2_VERSION VERSION_GREATER_EQUAL 3)
   target_compile_definitions(bnorm_catch2 INTERFACE BNORM_TEST_CATCH2_V3)
   target_link_libraries(bnorm_catch2 INTERFACE Catch2::Catch2WithMain)
@@ -15,7 +22,7 @@ endif()
 
 add_library(bnorm_test_support STATIC
   support/checks.cpp support/evaluator.cpp support/floats.cpp support/oracle.cpp support/post_ops.cpp
-  support/problem.cpp support/tensor.cpp)
+  support/pages.cpp support/problem.cpp support/tensor.cpp)
 target_link_libraries(bnorm_test_support PUBLIC bnorm::bnorm bnorm_catch2 Threads::Threads)
 
 # A test that may call skip() runs alone, and stops at its first failure so that no skip can hide one.
@@ -33,7 +40,11 @@ endfunction()
 add_subdirectory(gtests)
 add_subdirectory(internals)
 add_subdirectory(docs)
-add_subdirectory(faults)
+if(WIN32)
+  add_skipped_test(faults "a Windows program cannot replace a DLL's operator new")
+else()
+  add_subdirectory(faults)
+endif()
 add_subdirectory(fuzz)
 if(TARGET onednn)
   add_subdirectory(peers)

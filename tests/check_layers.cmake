@@ -1,5 +1,5 @@
 # Fails if a file under SOURCES includes one from a folder that is not below its own.
-set(common common/base common/memory common/runtime common/norm common/ops)
+set(common common/base common/system common/memory common/runtime common/norm common/ops)
 set(cpu ${common} cpu/simd cpu/kernels cpu/platform cpu/copy cpu/steps cpu/norm cpu)
 set(gpu ${common} gpu/kernels gpu/runtime gpu/steps gpu/copy gpu/norm gpu)
 set(graph common/base graph)

@@ -12,14 +12,6 @@ using namespace bnorm::impl;
 
 namespace {
 
-bnorm_status_t set_mask(bnorm_primitive_attr_t attr, Masks Attributes::*masks, int arg, int mask) {
-    return guard([&] {
-        require(arg >= 0 && mask >= 0, "arg is ", arg, " and mask is ", mask,
-                "; neither may be negative");
-        (BNORM_NON_NULL(attr).*masks)[arg] = mask;
-    });
-}
-
 bnorm_data_type_t float_or_undef(bnorm_data_type_t type, const char *name) {
     require(type == bnorm_data_type_undef || is_float(type), name, " is ", type,
             "; it must be f16, bf16, f32, f64 or undef");
@@ -31,7 +23,11 @@ MemoryDesc or_zero(const_bnorm_memory_desc_t md) { return md ? *md : MemoryDesc{
 }  // namespace
 
 bnorm_status_t bnorm_primitive_attr_create(bnorm_primitive_attr_t *attr) {
-    return create(attr, "attr", [] { return Attributes{}; });
+    return create(attr, "attr", [] {
+        Attributes defaults;
+        bnorm_get_default_fpmath_mode(&defaults.fpmath_mode);
+        return defaults;
+    });
 }
 
 bnorm_status_t bnorm_primitive_attr_clone(bnorm_primitive_attr_t *attr,
@@ -72,10 +68,62 @@ bnorm_status_t bnorm_primitive_attr_get_fpmath_mode(const_bnorm_primitive_attr_t
 
 bnorm_status_t bnorm_primitive_attr_set_fpmath_mode(bnorm_primitive_attr_t attr,
                                                     bnorm_fpmath_mode_t mode) {
+    return bnorm_primitive_attr_set_fpmath_mode_v2(attr, mode, 0);
+}
+
+bnorm_status_t bnorm_primitive_attr_get_fpmath_mode_v2(const_bnorm_primitive_attr_t attr,
+                                                       bnorm_fpmath_mode_t *mode,
+                                                       int *apply_to_int) {
     return guard([&] {
-        require(static_cast<unsigned>(mode) <= bnorm_fpmath_mode_tf32, "mode is ",
-                static_cast<int>(mode), "; it must be one of bnorm_fpmath_mode_t");
-        BNORM_NON_NULL(attr).fpmath_mode = mode;
+        const Attributes &own = BNORM_NON_NULL(attr);
+        std::tie(BNORM_NON_NULL(mode), BNORM_NON_NULL(apply_to_int)) =
+            std::tie(own.fpmath_mode, own.fpmath_covers_integers);
+    });
+}
+
+bnorm_status_t bnorm_primitive_attr_set_fpmath_mode_v2(bnorm_primitive_attr_t attr,
+                                                       bnorm_fpmath_mode_t mode, int apply_to_int) {
+    return guard([&] {
+        BNORM_NON_NULL(attr).fpmath_mode = checked(mode);
+        attr->fpmath_covers_integers = apply_to_int != 0;
+    });
+}
+
+bnorm_status_t bnorm_primitive_attr_get_accumulation_mode(const_bnorm_primitive_attr_t attr,
+                                                          bnorm_accumulation_mode_t *mode) {
+    return guard([&] { BNORM_NON_NULL(mode) = BNORM_NON_NULL(attr).accumulation_mode; });
+}
+
+bnorm_status_t bnorm_primitive_attr_set_accumulation_mode(bnorm_primitive_attr_t attr,
+                                                          bnorm_accumulation_mode_t mode) {
+    return guard([&] {
+        BNORM_NON_NULL(attr).accumulation_mode =
+            one_of(mode, bnorm_accumulation_mode_f16, "mode", "bnorm_accumulation_mode_t");
+    });
+}
+
+bnorm_status_t bnorm_primitive_attr_get_rounding(const_bnorm_primitive_attr_t attr, int arg,
+                                                 bnorm_rounding_mode_t *mode) {
+    return guard([&] {
+        const bool is_stochastic = BNORM_NON_NULL(attr).stochastic_arguments.count(arg) > 0;
+        BNORM_NON_NULL(mode) =
+            is_stochastic ? bnorm_rounding_mode_stochastic : bnorm_rounding_mode_environment;
+    });
+}
+
+bnorm_status_t bnorm_primitive_attr_set_rounding(bnorm_primitive_attr_t attr, int arg,
+                                                 bnorm_rounding_mode_t mode) {
+    return guard([&] {
+        std::set<int> &stochastic = BNORM_NON_NULL(attr).stochastic_arguments;
+        one_of(mode, bnorm_rounding_mode_stochastic, "mode", "bnorm_rounding_mode_t");
+        if (mode == bnorm_rounding_mode_environment) {
+            stochastic.erase(arg);
+            return;
+        }
+        require(arg == BNORM_ARG_DST || arg == BNORM_ARG_DIFF_SRC || arg == BNORM_ARG_DIFF_WEIGHTS,
+                "arg is ", arg,
+                "; only DST, DIFF_SRC and DIFF_WEIGHTS may be rounded stochastically");
+        stochastic.insert(arg);
     });
 }
 
@@ -94,7 +142,7 @@ bnorm_status_t bnorm_primitive_attr_get_reduced_axes(const_bnorm_primitive_attr_
         const AxisList list = BNORM_NON_NULL(attr).reduced_axes.value_or(AxisList{-1});
         int &first = BNORM_NON_NULL(axes);
         BNORM_NON_NULL(naxes) = list.count;
-        std::copy_n(list.axes.begin(), list.count, &first);
+        std::copy_n(list.axes.begin(), std::max(list.count, 0), &first);
     });
 }
 
@@ -233,14 +281,4 @@ bnorm_status_t bnorm_primitive_attr_get_mask(const_bnorm_primitive_attr_t attr,
 bnorm_status_t bnorm_primitive_attr_set_mask(bnorm_primitive_attr_t attr,
                                              const_bnorm_memory_desc_t mask_desc) {
     return guard([&] { BNORM_NON_NULL(attr).mask = or_zero(mask_desc); });
-}
-
-bnorm_status_t bnorm_primitive_attr_set_scales_mask(bnorm_primitive_attr_t attr, int arg,
-                                                    int mask) {
-    return set_mask(attr, &Attributes::scale_masks, arg, mask);
-}
-
-bnorm_status_t bnorm_primitive_attr_set_zero_points_mask(bnorm_primitive_attr_t attr, int arg,
-                                                         int mask) {
-    return set_mask(attr, &Attributes::zero_point_masks, arg, mask);
 }

@@ -1,7 +1,9 @@
 // The shapes that most C entry points take.
 #pragma once
 
+#include <algorithm>
 #include <memory>
+#include <string_view>
 
 #include "bnorm.h"
 #include "common/base/error.hpp"
@@ -30,6 +32,26 @@ template <class Object>
 bnorm_status_t destroy(Object *object) noexcept {
     delete object;
     return bnorm_success;
+}
+
+// For an enumeration whose values count up from 0.
+template <class Enum>
+Enum one_of(Enum value, Enum last, const char *name, const char *type) {
+    require(static_cast<unsigned>(value) <= static_cast<unsigned>(last), name, " is ",
+            static_cast<int>(value), "; it must be one of ", type);
+    return value;
+}
+
+inline bnorm_fpmath_mode_t checked(bnorm_fpmath_mode_t mode) {
+    return one_of(mode, bnorm_fpmath_mode_tf32, "mode", "bnorm_fpmath_mode_t");
+}
+
+// Hands out bytes in two calls: the first asks for their count, and the second has room for them.
+inline void give_blob(std::string_view bytes, size_t &size, uint8_t *blob) {
+    if (blob == nullptr) size = bytes.size();
+    require(size == bytes.size(), "size is ", size, "; it must be that of the blob, ",
+            bytes.size());
+    if (blob != nullptr) std::copy(bytes.begin(), bytes.end(), blob);
 }
 
 inline void require_first_buffer(int index) {

@@ -23,7 +23,8 @@ bnorm_status_t bnorm_memory_create_v2(bnorm_memory_t *memory, const_bnorm_memory
                                       bnorm_engine_t engine, int nhandles, void **handles) {
     return create(memory, "memory", [&] {
         require(nhandles == 1, "nhandles is ", nhandles, "; a tensor has one buffer");
-        return Memory(BNORM_NON_NULL(memory_desc), BNORM_NON_NULL(engine), BNORM_NON_NULL(handles));
+        return bnorm_memory(BNORM_NON_NULL(memory_desc), BNORM_NON_NULL(engine),
+                            BNORM_NON_NULL(handles));
     });
 }
 
@@ -33,7 +34,7 @@ bnorm_status_t bnorm_memory_get_memory_desc(const_bnorm_memory_t memory,
 }
 
 bnorm_status_t bnorm_memory_get_engine(const_bnorm_memory_t memory, bnorm_engine_t *engine) {
-    return guard([&] { BNORM_NON_NULL(engine) = BNORM_NON_NULL(memory).engine.get(); });
+    return guard([&] { BNORM_NON_NULL(engine) = BNORM_NON_NULL(memory).engine; });
 }
 
 bnorm_status_t bnorm_memory_get_data_handle(const_bnorm_memory_t memory, void **handle) {

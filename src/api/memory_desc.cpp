@@ -3,6 +3,7 @@
 
 #include "api/boundary.hpp"
 #include "common/base/data_type.hpp"
+#include "common/memory/blob.hpp"
 #include "common/memory/derived_desc.hpp"
 #include "common/runtime/query.hpp"
 
@@ -51,6 +52,28 @@ bnorm_status_t bnorm_memory_desc_create_with_strides(bnorm_memory_desc_t *memory
                                                      const bnorm_dims_t strides) {
     return create(memory_desc, "memory_desc",
                   [&] { return describe_by_strides(ndims, dims, data_type, strides); });
+}
+
+bnorm_status_t bnorm_memory_desc_create_with_blocks(
+    bnorm_memory_desc_t *memory_desc, int ndims, const bnorm_dims_t dims,
+    bnorm_data_type_t data_type, const bnorm_dims_t strides, int inner_nblks,
+    const bnorm_dims_t inner_blks, const bnorm_dims_t inner_idxs, bnorm_dim_t offset) {
+    return create(memory_desc, "memory_desc", [&] {
+        return describe_by_blocks(ndims, dims, data_type, strides,
+                                  {inner_nblks, inner_blks, inner_idxs}, offset);
+    });
+}
+
+bnorm_status_t bnorm_memory_desc_create_with_blob(bnorm_memory_desc_t *memory_desc,
+                                                  const uint8_t *blob) {
+    return create(memory_desc, "memory_desc",
+                  [&] { return describe_by_blob(&BNORM_NON_NULL(blob)); });
+}
+
+bnorm_status_t bnorm_memory_desc_get_blob(uint8_t *blob, size_t *size,
+                                          const_bnorm_memory_desc_t memory_desc) {
+    return guard(
+        [&] { give_blob(blob_of(BNORM_NON_NULL(memory_desc)), BNORM_NON_NULL(size), blob); });
 }
 
 bnorm_status_t bnorm_memory_desc_create_submemory(bnorm_memory_desc_t *memory_desc,

@@ -15,7 +15,11 @@ const char *bnorm_prim_kind2str(bnorm_primitive_kind_t v) { return name_of(v); }
 const char *bnorm_alg_kind2str(bnorm_alg_kind_t v) { return name_of(v); }
 const char *bnorm_scratchpad_mode2str(bnorm_scratchpad_mode_t v) { return name_of(v); }
 const char *bnorm_fpmath_mode2str(bnorm_fpmath_mode_t v) { return name_of(v); }
+const char *bnorm_accumulation_mode2str(bnorm_accumulation_mode_t v) { return name_of(v); }
+const char *bnorm_rounding_mode2str(bnorm_rounding_mode_t v) { return name_of(v); }
+const char *bnorm_quantization_mode2str(bnorm_quantization_mode_t v) { return name_of(v); }
 const char *bnorm_cpu_isa2str(bnorm_cpu_isa_t v) { return name_of(v); }
+const char *bnorm_cpu_isa_hints2str(bnorm_cpu_isa_hints_t v) { return name_of(v); }
 
 const char *bnorm_fmt_tag2str(bnorm_format_tag_t v) {
     if (v == bnorm_format_tag_undef) return "undef";

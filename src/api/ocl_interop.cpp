@@ -68,7 +68,7 @@ bnorm_status_t bnorm_ocl_interop_memory_create(bnorm_memory_t *memory,
         require_support(memory_kind == bnorm_ocl_interop_buffer, "memory_kind is ",
                         static_cast<int>(memory_kind),
                         "; only bnorm_ocl_interop_buffer is supported");
-        return Memory(BNORM_NON_NULL(memory_desc), as_gpu(BNORM_NON_NULL(engine)), handle);
+        return bnorm_memory(BNORM_NON_NULL(memory_desc), as_gpu(BNORM_NON_NULL(engine)), handle);
     });
 }
 

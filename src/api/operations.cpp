@@ -5,6 +5,7 @@
 #include "common/ops/batch_norm.hpp"
 #include "common/ops/folding.hpp"
 #include "common/ops/group_norm.hpp"
+#include "common/ops/late_reorder.hpp"
 #include "common/ops/layer_norm.hpp"
 #include "common/ops/moments_merge.hpp"
 #include "common/ops/reorder.hpp"
@@ -161,8 +162,12 @@ bnorm_status_t bnorm_reorder_primitive_desc_create(bnorm_primitive_desc_t *reord
                                                    bnorm_engine_t dst_engine,
                                                    const_bnorm_primitive_attr_t attr) {
     return create(reorder_primitive_desc, "reorder_primitive_desc", [&] {
-        return PrimitiveDesc(
-            std::make_shared<Reorder>(BNORM_NON_NULL(src_desc), BNORM_NON_NULL(src_engine),
-                                      BNORM_NON_NULL(dst_desc), BNORM_NON_NULL(dst_engine), attr));
+        const MemoryDesc &src = BNORM_NON_NULL(src_desc);
+        const MemoryDesc &dst = BNORM_NON_NULL(dst_desc);
+        Engine &from = BNORM_NON_NULL(src_engine);
+        Engine &to = BNORM_NON_NULL(dst_engine);
+        if (src.has_runtime_values() || dst.has_runtime_values())
+            return PrimitiveDesc(std::make_shared<LateReorder>(src, from, dst, to, attr));
+        return PrimitiveDesc(std::make_shared<Reorder>(src, from, dst, to, attr));
     });
 }

@@ -140,3 +140,15 @@ bnorm_status_t bnorm_post_ops_get_params_binary_v2(const_bnorm_post_ops_t post_o
         give(src2_desc, &op.src2);
     });
 }
+
+bnorm_status_t bnorm_post_ops_append_prelu(bnorm_post_ops_t post_ops, int mask) {
+    return guard([&] {
+        require(mask >= 0, "mask is ", mask, "; it may not be negative");
+        append_post_op(post_ops, bnorm_prelu, bnorm_alg_kind_undef).mask = mask;
+    });
+}
+
+bnorm_status_t bnorm_post_ops_get_params_prelu(const_bnorm_post_ops_t post_ops, int index,
+                                               int *mask) {
+    return guard([&] { give(mask, entry_of(post_ops, index, bnorm_prelu).mask); });
+}

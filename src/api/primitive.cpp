@@ -1,8 +1,6 @@
 // Primitive descriptors and primitives, whatever their operation.
 #include "common/runtime/primitive.hpp"
 
-#include <algorithm>
-
 #include "api/boundary.hpp"
 
 using namespace bnorm::impl;
@@ -90,14 +88,7 @@ bnorm_status_t bnorm_primitive_get_cache_blob(const_bnorm_primitive_t primitive,
                                               uint8_t *cache_blob) {
     return guard([&] {
         size_t &room = BNORM_NON_NULL(size);
-        const std::string blob = BNORM_NON_NULL(primitive).desc().code_cache().blob();
-        if (cache_blob == nullptr) {
-            room = blob.size();
-            return;
-        }
-        require(room == blob.size(), "size is ", room, "; it must be that of the blob, ",
-                blob.size());
-        std::copy(blob.begin(), blob.end(), cache_blob);
+        give_blob(BNORM_NON_NULL(primitive).desc().code_cache().blob(), room, cache_blob);
     });
 }
 

@@ -1,5 +1,6 @@
 #include "cpu/engine.hpp"
 
+#include "common/system/system.hpp"
 #include "cpu/impl_list.hpp"
 #include "cpu/norm/view.hpp"
 #include "cpu/platform/host_storage.hpp"
@@ -32,6 +33,9 @@ public:
 
 }  // namespace
 
-std::shared_ptr<Engine> create_engine() { return std::make_shared<CpuEngine>(); }
+std::shared_ptr<Engine> create_engine() {
+    system::stay_loaded();
+    return std::make_shared<CpuEngine>();
+}
 
 }  // namespace bnorm::impl::cpu

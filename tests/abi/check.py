@@ -10,7 +10,7 @@ from clang.cindex import CursorKind, Index, TranslationUnit
 
 BASELINE = Path(__file__).with_name("baseline.txt")
 INCLUDE = Path(__file__).parents[2] / "include"
-HEADERS = ("bnorm.h", "bnorm_graph.h", "bnorm_ocl.h")
+HEADERS = ("bnorm.h", "bnorm_graph.h", "bnorm_ocl.h", "bnorm_threadpool.h")
 MAX_STRIPPED_BYTES = 4_000_000
 
 

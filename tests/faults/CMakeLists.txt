@@ -1,9 +1,6 @@
 # A program of their own, because these tests replace operator new and OpenCL.
 add_executable(bnorm_fault_tests heap.cpp test_faults.cpp test_lifetimes.cpp)
 target_link_libraries(bnorm_fault_tests PRIVATE bnorm_test_support)
-if(BNORM_OPENMP)
-  target_link_libraries(bnorm_fault_tests PRIVATE OpenMP::OpenMP_CXX)
-endif()
 target_compile_options(bnorm_fault_tests PRIVATE -O0)
 
 add_test(NAME faults COMMAND bnorm_fault_tests "~[gpu]~[large]")

@@ -235,14 +235,19 @@ int failures_with(Resource &resource) {
     return story.failures();
 }
 
-// The runtimes start first: OpenMP's cannot survive a fault, and OpenCL's would only list no
-// device. The first story also makes the library's few statics, which stay.
+void start_threads() {
+    const bnorm::engine cpu(bnorm::engine::kind::cpu, 0);
+    const bnorm::memory tensor({{1024, 1024}, Type::f32, Tag::nc}, cpu);
+    const bnorm::memory copy({{1024, 1024}, Type::f32, Tag::cn}, cpu);
+    bnorm::reorder(tensor, copy).execute(bnorm::stream(cpu), tensor, copy);
+}
+
+// The runtimes start first. OpenMP's cannot survive a fault, ours would go on with fewer threads,
+// and OpenCL's would list no device. The first story also makes the library's few statics, which
+// stay.
 void check_faults_of(Resource &resource) {
     bnorm_engine_get_count(on_gpu() ? bnorm_gpu : bnorm_cpu);
-#ifdef _OPENMP
-#pragma omp parallel
-    bnorm_version();
-#endif
+    start_threads();
     failures_with(resource);
     const std::pair before(heap.held, opencl.held);
     const int failures = failures_with(resource);

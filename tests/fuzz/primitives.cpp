@@ -47,10 +47,36 @@ Desc tagged(Input &input, int rank, const Dims &dims, bnorm_data_type_t type) {
                      input.usually(tag));
 }
 
+Desc in_blocks(Input &input, int rank, const Dims &dims, bnorm_data_type_t type) {
+    const Dims sizes{input.usually<bnorm_dim_t>({8, 2, 64}), input.usually<bnorm_dim_t>({1, 4})};
+    const Dims axes{input.usually<bnorm_dim_t>({1, 0, 2}), input.usually<bnorm_dim_t>({0, 1})};
+    const int count = input.usually({1, 2, 0});
+    Dims strides{};
+    uint64_t inside = count == 0 ? 1 : sizes[0] * static_cast<uint64_t>(count == 1 ? 1 : sizes[1]);
+    for (int axis = std::min(rank, BNORM_MAX_NDIMS) - 1; axis >= 0; --axis) {
+        strides[axis] = input.usually(static_cast<bnorm_dim_t>(inside));
+        inside *= std::max<bnorm_dim_t>(dims[axis], 1);
+    }
+    return make_desc(bnorm_memory_desc_create_with_blocks, rank, dims.data(), type,
+                     input.usually(strides.data()), count, input.usually(sizes.data()),
+                     input.usually(axes.data()), input.usually<bnorm_dim_t>({0, 3}));
+}
+
+Desc through_a_blob(Input &input, const Desc &md) {
+    std::array<uint8_t, 440> blob{};
+    size_t size = input.usually(blob.size());
+    succeeded(bnorm_memory_desc_get_blob(blob.data(), &size, md.get()));
+    if (input.rarely())
+        blob[input.up_to(static_cast<int>(blob.size()) - 1)] =
+            static_cast<uint8_t>(input.up_to(255));
+    return make_desc(bnorm_memory_desc_create_with_blob, input.usually(blob.data()));
+}
+
 Desc describe(Input &input, int rank, const Dims &dims) {
-    const auto lay_out = input.ConsumeBool() ? strided : tagged;
+    const auto lay_out = input.pick({tagged, strided, tagged, strided, in_blocks});
     const bnorm_data_type_t type = input.type();
     switch (input.up_to(7)) {
+        case 4: return through_a_blob(input, lay_out(input, rank, dims, type));
         case 5: {
             Dims parent = dims;
             Dims offsets{};
@@ -84,7 +110,8 @@ bnorm_status_t append_one(Input &input, bnorm_post_ops_t ops, int rank, const Di
     const auto from = [&](bnorm_alg_kind_t first, bnorm_alg_kind_t last) {
         return input.usually(static_cast<bnorm_alg_kind_t>(first + input.up_to(last - first)));
     };
-    switch (input.up_to(3)) {
+    switch (input.up_to(4)) {
+        case 4: return bnorm_post_ops_append_prelu(ops, input.usually({2, 0, 3}));
         case 2:
             return bnorm_post_ops_append_binary_v2(ops, from(bnorm_binary_add, bnorm_binary_select),
                                                    operand(input, rank, dims).get(),
@@ -137,8 +164,9 @@ bnorm_status_t set_one(Input &input, bnorm_primitive_attr_t attr) {
             return bnorm_primitive_attr_set_zero_points_mask(
                 attr, input.usually({BNORM_ARG_SRC, BNORM_ARG_DST}), input.usually({0, 2}));
         default:
-            return bnorm_primitive_attr_set_scales_mask(
-                attr, input.usually({BNORM_ARG_SRC, BNORM_ARG_DST}), input.usually({0, 0, 1, 3}));
+            return bnorm_primitive_attr_set_scales(
+                attr, input.usually({BNORM_ARG_SRC, BNORM_ARG_DST}), input.usually({0, 0, 1, 3}),
+                input.usually(0), input.dims().data(), input.usually({bnorm_f32, bnorm_bf16}));
     }
 }
 

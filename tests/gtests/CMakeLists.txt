@@ -1,5 +1,7 @@
 add_executable(bnorm_tests
   test_accuracy.cpp
+  test_attributes.cpp
+  test_blocks_and_blobs.cpp
   test_conversions.cpp
   test_descriptors.cpp
   test_execution.cpp
@@ -12,6 +14,7 @@ add_executable(bnorm_tests
   test_huge.cpp
   test_in_place.cpp
   test_known_cases.cpp
+  test_late_shapes.cpp
   test_layer_norm.cpp
   test_masks.cpp
   test_memory.cpp
@@ -24,14 +27,21 @@ add_executable(bnorm_tests
   test_reorder.cpp
   test_running_stats.cpp
   test_service.cpp
-  test_stack.cpp
+  test_threadpool.cpp
   test_threads.cpp)
 target_link_libraries(bnorm_tests PRIVATE bnorm_test_support)
+if(WIN32)
+  add_skipped_test(stack "a Windows thread cannot be given its stack")
+  add_skipped_test(fork "Windows has no fork")
+else()
+  target_sources(bnorm_tests PRIVATE test_stack.cpp)
+  add_skippable_test(stack bnorm_tests "[.stack]")
+endif()
 if(TARGET bnorm_bench_shapes)
   target_sources(bnorm_tests PRIVATE test_bench_shapes.cpp)
   target_link_libraries(bnorm_tests PRIVATE bnorm_bench_shapes)
 endif()
-if(BNORM_OPENMP)
+if(uses_openmp)
   target_link_libraries(bnorm_tests PRIVATE OpenMP::OpenMP_CXX)
 endif()
 # The support code does the heavy work; the cases themselves build much faster unoptimized.
@@ -53,14 +63,14 @@ add_test(NAME isa_limit COMMAND bnorm_tests "[.first_call]")
 set_tests_properties(isa_limit PROPERTIES ENVIRONMENT BNORM_MAX_CPU_ISA=ALL)
 # Waiting threads would otherwise spin on the cores that other tests need.
 set_tests_properties(api kernels large PROPERTIES ENVIRONMENT OMP_WAIT_POLICY=passive)
+set_property(TEST api APPEND PROPERTY ENVIRONMENT BNORM_MAX_CPU_ISA=ALL)
 set_tests_properties(large PROPERTIES LABELS "large;long")
-if(BNORM_OPENMP)
+if(uses_openmp)
   add_test(NAME fewer_threads COMMAND bnorm_tests "The thread count may change*")
   set_tests_properties(fewer_threads PROPERTIES ENVIRONMENT OMP_THREAD_LIMIT=3)
-else()
-  add_skipped_test(thread_counts "this build has no OpenMP")
+elseif(cpu_runtime STREQUAL SEQ)
+  add_skipped_test(thread_counts "this build has one thread")
 endif()
-add_skippable_test(stack bnorm_tests "[.stack]")
 add_skippable_test(far_offsets_f16 bnorm_tests "[.far_f16]")
 add_skippable_test(far_offsets_f32 bnorm_tests "[.far_f32]")
 
@@ -74,29 +84,43 @@ endif()
 
 # Emulation shows that the kernels are right, not how fast they are. Arm's four instruction sets share
 # their source, and each takes its own quarter of the random problems.
-function(add_emulated_test best_implementation quarter)
-  add_test(NAME emulated_${best_implementation} COMMAND ${ARGN} $<TARGET_FILE:bnorm_tests> "[kernels]~[large]")
+function(add_emulated_test best_implementation quarter cases)
+  add_test(NAME emulated_${best_implementation} COMMAND ${ARGN} $<TARGET_FILE:bnorm_tests> ${cases})
   set_tests_properties(emulated_${best_implementation} PROPERTIES
     LABELS emulated ENVIRONMENT "BNORM_TEST_BEST_IMPL=simd:${best_implementation};BNORM_TEST_QUARTER=${quarter}")
 endfunction()
 
 if(CMAKE_CROSSCOMPILING_EMULATOR AND CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
-  add_emulated_test(neon 3 ${CMAKE_CROSSCOMPILING_EMULATOR} -cpu cortex-a53)
+  add_emulated_test(neon 3 "[kernels]~[large]" ${CMAKE_CROSSCOMPILING_EMULATOR} -cpu cortex-a53)
   foreach(bits 128 256 512)
     math(EXPR bytes "${bits} / 8")
     math(EXPR quarter "${bits} / 256")
-    add_emulated_test(sve${bits} ${quarter} ${CMAKE_CROSSCOMPILING_EMULATOR} -cpu max,pauth=off,sve-default-vector-length=${bytes})
+    add_emulated_test(sve${bits} ${quarter} "[kernels]~[large]"
+      ${CMAKE_CROSSCOMPILING_EMULATOR} -cpu max,pauth=off,sve-default-vector-length=${bytes})
     set_property(TEST emulated_sve${bits} APPEND PROPERTY
-      ENVIRONMENT BNORM_TEST_COVERED_IMPLS=simd:neon,simd:baseline)
+      ENVIRONMENT BNORM_TEST_COVERED_IMPLS=simd:neon,simd:baseline,ref:any)
   endforeach()
-elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND NOT CMAKE_CROSSCOMPILING)
   find_program(BNORM_QEMU_X86 qemu-x86_64)
   if(BNORM_QEMU_X86)
-    # This model has nothing past SSE3.
-    add_emulated_test(baseline 0 ${BNORM_QEMU_X86} -cpu qemu64)
+    # This model has nothing past SSE3. The same kernels take every case natively, so this run only
+    # looks for wider instructions, with the cases that draw random problems.
+    add_emulated_test(baseline 0 "The best implementation*,Random*[kernels]~[large],Any*[kernels]~[large]"
+      ${BNORM_QEMU_X86} -cpu qemu64)
   endif()
 endif()
 
-if(BNORM_OPENCL)
+# The C++ headers need neither exceptions nor more than C++11.
+add_executable(bnorm_without_exceptions without_exceptions.cpp)
+target_link_libraries(bnorm_without_exceptions PRIVATE bnorm::bnorm)
+target_compile_options(bnorm_without_exceptions PRIVATE -O0 -fno-exceptions -fno-rtti)
+set_target_properties(bnorm_without_exceptions PROPERTIES CXX_STANDARD 11)
+add_test(NAME without_exceptions COMMAND bnorm_without_exceptions)
+set_tests_properties(without_exceptions PROPERTIES
+  PASS_REGULAR_EXPRESSION "an empty descriptor.*bnorm: invalid_arguments: dims.0. is -1")
+
+if(BNORM_OPENCL AND CMAKE_CROSSCOMPILING)
+  add_skipped_test(opencl "a cross build has no OpenCL driver to run on")
+elseif(BNORM_OPENCL)
   include(OpenClTests.cmake)
 endif()

@@ -1,27 +1,47 @@
 // Loads the library that its argument names, normalizes on several threads and unloads it, over and
 // over. The program itself links neither bnorm nor OpenMP.
 #include <bnorm.h>
+
+#ifdef _WIN32
+#include <windows.h>
+#else
 #include <dlfcn.h>
+#endif
 
 #include <cstdio>
 #include <numeric>
 #include <stdexcept>
+#include <string>
 #include <thread>
 #include <vector>
 
-#define CALL(function, ...)                                                                \
-    check(reinterpret_cast<decltype(&(function))>(dlsym(library, #function))(__VA_ARGS__), \
-          #function)
+#define CALL(function, ...) \
+    check(reinterpret_cast<decltype(&(function))>(find(library, #function))(__VA_ARGS__), #function)
 
 namespace {
+
+using Function = void (*)();
+#ifdef _WIN32
+HMODULE load(const char *path) { return LoadLibraryA(path); }
+Function find(HMODULE library, const char *name) {
+    return reinterpret_cast<Function>(GetProcAddress(library, name));
+}
+void unload(HMODULE library) { FreeLibrary(library); }
+#else
+void *load(const char *path) { return dlopen(path, RTLD_NOW | RTLD_LOCAL); }
+Function find(void *library, const char *name) {
+    return reinterpret_cast<Function>(dlsym(library, name));
+}
+void unload(void *library) { dlclose(library); }
+#endif
 
 void check(bnorm_status_t status, const char *function) {
     if (status != bnorm_success) throw std::runtime_error(function);
 }
 
 std::vector<float> normalize_with(const char *path) {
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (library == nullptr) throw std::runtime_error(dlerror());
+    auto *const library = load(path);
+    if (library == nullptr) throw std::runtime_error(std::string("could not load ") + path);
     const bnorm_dims_t dims = {100000, 3};
     std::vector<float> values(dims[0] * dims[1]);
     std::iota(values.begin(), values.end(), 0.0F);
@@ -46,7 +66,7 @@ std::vector<float> normalize_with(const char *path) {
     CALL(bnorm_memory_desc_destroy, data);
     CALL(bnorm_stream_destroy, stream);
     CALL(bnorm_engine_destroy, engine);
-    dlclose(library);
+    unload(library);
     return values;
 }
 

@@ -14,8 +14,9 @@ Flags every_fusion() { return Flags::use_scale | Flags::use_shift | Flags::fuse_
 }  // namespace
 
 TEST_CASE("The best implementation is the one that this machine should get", "[kernels]") {
-    const std::vector<std::string> names =
-        Problem({{2, 3, 4}, Type::f32, Tag::ncw}).implementations();
+    bnorm::primitive_desc desc = Problem({{2, 3, 4}, Type::f32, Tag::ncw}).forward_desc();
+    std::vector<std::string> names{desc.impl_info_str()};
+    while (desc.next_impl()) names.emplace_back(desc.impl_info_str());
     CHECK(is_vectorized(names.front()));
     CHECK_FALSE(is_vectorized(names.back()));
     // Emulated runs say which CPU they meant to be.

@@ -281,3 +281,12 @@ TEST_CASE("A missing scale or operand is named, and nothing is written") {
                   {of_scale ? "BNORM_ARG_ATTR_SCALES | BNORM_ARG_DST" : "POST_OP(0)", "missing"});
     CHECK(call.tensors.at(BNORM_ARG_DST).is_untouched());
 }
+
+TEST_CASE("A PReLU takes a slope for each index along any axes", "[kernels]") {
+    const Dims slopes =
+        GENERATE(Dims{1, 1, 1}, Dims{1, 6, 1}, Dims{1, 6, 20}, Dims{3, 6, 20}, Dims{3, 1, 20});
+    Problem problem = over_rows(describe({3, 6, 20}, Type::f32, Layout::plain));
+    problem.layer = GENERATE(false, true);
+    problem.more_post_ops = {prelu(slopes)};
+    check_on_vector_kernels(problem, 1);
+}

@@ -1,6 +1,8 @@
 // Living in somebody else's process: its own threads, its floating-point mode, its forks.
+#ifndef _WIN32
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 
 #include <cfenv>
 #include <thread>
@@ -58,6 +60,7 @@ struct Pool {
     }
 };
 
+#ifndef _WIN32
 // Runs `body` in a child process, and returns whether that gave true.
 bool holds_in_a_child(const std::function<bool()> &body) {
     const pid_t child = fork();
@@ -69,6 +72,7 @@ bool holds_in_a_child(const std::function<bool()> &body) {
     waitpid(child, &status, 0);
     return status == 0;
 }
+#endif
 
 }  // namespace
 
@@ -99,6 +103,8 @@ TEST_CASE("Every thread computes in the caller's rounding mode, which is left as
     CHECK((dst_on(stream()) == nearest));
 }
 
+#ifndef _WIN32
+
 TEST_CASE("A child after fork, its own child and its parent all get the same bits", "[host]") {
     const Bytes before = dst_on(stream());
     const auto is_unchanged = [&] { return dst_on(stream()) == before; };
@@ -123,4 +129,5 @@ TEST_CASE("A fork leaves the parent's OpenMP threads their private data", "[host
     CHECK(lost == 0);
 }
 
+#endif
 #endif

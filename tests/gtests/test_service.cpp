@@ -75,6 +75,17 @@ TEST_CASE("The instruction set limit cannot change once it has been used") {
     CHECK(bnorm::get_effective_cpu_isa() == before);
 }
 
+#if defined(__x86_64__) && defined(__GLIBC__)
+TEST_CASE("The instruction set is the one that the compiler's runtime finds") {
+    const bnorm::cpu_isa found = bnorm::get_effective_cpu_isa();
+    CHECK((found >= bnorm::cpu_isa::avx2) == static_cast<bool>(__builtin_cpu_supports("avx2")));
+    CHECK((found >= bnorm::cpu_isa::avx512_core) ==
+          static_cast<bool>(__builtin_cpu_supports("avx512bw")));
+    CHECK((found >= bnorm::cpu_isa::avx512_core_bf16) ==
+          static_cast<bool>(__builtin_cpu_supports("avx512bf16")));
+}
+#endif
+
 // Hidden, because it must have a process to itself. CTest runs it.
 TEST_CASE("Setting the instruction set limit overrides the environment", "[.first_call]") {
     check_refusal(bnorm_set_max_cpu_isa(static_cast<bnorm_cpu_isa_t>(2)), bnorm_invalid_arguments,

@@ -1,4 +1,6 @@
 // The same bits on any thread count, from any number of callers.
+#include <bnorm_threadpool.h>
+
 #include <thread>
 
 #include "support/catch.hpp"
@@ -62,21 +64,29 @@ TEST_CASE("Eight callers can share one primitive") {
     check_same_outputs(calls);
 }
 
-#ifdef _OPENMP
+#if BNORM_CPU_RUNTIME != BNORM_RUNTIME_SEQ
 
 namespace {
 
+#ifdef _OPENMP
+int thread_count() { return omp_get_max_threads(); }
+void set_thread_count(int threads) { omp_set_num_threads(threads); }
+#else
+int thread_count() { return bnorm::detail::ask<int>(bnorm_threadpool_interop_get_max_concurrency); }
+void set_thread_count(int threads) { bnorm_threadpool_interop_set_max_concurrency(threads); }
+#endif
+
 void check_thread_counts(const Problem &problem, const std::string &implementation,
                          std::initializer_list<int> counts) {
-    const int usual = omp_get_max_threads();
-    omp_set_num_threads(1);
+    const int usual = thread_count();
+    set_thread_count(1);
     const ValuesByArgument alone = run(problem, implementation);
     for (const int threads : counts) {
-        omp_set_num_threads(threads);
+        set_thread_count(threads);
         INFO(problem.text() << "\n" << implementation << " on " << threads << " threads");
         CHECK((run(problem, implementation) == alone));
     }
-    omp_set_num_threads(usual);
+    set_thread_count(usual);
 }
 
 void check_thread_counts(const Problem &problem) {
@@ -171,16 +181,19 @@ TEST_CASE("Three threads give the bits of one", "[host]") {
 
 TEST_CASE("The thread count may change after a primitive is created") {
     const std::vector<Call> calls = calls_of_one_primitive(4);
-    const int usual = omp_get_max_threads();
+    const int usual = thread_count();
     int threads = 1;
     for (const Call &call : calls) {
-        omp_set_num_threads(threads);
+        set_thread_count(threads);
         call.run();
         threads += 3;
     }
-    omp_set_num_threads(usual);
+    set_thread_count(usual);
     check_same_outputs(calls);
 }
+
+#endif
+#ifdef _OPENMP
 
 TEST_CASE("A primitive runs inside the caller's parallel region") {
     const std::vector<Call> calls = calls_of_one_primitive(4);

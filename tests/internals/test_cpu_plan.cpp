@@ -8,8 +8,8 @@ using namespace bnorm::impl::cpu;
 
 namespace {
 
-constexpr Caches server{1 << 20, 32 << 20, 16, true};
-constexpr Caches mesh_server{2 << 20, 100 << 20, 96, false};
+constexpr Caches server{1 << 20, 32 << 20, 16, true, true};
+constexpr Caches mesh_server{2 << 20, 100 << 20, 96, false, true};
 
 // Batch normalization's training pass in f32, cut as the vector kernels allow.
 Geometry training(bnorm_format_tag_t tag, dim_t n, dim_t c, dim_t plane) {

@@ -1,10 +1,12 @@
 #!/usr/bin/env bash
 # Installs bnorm in each way that it offers, and uses it from a folder outside the checkout.
-# Usage: run.sh SHARED_BUILD HIGHWAY_1_4_INCLUDE_DIR. The Python package is that of the last commit.
+# Usage: run.sh SHARED_BUILD TOOLS WHEEL, where TOOLS has the environments that ./dev packages makes.
+# The Python package that comes from git is that of the last commit.
 set -euo pipefail
 root=$(realpath "$(dirname "$0")/../..")
 shared_build=$(realpath "$1")
-new_highway=$(realpath "$2")
+tools=$(realpath "$2")
+wheel=$(realpath "$3")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
@@ -61,28 +63,52 @@ expect "$row $row" python3 consumer/ffi.py shared/lib/libbnorm.so
 rustc --edition 2021 -D warnings consumer/ffi.rs -L shared/lib
 LD_LIBRARY_PATH=shared/lib expect "$row $row" ./ffi
 
+# install_static PREFIX OPTION...
+install_static() {
+    quietly cmake -S "$root" -B static-build -G Ninja -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG= \
+        -DBUILD_SHARED_LIBS=OFF -DBNORM_BUILD_BENCH=OFF -DBNORM_BUILD_EXAMPLES=OFF -DBNORM_AVX512=OFF "${@:2}"
+    quietly cmake --build static-build
+    quietly cmake --install static-build --prefix "$1"
+}
+
 step "a static library"
-quietly cmake -S "$root" -B static-build -G Ninja -DCMAKE_BUILD_TYPE=Debug -DBUILD_SHARED_LIBS=OFF \
-    -DBNORM_BUILD_BENCH=OFF -DBNORM_BUILD_EXAMPLES=OFF -DBNORM_AVX512=OFF
-quietly cmake --build static-build
-quietly cmake --install static-build --prefix static
+install_static static
 use_installed "$work/static"
+
+# run_project FOLDER PREFIX OPTION...
+run_project() {
+    quietly cmake -S "$1" -B "$1-build" -G Ninja -DCMAKE_PREFIX_PATH="$2" "${@:3}"
+    quietly cmake --build "$1-build"
+    "$1-build/runtime" >"$1.txt"
+}
+
+step "a project for oneDNN, before and after the commands of doc/porting.md"
+cp -r "$root/tests/packages/onednn_project" original
+cp -r original renamed
+(cd renamed && awk '/^```$/ && inside { exit } inside; /^```sh$/ { inside = 1 }' "$root/doc/porting.md" | bash -e)
+install_static pooled -DBNORM_CPU_RUNTIME=THREADPOOL
+run_project original "$tools/onednn-threadpool" -DCMAKE_EXE_LINKER_FLAGS=-Wl,--allow-shlib-undefined
+run_project renamed "$work/pooled"
+expect 'pool 1' cat renamed.txt
+paste original.txt renamed.txt |
+    awk '$1 != $3 || ($2 - $4) ^ 2 > 1e-10 * (1 + $2 ^ 2) { print "they differ: " $0; bad = 1 } END { exit bad }'
 
 step "FetchContent, with Clang and Highway 1.4 and without OpenMP"
 CC=clang CXX=clang++ build_consumer -DBNORM_SOURCE="$root" -DBNORM_OPENMP=OFF -DBNORM_WERROR=ON \
-    -DBNORM_HIGHWAY_INCLUDE_DIR="$new_highway"
+    -DBNORM_HIGHWAY_INCLUDE_DIR="$tools/highway/include"
 
-step "the Python package, from a git URL and from a wheel"
-use_python() {
-    /usr/bin/python3 -m venv "$1"
-    quietly "$1/bin/pip" install --cache-dir cache "$2"
-    expect "[[$row]]" "$1/bin/python" -c '
-import importlib.resources, bnorm, sys
-assert "torch" not in sys.modules
-assert all((importlib.resources.files(bnorm) / name).is_file() for name in ("py.typed", "_core.pyi"))
-print("[[" + " ".join(f"{y:.3f}" for y in bnorm.layer_norm([[1, 2, 3, 4]])[0]) + "]]")'
-}
-use_python from-git "git+file://$root@$(git -C "$root" rev-parse HEAD)"
-# pip keeps the wheel that it built for a commit.
-use_python from-wheel "$(find cache -name 'bnorm-*.whl')"
+step "the Python package, from a git URL"
+/usr/bin/python3 -m venv from-git
+quietly from-git/bin/pip install --config-settings=cmake.build-type=Debug \
+    --config-settings=cmake.define.BNORM_AVX512=OFF "git+file://$root@$(git -C "$root" rev-parse HEAD)"
+expect "$row" from-git/bin/python "$root/tests/packages/use_python.py"
+
+step "the wheel, alone and then before and after PyTorch"
+uv=$tools/wheel/bin/uv
+quietly "$uv" venv --python "$tools/wheel/bin/python" from-wheel
+quietly "$uv" pip install --python from-wheel --no-build "$wheel"
+expect "$row" from-wheel/bin/python "$root/tests/packages/use_python.py"
+quietly "$uv" pip install --python from-wheel torch
+expect "$row" from-wheel/bin/python "$root/tests/packages/use_python.py" bnorm torch
+expect "$row" from-wheel/bin/python "$root/tests/packages/use_python.py" torch bnorm
 step "all work"

@@ -254,6 +254,57 @@ void ask_about_group_norm(Answers &answers) {
     }
 }
 
+void ask_about_attributes(Answers &answers) {
+    const memory::desc from({2, 16}, type::f32, tag::nc);
+    const memory::desc to({2, 16}, type::s8, tag::nc);
+    const auto ask = [&](const std::string &question,
+                         const std::function<void(primitive_attr &)> &set) {
+        primitive_attr attr;
+        answers["setting " + question] = status_of([&] { set(attr); });
+        answers["reorder with " + question] =
+            status_of([&] { reorder::primitive_desc(cpu(), from, cpu(), to, attr); });
+    };
+    for (int mode = 0; mode <= 6; ++mode) {
+        ask("accumulation " + std::to_string(mode), [&](primitive_attr &attr) {
+            attr.set_accumulation_mode(static_cast<accumulation_mode>(mode));
+        });
+    }
+    for (const int arg :
+         {BNORM_ARG_SRC, BNORM_ARG_DST, BNORM_ARG_DIFF_SRC, BNORM_ARG_DIFF_WEIGHTS}) {
+        for (const rounding_mode mode : {rounding_mode::environment, rounding_mode::stochastic}) {
+            ask(bnorm_rounding_mode2str(convert_to_c(mode)) + std::to_string(arg),
+                [&](primitive_attr &attr) { attr.set_rounding_mode(arg, mode); });
+        }
+    }
+    for (const fpmath_mode mode : {fpmath_mode::strict, fpmath_mode::bf16}) {
+        ask(bnorm_fpmath_mode2str(convert_to_c(mode)),
+            [&](primitive_attr &attr) { attr.set_fpmath_mode(mode, true); });
+    }
+    for (const type own : {type::f32, type::bf16, type::f16, type::f64, type::s8, type::undef}) {
+        ask(std::string("scales in ") + bnorm_dt2str(memory::convert_to_c(own)),
+            [&](primitive_attr &attr) { attr.set_scales(BNORM_ARG_SRC, 0, {}, own); });
+    }
+    ask("one group size", [](primitive_attr &attr) { attr.set_scales(BNORM_ARG_SRC, 3, {2}); });
+    ask("zero points", [](primitive_attr &attr) { attr.set_zero_points(BNORM_ARG_DST, 0, {}); });
+    ask("prelu", [](primitive_attr &attr) {
+        post_ops ops;
+        ops.append_prelu(2);
+        attr.set_post_ops(ops);
+    });
+    const memory::desc late({BNORM_RUNTIME_DIM_VAL, 16}, type::f32, tag::nc);
+    answers["runtime reorder"] =
+        status_of([&] { reorder::primitive_desc(cpu(), late, cpu(), late); });
+    answers["half a runtime reorder"] =
+        status_of([&] { reorder::primitive_desc(cpu(), late, cpu(), to); });
+    answers["settings"] = {get_primitive_cache_capacity(),
+                           bnorm_set_primitive_cache_capacity(-1),
+                           bnorm_set_jit_dump(0),
+                           bnorm_set_jit_profiling_flags(64),
+                           bnorm_get_cpu_isa_hints(),
+                           version()->major,
+                           version()->minor};
+}
+
 }  // namespace
 
 Answers bnorm_answers() {
@@ -263,13 +314,17 @@ Answers bnorm_answers() {
     ask_about_descriptors(answers);
     ask_about_layer_norm(answers);
     ask_about_group_norm(answers);
+    ask_about_attributes(answers);
     answers["names"] = letters_of(
         std::string(bnorm_status2str(bnorm_last_impl_reached)) + bnorm_dt2str(bnorm_bf16) +
         bnorm_prop_kind2str(bnorm_forward) + bnorm_prim_kind2str(bnorm_batch_normalization) +
         bnorm_alg_kind2str(bnorm_eltwise_relu) + bnorm_engine_kind2str(bnorm_any_engine) +
         bnorm_cpu_isa2str(bnorm_cpu_isa_avx2) + bnorm_fmt_kind2str(bnorm_blocked) +
         bnorm_scratchpad_mode2str(bnorm_scratchpad_mode_user) +
-        bnorm_runtime2str(BNORM_RUNTIME_OMP));
+        bnorm_accumulation_mode2str(bnorm_accumulation_mode_relaxed) +
+        bnorm_cpu_isa_hints2str(bnorm_cpu_isa_prefer_ymm) +
+        bnorm_quantization_mode2str(bnorm_quantization_mode_static_sazp) +
+        bnorm_prim_kind2str(bnorm_prelu) + bnorm_runtime2str(BNORM_RUNTIME_OMP));
     return answers;
 }
 

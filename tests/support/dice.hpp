@@ -70,6 +70,28 @@ public:
         return Desc(parent, type, strides).submemory_desc(dims, offsets);
     }
 
+    // One or two axes in blocks, with the others in any order, with gaps and an offset.
+    Desc blocked(const Dims &dims, Type type) {
+        Dims order(dims.size());
+        std::iota(order.begin(), order.end(), 0);
+        std::shuffle(order.begin(), order.end(), random_);
+        const Dims axes = one_in(2) ? Dims{1} : Dims(order.begin(), order.begin() + roll(1, 2));
+        Dims sizes;
+        Dims outer = dims;
+        for (const int64_t axis : axes) {
+            sizes.push_back(int64_t{1} << roll(1, axes.size() == 1 ? 6 : 3));
+            outer[axis] = (dims[axis] + sizes.back() - 1) / sizes.back();
+        }
+        std::shuffle(order.begin(), order.end(), random_);
+        Dims strides(dims.size());
+        int64_t stride = count_of(sizes);
+        for (const int64_t axis : order) {
+            strides[axis] = stride + (one_in(4) ? roll(1, 5) : 0);
+            stride = strides[axis] * outer[axis];
+        }
+        return Desc::with_blocks(dims, type, strides, sizes, axes, one_in(2) ? roll(1, 9) : 0);
+    }
+
     // A box inside a larger plain or channels-last tensor.
     Desc window(const Dims &dims, Type type) {
         Dims parent = dims;
@@ -214,6 +236,7 @@ public:
             const Type own = pick({Type::f32, type(), Type::s8, Type::u8, Type::s32});
             PostOp op = binary(algorithm, operand(dims, own));
             if (algorithm == Algorithm::binary_select) op.src2 = operand(dims, Type::s8);
+            if (dims.size() > 1 && one_in(8)) op = prelu(op.src1.get_dims());
             problem.more_post_ops.push_back(one_in(3) ? pick_from(all_activations()) : op);
         }
         if (!problem.layer && problem.groups == 0) return;

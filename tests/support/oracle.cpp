@@ -204,7 +204,7 @@ public:
         scale(BNORM_ARG_SRC, Algorithm::binary_mul);
         int index = 0;
         for (const PostOp &op : problem.post_ops()) {
-            steps_.push_back({op, operand(operand_of(index), op.src1),
+            steps_.push_back({op, operand(operand_of(index, op.argument()), op.src1),
                               operand(operand_of(index, BNORM_ARG_SRC_2), op.src2)});
             ++index;
         }

@@ -43,6 +43,7 @@ bool PostOp::is_rectifier() const {
 double PostOp::value(double y, double other, double condition) const {
     const double hard_gate = std::clamp(alpha * y + beta, 0.0, 1.0);
     const double unless_nan = std::isnan(y) || std::isnan(other) ? NAN : 1;
+    if (algorithm == binary_prelu) return y <= 0 ? y * other : y;
     switch (algorithm) {
         case Algorithm::eltwise_relu: return y <= 0 ? times(y, alpha) : y;
         case Algorithm::eltwise_clip:

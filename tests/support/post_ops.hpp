@@ -7,6 +7,9 @@ namespace test {
 
 using Algorithm = bnorm::algorithm;
 
+// The tests treat a PReLU as one more binary algorithm, whose operand is the slopes.
+constexpr auto binary_prelu = static_cast<Algorithm>(bnorm_binary_select + 1);
+
 // A value, and how far a right result may be from it. The bound is `anything` where rounding
 // decides whether the result is finite.
 struct Bounded {
@@ -18,6 +21,7 @@ constexpr double anything = -1;
 struct PostOp {
     bool is_binary() const { return algorithm >= Algorithm::binary_add; }
     bool is_rectifier() const;
+    int argument() const { return algorithm == binary_prelu ? BNORM_ARG_WEIGHTS : BNORM_ARG_SRC_1; }
 
     // `other` and `condition` are a binary one's operands.
     double value(double y, double other = 0, double condition = 0) const;
@@ -40,6 +44,10 @@ inline PostOp clip(float low, float high) { return {Algorithm::eltwise_clip, low
 inline PostOp silu() { return {Algorithm::eltwise_swish, 1}; }
 inline PostOp binary(Algorithm algorithm, const Desc &src1, const Desc &src2 = {}) {
     return {algorithm, 0, 0, src1, src2};
+}
+
+inline PostOp prelu(const Dims &dims) {
+    return binary(binary_prelu, describe(dims, Type::f32, Layout::channels_last));
 }
 
 // Those that a backward pass takes, and those and all the others.

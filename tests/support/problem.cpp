@@ -91,9 +91,10 @@ Values Problem::summed_src() const {
     if (residual.is_zero()) return x;
     const Dims dims = src.get_dims();
     const auto add = [&](int argument, const Desc &md) {
+        if (md.is_zero()) return;
         const Dims own = md.get_dims();
         const Type real = is_wide() ? Type::f64 : Type::f32;
-        for (int64_t i = 0; !md.is_zero() && i < count_of(dims); ++i)
+        for (int64_t i = 0; i < count_of(dims); ++i)
             x[i] = round_to(real, x[i] + inputs.at(argument)[broadcast_index(own, dims, i)]);
     };
     add(BNORM_ARG_RESIDUAL, residual);
@@ -143,7 +144,8 @@ void Problem::fill_the_rest(unsigned seed) {
         Values &values = inputs[argument] = Values(is_parameter ? parameter_count()
                                                    : by_group   ? groups
                                                                 : channels().count);
-        for (double &value : values) value = round_to(type_of(argument), uniform(low, high));
+        const Type type = type_of(argument);
+        for (double &value : values) value = round_to(type, uniform(low, high));
     };
     fill_data(BNORM_ARG_SRC, 5);
     if (adds_residual()) fill_data(BNORM_ARG_SRC_1, 0);
@@ -161,14 +163,15 @@ void Problem::fill_the_rest(unsigned seed) {
     const auto fill_operand = [&](int argument, const Desc &md, double low) {
         if (md.is_zero() || inputs.count(argument) != 0) return;
         Values &values = inputs[argument] = Values(count_of(md.get_dims()));
+        const Type type = md.get_data_type();
         for (double &value : values) {
-            const double sign = md.get_data_type() == Type::u8 || uniform(0, 1) < 0.5 ? 1 : -1;
-            value = round_to(md.get_data_type(), sign * uniform(low, 2));
+            const double sign = type == Type::u8 || uniform(0, 1) < 0.5 ? 1 : -1;
+            value = round_to(type, sign * uniform(low, 2));
         }
     };
     const std::vector<PostOp> ops = post_ops();
     for (int i = 0; i < static_cast<int>(ops.size()); ++i) {
-        fill_operand(operand_of(i), ops[i].src1, 0.6);
+        fill_operand(operand_of(i, ops[i].argument()), ops[i].src1, 0.6);
         fill_operand(operand_of(i, BNORM_ARG_SRC_2), ops[i].src2, -1);
     }
     fill_operand(BNORM_ARG_RESIDUAL, residual, 0);
@@ -196,7 +199,12 @@ bnorm::primitive_attr Problem::attributes() const {
     if (user_scratchpad) attr.set_scratchpad_mode(bnorm::scratchpad_mode::user);
     bnorm::post_ops ops;
     for (const PostOp &op : post_ops()) {
-        if (op.is_binary()) {
+        if (op.algorithm == binary_prelu) {
+            int axes = 0;
+            for (int axis = 0; axis < op.src1.get_ndims(); ++axis)
+                axes |= op.src1.get_dims()[axis] == 1 ? 0 : 1 << axis;
+            ops.append_prelu(axes);
+        } else if (op.is_binary()) {
             ops.append_binary(op.algorithm, op.src1, op.src2);
         } else {
             ops.append_eltwise(op.algorithm, op.alpha, op.beta);

@@ -1,14 +1,12 @@
 #include "tensor.hpp"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <atomic>
 #include <cstdlib>
 #include <functional>
 #include <numeric>
 #include <stdexcept>
+
+#include "pages.hpp"
 
 namespace test {
 namespace {
@@ -23,17 +21,19 @@ std::string joined(const Dims &values) {
     return text;
 }
 
-int64_t offset_along(const Desc &md, int axis, int64_t index) {
-    const Dims blocks = md.get_inner_blks();
-    const Dims block_axes = md.get_inner_idxs();
-    int64_t offset = 0;
-    int64_t stride = 1;
-    for (size_t i = blocks.size(); i-- > 0; stride *= blocks[i]) {
-        if (block_axes[i] != axis) continue;
-        offset += index % blocks[i] * stride;
-        index /= blocks[i];
-    }
-    return offset + index * md.get_strides()[axis];
+// The descriptor is queried once, because that takes far longer than finding an offset.
+auto offsets_along(const Desc &md, int axis) {
+    return [axis, blocks = md.get_inner_blks(), block_axes = md.get_inner_idxs(),
+            outer_stride = md.get_strides()[axis]](int64_t index) {
+        int64_t offset = 0;
+        int64_t stride = 1;
+        for (size_t i = blocks.size(); i-- > 0; stride *= blocks[i]) {
+            if (block_axes[i] != axis) continue;
+            offset += index % blocks[i] * stride;
+            index /= blocks[i];
+        }
+        return offset + index * outer_stride;
+    };
 }
 
 size_t bytes_needed(const Desc &md) {
@@ -41,23 +41,9 @@ size_t bytes_needed(const Desc &md) {
     const Dims dims = md.get_padded_dims();
     int64_t last = md.get_submemory_offset();
     for (int axis = 0; axis < md.get_ndims(); ++axis) {
-        last += offset_along(md, axis, dims[axis] - 1);
+        last += offsets_along(md, axis)(dims[axis] - 1);
     }
     return (last + 1) * element_size(md);
-}
-
-void *map_between_guards(size_t size, std::shared_ptr<void> &mapping) {
-    const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-    const size_t usable = (size + page - 1) / page * page;
-    const size_t total = usable + 2 * page;
-    void *start = mmap(nullptr, total, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (start == MAP_FAILED) throw std::bad_alloc();
-    mapping.reset(start, [total](void *address) { munmap(address, total); });
-    char *first = static_cast<char *>(start) + page;
-    mprotect(first, usable, PROT_READ | PROT_WRITE);
-    // Two in three touch the end, so that no argument always gets the same side.
-    static std::atomic<unsigned> made{0};
-    return ++made % 3 == 0 ? first : first + usable - size;
 }
 
 }  // namespace
@@ -148,9 +134,8 @@ std::vector<size_t> Tensor::byte_offsets(const Dims &dims) const {
     std::vector<size_t> offsets(md_.is_zero() ? 0 : 1, md_.get_submemory_offset() * size);
     for (int axis = 0; axis < md_.get_ndims(); ++axis) {
         std::vector<size_t> steps(dims[axis]);
-        for (size_t i = 0; i < steps.size(); ++i) {
-            steps[i] = offset_along(md_, axis, static_cast<int64_t>(i)) * size;
-        }
+        const auto offset_of = offsets_along(md_, axis);
+        for (int64_t i = 0; i < dims[axis]; ++i) steps[i] = offset_of(i) * size;
         std::vector<size_t> next;
         next.reserve(offsets.size() * steps.size());
         for (const size_t offset : offsets) {
@@ -164,10 +149,9 @@ std::vector<size_t> Tensor::byte_offsets(const Dims &dims) const {
 Values Tensor::values() const {
     const Bytes contents = bytes();
     const Type type = md_.get_data_type();
-    Values result;
-    for (const size_t offset : byte_offsets(md_.get_dims())) {
-        result.push_back(decode(type, &contents[offset]));
-    }
+    const std::vector<size_t> offsets = byte_offsets(md_.get_dims());
+    Values result(offsets.size());
+    for (size_t i = 0; i < offsets.size(); ++i) result[i] = decode(type, &contents[offsets[i]]);
     return result;
 }
 
@@ -179,11 +163,14 @@ Bytes Tensor::bytes() const {
     return contents;
 }
 
-// Not through a mapping, whose writes Oclgrind does not count as initializing.
 void Tensor::set_bytes(Bytes bytes) {
+    if (!on_gpu()) {
+        std::copy(bytes.begin(), bytes.end(), static_cast<uint8_t *>(memory_.get_data_handle()));
+        return;
+    }
+    // Not through a mapping, whose writes Oclgrind does not count as initializing.
     const Desc raw({static_cast<int64_t>(size_)}, Type::u8, Tag::x);
-    const bnorm::memory from(raw, on_gpu() ? bnorm::engine(bnorm::engine::kind::cpu, 0) : engine(),
-                             bytes.data());
+    const bnorm::memory from(raw, bnorm::engine(bnorm::engine::kind::cpu, 0), bytes.data());
     const bnorm::memory to(raw, engine(), memory_.get_data_handle());
     bnorm::reorder(from, to).execute(stream(), from, to);
 }

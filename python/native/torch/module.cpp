@@ -10,6 +10,8 @@
 
 #ifdef _OPENMP
 #include <omp.h>
+#else
+#include <bnorm_threadpool.h>
 #endif
 
 namespace bnorm::python {
@@ -18,28 +20,34 @@ namespace {
 
 nb::handle get_num_threads;
 
+// Returns the count that the calling thread had.
+int exchange_thread_count(int threads) {
+#ifdef _OPENMP
+    const int before = omp_get_max_threads();
+    omp_set_num_threads(threads);
+#else
+    const int before = detail::ask<int>(bnorm_threadpool_interop_get_max_concurrency);
+    bnorm_threadpool_interop_set_max_concurrency(threads);
+#endif
+    return before;
+}
+
 // Lets other Python threads run. Where PyTorch does not lend its threads, we use as many of ours.
 class Running {
 public:
     Running() {
-#ifdef _OPENMP
-        if (!abi.parallel_for) {
-            usual_threads_ = omp_get_max_threads();
-            omp_set_num_threads(nb::cast<int>(get_num_threads()));
-        }
-#endif
+        if (!abi.parallel_for)
+            usual_threads_ = exchange_thread_count(nb::cast<int>(get_num_threads()));
         others_may_run_.emplace();
     }
     Running(const Running &) = delete;
     Running &operator=(const Running &) = delete;
     ~Running() {
-#ifdef _OPENMP
-        if (usual_threads_) omp_set_num_threads(usual_threads_);
-#endif
+        if (usual_threads_) exchange_thread_count(usual_threads_);
     }
 
 private:
-    [[maybe_unused]] int usual_threads_ = 0;
+    int usual_threads_ = 0;
     std::optional<nb::gil_scoped_release> others_may_run_;
 };
 

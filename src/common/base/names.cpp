@@ -78,6 +78,7 @@ const char *name_of(bnorm_primitive_kind_t value) {
             BNORM_NAME(eltwise);
             BNORM_NAME(batch_normalization);
             BNORM_NAME(binary);
+            BNORM_NAME(prelu);
             BNORM_NAME(layer_normalization);
             BNORM_NAME(group_normalization);
             BNORM_NAME(moments_merge);
@@ -151,6 +152,44 @@ const char *name_of(bnorm_fpmath_mode_t value) {
         case bnorm_fpmath_mode_any: return "any";
         case bnorm_fpmath_mode_tf32: return "tf32";
         default: return "unknown fpmath_mode";
+    }
+}
+
+const char *name_of(bnorm_accumulation_mode_t value) {
+    switch (value) {
+        case bnorm_accumulation_mode_strict: return "strict";
+        case bnorm_accumulation_mode_relaxed: return "relaxed";
+        case bnorm_accumulation_mode_any: return "any";
+        case bnorm_accumulation_mode_s32: return "s32";
+        case bnorm_accumulation_mode_f32: return "f32";
+        case bnorm_accumulation_mode_f16: return "f16";
+        default: return "unknown accumulation_mode";
+    }
+}
+
+const char *name_of(bnorm_rounding_mode_t value) {
+    switch (value) {
+        case bnorm_rounding_mode_environment: return "environment";
+        case bnorm_rounding_mode_stochastic: return "stochastic";
+        default: return "unknown rounding_mode";
+    }
+}
+
+const char *name_of(bnorm_quantization_mode_t value) {
+    switch (value) {
+        case bnorm_quantization_mode_undef: return "undef";
+        case bnorm_quantization_mode_static_sazp: return "static_sazp";
+        case bnorm_quantization_mode_dynamic_mx: return "dynamic_mx";
+        case bnorm_quantization_mode_dynamic_fp: return "dynamic_fp";
+        default: return "unknown quantization_mode";
+    }
+}
+
+const char *name_of(bnorm_cpu_isa_hints_t value) {
+    switch (value) {
+        BNORM_NAME(cpu_isa_no_hints);
+        BNORM_NAME(cpu_isa_prefer_ymm);
+        default: return "unknown cpu_isa_hints";
     }
 }
 

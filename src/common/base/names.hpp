@@ -15,6 +15,10 @@ const char *name_of(bnorm_primitive_kind_t value);
 const char *name_of(bnorm_alg_kind_t value);
 const char *name_of(bnorm_scratchpad_mode_t value);
 const char *name_of(bnorm_fpmath_mode_t value);
+const char *name_of(bnorm_accumulation_mode_t value);
+const char *name_of(bnorm_rounding_mode_t value);
+const char *name_of(bnorm_quantization_mode_t value);
 const char *name_of(bnorm_cpu_isa_t value);
+const char *name_of(bnorm_cpu_isa_hints_t value);
 
 }  // namespace bnorm::impl

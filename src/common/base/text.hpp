@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <type_traits>
 
 #include "bnorm_types.h"
@@ -34,6 +35,9 @@ template <class Integer, std::enable_if_t<std::is_integral_v<Integer>, int> = 0>
 void append(std::string &text, Integer value) {
     text += std::to_string(value);
 }
+
+// For settings, whose words are ASCII.
+bool same_but_for_case(std::string_view a, std::string_view b);
 
 // Other layers add `append` functions beside their own types.
 template <class... Pieces>

@@ -83,6 +83,7 @@ MemoryDesc submemory(const MemoryDesc &parent, const dim_t *dims, const dim_t *o
     require_support(parent.kind == bnorm_blocked,
                     "parent_memory_desc has format any; it needs a layout");
     MemoryDesc box = parent;
+    box.is_submemory = true;
     for (int i = 0; i < parent.ndims; ++i) {
         const dim_t size = dims[i];
         const dim_t start = offsets[i];
@@ -101,6 +102,28 @@ MemoryDesc submemory(const MemoryDesc &parent, const dim_t *dims, const dim_t *o
         box.offset += axis.offset(start);
     }
     return box;
+}
+
+bool is_submemory_of(const MemoryDesc &box, const MemoryDesc &parent) {
+    if (!box.is_submemory || box.type != parent.type || box.ndims != parent.ndims ||
+        !same_blocks(box, parent) ||
+        !std::equal(box.strides, box.strides + box.ndims, parent.strides) ||
+        box.offset < parent.offset)
+        return false;
+    dim_t left = box.offset - parent.offset;
+    const AxisOrder order = parent.order();
+    for (int i = 0; i < parent.ndims; ++i) {
+        const int axis = order[i];
+        const AxisLayout layout = parent.axis(axis);
+        const dim_t room = parent.dims[axis] - box.dims[axis];
+        if (room < 0) return false;
+        const dim_t blocks =
+            layout.stride == 0 ? 0 : smaller(left / layout.stride, room / layout.block);
+        left -= blocks * layout.stride;
+        // The box's padding must be the parent's.
+        if (box.dims[axis] != box.padded_dims[axis] && blocks * layout.block != room) return false;
+    }
+    return left == 0;
 }
 
 MemoryDesc reshape(const MemoryDesc &md, int ndims, const dim_t *dims) {

@@ -6,6 +6,8 @@
 namespace bnorm::impl {
 
 MemoryDesc submemory(const MemoryDesc &parent, const dim_t *dims, const dim_t *offsets);
+// Whether submemory() made `box`, and could have made it from `parent`.
+bool is_submemory_of(const MemoryDesc &box, const MemoryDesc &parent);
 MemoryDesc reshape(const MemoryDesc &md, int ndims, const dim_t *dims);
 MemoryDesc permute_axes(const MemoryDesc &md, const int *permutation);
 

@@ -58,6 +58,7 @@ MemoryDesc without_layout(int ndims, const dim_t *dims, bnorm_data_type_t type) 
 void lay_out_densely(MemoryDesc &md, const AxisOrder &order, dim_t padded_row = 0) {
     md.kind = bnorm_blocked;
     md.offset = 0;
+    md.is_submemory = false;
     dim_t stride = block_elements(md);
     for (int i = md.ndims - 1; i >= 0; --i) {
         if (stride == padded_row) stride = round_up(stride, 8);
@@ -87,18 +88,18 @@ void check_strides(const MemoryDesc &md) {
         if (md.strides[i] == runtime_value) continue;
         require(md.strides[i] >= 0, "strides[", i, "] is ", md.strides[i],
                 "; a stride may not be negative");
-        checked_product(md.strides[i], md.dims[i] == 0 ? 1 : md.dims[i], md);
+        checked_product(md.strides[i], md.dims[i] == 0 ? 1 : outer_size(md, i), md);
     }
     if (md.has_runtime_values() || md.elements() == 0) return;
     const AxisOrder order = md.order();
-    dim_t inside = 1;
+    dim_t inside = block_elements(md);
     for (int i = md.ndims - 1; i >= 0; --i) {
         const int axis = order[i];
-        if (md.dims[axis] == 1 || md.strides[axis] == 0) continue;
+        if (outer_size(md, axis) == 1 || md.strides[axis] == 0) continue;
         require(md.strides[axis] >= inside, "strides[", axis, "] is ", md.strides[axis],
                 "; it must be at least ", inside, " to clear the axes inside it, for dims ",
                 md.sizes());
-        inside = md.strides[axis] * md.dims[axis];
+        inside = md.strides[axis] * outer_size(md, axis);
     }
 }
 
@@ -129,6 +130,37 @@ MemoryDesc describe_by_strides(int ndims, const dim_t *dims, bnorm_data_type_t t
         std::copy_n(strides, ndims, md.strides);
         check_strides(md);
     }
+    return md;
+}
+
+MemoryDesc describe_by_blocks(int ndims, const dim_t *dims, bnorm_data_type_t type,
+                              const dim_t *strides, const InnerBlocks &blocks, dim_t offset) {
+    constexpr int max_blocks = 2;
+    constexpr dim_t max_block = 64;
+    if (ndims == 0) return {};
+    MemoryDesc md = without_layout(ndims, dims, type);
+    require(blocks.count >= 0 && blocks.count <= max_rank, "inner_nblks is ", blocks.count,
+            "; it must be from 0 to ", max_rank);
+    require(offset >= 0 && offset <= max_elements, "offset is ", offset,
+            "; it must be from 0 to 2^56");
+    for (int i = 0; i < blocks.count; ++i) {
+        const dim_t size = (&non_null(blocks.sizes, "inner_blks"))[i];
+        const dim_t axis = (&non_null(blocks.axes, "inner_idxs"))[i];
+        require(size > 0, "inner_blks[", i, "] is ", size, "; it must be positive");
+        require(axis >= 0 && axis < ndims, "inner_idxs[", i, "] is ", axis,
+                "; it must be an axis from 0 to ", ndims - 1);
+        if (size == 1) continue;
+        require_support(size <= max_block && floor_power_of_two(size) == size, "inner_blks[", i,
+                        "] is ", size, "; it must be a power of two up to ", max_block);
+        require_support(md.nblocks < max_blocks && md.axis(static_cast<int>(axis)).block == 1,
+                        "inner_idxs is ", Sizes{blocks.axes, blocks.count}, "; up to ", max_blocks,
+                        " axes may have one block each");
+        add_block(md, static_cast<int>(axis), size);
+    }
+    lay_out_densely(md, row_major());
+    std::copy_n(&non_null(strides, "strides"), ndims, md.strides);
+    check_strides(md);
+    md.offset = offset;
     return md;
 }
 

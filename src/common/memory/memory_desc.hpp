@@ -35,8 +35,9 @@ struct bnorm_memory_desc {
     int ndims = 0;
     bnorm_data_type_t type = bnorm_data_type_undef;
     bnorm_format_kind_t kind = bnorm_format_kind_undef;
-    int nblocks = 0;         // An axis has at most one.
-    bnorm_dim_t offset = 0;  // Of the first element in its buffer.
+    int nblocks = 0;            // An axis has at most one.
+    bool is_submemory = false;  // Equality ignores it.
+    bnorm_dim_t offset = 0;     // Of the first element in its buffer.
     bnorm_dims_t dims = {};
     bnorm_dims_t strides = {};
     bnorm_dims_t padded_dims = {};
@@ -65,6 +66,15 @@ MemoryDesc describe_by_tag(int ndims, const dim_t *dims, bnorm_data_type_t type,
                            bnorm_format_tag_t tag);
 MemoryDesc describe_by_strides(int ndims, const dim_t *dims, bnorm_data_type_t type,
                                const dim_t *strides);
+
+struct InnerBlocks {
+    int count;
+    const dim_t *sizes;
+    const dim_t *axes;
+};
+
+MemoryDesc describe_by_blocks(int ndims, const dim_t *dims, bnorm_data_type_t type,
+                              const dim_t *strides, const InnerBlocks &blocks, dim_t offset);
 
 // A dense tensor of rank 1.
 MemoryDesc describe_vector(dim_t length, bnorm_data_type_t type);

@@ -132,6 +132,7 @@ FORMULA real combined(int kind, real y, real operand, real held, real alpha, rea
         case step_below: return y < operand ? CONSTANT(1.0) : 0;
         case step_equal: return y == operand ? CONSTANT(1.0) : 0;
         case step_unequal: return y != operand ? CONSTANT(1.0) : 0;
+        case step_prelu: return activated(step_leaky_relu, y, operand, beta);
         case step_accumulate: return fma(alpha, operand - beta, y);
         case step_scale: return y * (alpha + operand);
         case step_select: return operand != 0 ? y : held;

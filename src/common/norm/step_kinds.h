@@ -46,6 +46,7 @@ enum StepKind {
     step_below,
     step_equal,
     step_unequal,
+    step_prelu,
     step_accumulate,
     step_scale,
     step_hold,  // Leaves the value alone, and keeps the operand for a selection that follows.

@@ -69,7 +69,7 @@ void Normalization::take_residual() {
 
 void Normalization::take_row_scales() {
     const bnorm_data_type_t type = result_.type;
-    require(attributes().scale_masks.count(BNORM_ARG_DST) == 0,
+    require(attributes().scales.count(BNORM_ARG_DST) == 0,
             "attr has row scales and a scale for dst; it may have only one of the two");
     require_support(!problem_.backward, "attr has row scales; the backward pass takes none");
     require_support(size_of(type) == 1 && type != bnorm_u8, "dst_desc has type ", type,

@@ -121,10 +121,10 @@ void Normalization::settle_arithmetic() {
 
 void Normalization::settle_steps() {
     const std::vector<PostOp> &ops = attributes().post_ops.entries;
-    for (const auto &[argument, mask] : attributes().scale_masks) {
+    for (const auto &[argument, scales] : attributes().scales) {
         require_support(!problem_.backward, "attr has scales; the backward pass takes none");
-        require_support(mask == 0, "attr has scales with the mask ", mask, "; ", name_,
-                        " takes one scale for a tensor, with the mask 0");
+        require_support(scales.mask == 0, "attr has scales with the mask ", scales.mask, "; ",
+                        name_, " takes one scale for a tensor, with the mask 0");
     }
     Steps &steps = problem_.recipe.steps;
     // The first phase of a forward pass ends before any step.
@@ -136,7 +136,7 @@ void Normalization::settle_steps() {
     require_support(ops.size() == 1, "attr has ", ops.size(),
                     " post-ops; the backward pass takes one");
     require_support(steps[0].formula.kind < first_without_gradient, "attr has the post-op ",
-                    name_of(ops[0].algorithm),
+                    name_of(ops[0]),
                     "; the backward pass takes relu, clip, elu, swish, "
                     "gelu_tanh, gelu_erf, mish and hardswish");
 }

@@ -6,10 +6,9 @@
 
 namespace bnorm::impl {
 
-// A copy to or from the host is the job of the device's engine.
 Reorder::Reorder(const MemoryDesc &src, Engine &src_engine, const MemoryDesc &dst,
                  Engine &dst_engine, const Attributes *attributes)
-    : SteppedOperation(dst_engine.kind() == bnorm_cpu ? src_engine : dst_engine, attributes),
+    : SteppedOperation(engine_for(src_engine, dst_engine), attributes),
       src_(src),
       dst_(dst),
       src_engine_(src_engine.shared_from_this()),
@@ -17,8 +16,6 @@ Reorder::Reorder(const MemoryDesc &src, Engine &src_engine, const MemoryDesc &ds
     require_layout(src, "src_desc");
     require_layout(dst, "dst_desc");
     require_same_sizes(dst, "dst_desc", src);
-    require_fixed_sizes(src, "src_desc");
-    require_fixed_sizes(dst, "dst_desc");
     require_writable(dst, "dst_desc");
     accept_attributes("a reorder", {Extra::post_ops, Extra::scales, Extra::zero_points});
     take(BNORM_ARG_FROM, Access::input, Match::tensor, src_).engine = &src_engine;

@@ -13,6 +13,11 @@ public:
     Reorder(const MemoryDesc &src, Engine &src_engine, const MemoryDesc &dst, Engine &dst_engine,
             const Attributes *attributes);
 
+    // A copy to or from the host is the job of the device's engine.
+    static Engine &engine_for(Engine &src_engine, Engine &dst_engine) {
+        return dst_engine.kind() == bnorm_cpu ? src_engine : dst_engine;
+    }
+
     const MemoryDesc &src() const { return src_; }
     const MemoryDesc &dst() const { return dst_; }
     // What scales, zero points and a sum do to each value.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "common/base/data_type.hpp"
 #include "common/base/error.hpp"
@@ -59,7 +60,7 @@ StepKind kind_of(bnorm_alg_kind_t algorithm) {
 }
 
 Formula formula_of(const PostOp &op, bool wide) {
-    const StepKind kind = kind_of(op.algorithm);
+    const StepKind kind = op.kind == bnorm_prelu ? step_prelu : kind_of(op.algorithm);
     if (kind == step_leaky_relu) return {op.alpha == 0 ? step_relu : kind, op.alpha, 0, 0};
     if (kind != step_clip) return {kind, op.alpha, op.beta, 0};
     require(op.alpha <= op.beta, "attr has a clip from ", op.alpha, " to ", op.beta,
@@ -78,6 +79,12 @@ MemoryDesc layout_for(const MemoryDesc &any, const MemoryDesc &dst) {
     like.offset = 0;
     return same_sizes(any, dst) ? dense_like(like, any.type)
                                 : dense_like(unblocked_like(like), any.type);
+}
+
+AxisSet axes_of(int mask, int id, const MemoryDesc &data) {
+    require(mask >> data.ndims == 0, "attr has the mask ", mask, " for ", ArgumentName{id},
+            "; it may only have bits for the ", data.ndims, " axes");
+    return {static_cast<unsigned>(mask)};
 }
 
 }  // namespace
@@ -101,6 +108,8 @@ void SteppedOperation::add_post_ops(Steps &steps, const MemoryDesc &dst, bool wi
         Step step{formula_of(op, wide), {}};
         if (op.kind == bnorm_binary)
             step.operand = take_operand(id | BNORM_ARG_SRC_1, op.src1, dst);
+        if (op.kind == bnorm_prelu)
+            step.operand = take_slopes(id | BNORM_ARG_WEIGHTS, op.mask, dst);
         if (step.formula.kind == step_select) {
             steps.push_back({{step_hold, 0, 0, 0}, step.operand});
             step.operand = take_operand(id | BNORM_ARG_SRC_2, op.src2, dst);
@@ -127,45 +136,61 @@ Operand SteppedOperation::take_operand(int id, MemoryDesc &md, const MemoryDesc 
 
 Operand SteppedOperation::take_quantity(int id, int mask, bnorm_data_type_t type,
                                         const MemoryDesc &data) {
-    require(mask >> data.ndims == 0, "attr has the mask ", mask, " for ", ArgumentName{id},
-            "; it may only have bits for the ", data.ndims, " axes");
-    const AxisSet axes(mask);
+    const AxisSet axes = axes_of(mask, id, data);
     const MemoryDesc &vector = keep(vector_over(axes, type, data));
     return {take(id, Access::input, Match::vector, vector), keep(broadcast(vector, axes, data)),
             axes};
 }
 
+// As in oneDNN, the slopes have axis 1 innermost.
+Operand SteppedOperation::take_slopes(int id, int mask, const MemoryDesc &dst) {
+    const AxisSet axes = axes_of(mask, id, dst);
+    bnorm_dims_t dims{};
+    bnorm_dims_t strides;
+    for (int axis = 0; axis < dst.ndims; ++axis) dims[axis] = axes[axis] ? dst.dims[axis] : 1;
+    if (std::count(dims, dims + dst.ndims, 1) >= dst.ndims - 1)
+        return take_quantity(id, mask, bnorm_f32, dst);
+    dim_t stride = larger(dims[1], 1);
+    strides[1] = 1;
+    for (int axis = dst.ndims - 1; axis >= 0; --axis) {
+        if (axis != 1) strides[axis] = std::exchange(stride, stride * larger(dims[axis], 1));
+    }
+    return take_operand(
+        id, layouts_.emplace_front(describe_by_strides(dst.ndims, dims, bnorm_f32, strides)), dst);
+}
+
 void SteppedOperation::add_scale(Steps &steps, StepKind kind, int argument,
                                  const MemoryDesc &data) {
-    const auto mask = attributes().scale_masks.find(argument);
-    if (mask == attributes().scale_masks.end()) return;
-    steps.push_back(
-        {{kind, 0, 0, 0},
-         take_quantity(BNORM_ARG_ATTR_SCALES | argument, mask->second, bnorm_f32, data)});
+    const auto found = attributes().scales.find(argument);
+    if (found == attributes().scales.end()) return;
+    steps.push_back({{kind, 0, 0, 0},
+                     take_quantity(BNORM_ARG_ATTR_SCALES | argument, found->second.mask,
+                                   found->second.type, data)});
 }
 
 void SteppedOperation::add_zero_point(Steps &steps, StepKind kind, int argument,
                                       const MemoryDesc &data) {
-    const auto mask = attributes().zero_point_masks.find(argument);
-    if (mask == attributes().zero_point_masks.end()) return;
+    const auto found = attributes().zero_points.find(argument);
+    if (found == attributes().zero_points.end()) return;
     require(is_integer(data.type), "attr has a zero point for ", ArgumentName{argument},
             ", whose type is ", data.type, "; only integers have one");
-    steps.push_back(
-        {{kind, 0, 0, 0},
-         take_quantity(BNORM_ARG_ATTR_ZERO_POINTS | argument, mask->second, bnorm_s32, data)});
+    steps.push_back({{kind, 0, 0, 0},
+                     take_quantity(BNORM_ARG_ATTR_ZERO_POINTS | argument, found->second.mask,
+                                   found->second.type, data)});
 }
 
 std::string SteppedOperation::describe_steps() const {
     std::string text;
     for (const PostOp &op : attributes().post_ops.entries) {
-        const char *name = op.kind == bnorm_sum ? "sum" : name_of(op.algorithm);
-        text += op.kind == bnorm_binary ? concat(" ", name, ":", op.src1)
-                                        : concat(" ", name, ":", op.alpha, ":", op.beta);
+        text += concat(" ", name_of(op), ":");
+        text += op.kind == bnorm_binary  ? concat(op.src1)
+                : op.kind == bnorm_prelu ? concat(op.mask)
+                                         : concat(op.alpha, ":", op.beta);
     }
-    for (const auto &[argument, mask] : attributes().scale_masks)
-        text += concat(" scales:", argument == BNORM_ARG_SRC ? "src:" : "dst:", mask);
-    for (const auto &[argument, mask] : attributes().zero_point_masks)
-        text += concat(" zero_points:", argument == BNORM_ARG_SRC ? "src:" : "dst:", mask);
+    for (const auto &[argument, scales] : attributes().scales)
+        text += concat(" scales:", argument == BNORM_ARG_SRC ? "src:" : "dst:", scales.mask);
+    for (const auto &[argument, points] : attributes().zero_points)
+        text += concat(" zero_points:", argument == BNORM_ARG_SRC ? "src:" : "dst:", points.mask);
     return text;
 }
 

@@ -32,6 +32,7 @@ protected:
 
 private:
     Operand take_quantity(int id, int mask, bnorm_data_type_t type, const MemoryDesc &data);
+    Operand take_slopes(int id, int mask, const MemoryDesc &dst);
 
     std::forward_list<MemoryDesc> layouts_;
 };

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <bitset>
+#include <new>
 
 #include "common/base/data_type.hpp"
 #include "common/base/error.hpp"
+#include "common/memory/derived_desc.hpp"
 #include "common/memory/overlap.hpp"
 
 namespace bnorm::impl {
@@ -24,9 +26,20 @@ void check_engine(const ArgumentSpec &spec, const Memory &memory) {
         require(memory.engine->kind() == bnorm_cpu, name,
                 " is on a GPU engine; it must be on a CPU engine");
     } else {
-        require(memory.engine.get() == spec.engine || spec.engine->can_access(*memory.engine), name,
+        require(memory.engine == spec.engine || spec.engine->can_access(*memory.engine), name,
                 " is on another engine; it must be on the primitive's");
     }
+}
+
+bool fits_pattern(const MemoryDesc &md, const MemoryDesc &pattern) {
+    const auto fits = [](dim_t value, dim_t wanted) {
+        return wanted == BNORM_RUNTIME_DIM_VAL || value == wanted;
+    };
+    bool same = md.type == pattern.type && md.ndims == pattern.ndims && same_blocks(md, pattern);
+    for (int i = 0; same && i < md.ndims; ++i)
+        same = fits(md.dims[i], pattern.dims[i]) &&
+               (md.padded_dims[i] <= 1 || fits(md.strides[i], pattern.strides[i]));
+    return same;
 }
 
 void check_descriptor(const ArgumentSpec &spec, const Memory &memory) {
@@ -38,6 +51,11 @@ void check_descriptor(const ArgumentSpec &spec, const Memory &memory) {
             require(equal(given, wanted), name, " is ", given, "; the primitive was created for ",
                     wanted);
             break;
+        case Match::pattern:
+            require(fits_pattern(given, wanted), name, " is ", given,
+                    "; the primitive was created for ", wanted);
+            break;
+        case Match::later: break;
         case Match::vector:
             require(given.type == wanted.type && memory.vector_length == spec.elements, name,
                     " is ", given, "; it must be ", spec.elements, " contiguous ", wanted.type,
@@ -98,23 +116,22 @@ Arguments::Arguments(const std::vector<ArgumentSpec> &specs, const bnorm_exec_ar
                      int count, bool allow_no_data) {
     require(count >= 0, "nargs is ", count, "; it may not be negative");
     require(count == 0 || given != nullptr, "args is null; nargs is ", count);
-    std::array<const Memory *, argument_slots> by_slot{};
     std::bitset<argument_slots> repeated;
     for (int i = 0; i < count; ++i) {
         if (given[i].memory == nullptr) continue;
         const int slot = slot_in(specs, given[i].arg);
-        if (by_slot[slot]) repeated[slot] = true;
-        by_slot[slot] = given[i].memory;
+        if (given_[slot]) repeated[slot] = true;
+        given_[slot] = given[i].memory;
     }
 
     for (const ArgumentSpec &spec : specs) {
         const ArgumentName name{spec.id};
-        const Memory *memory = by_slot[spec.slot];
+        const Memory *memory = given_[spec.slot];
         require(!repeated[spec.slot], name, " is given twice");
         require(memory || spec.optional, name, " is missing; the primitive needs ", *spec.md);
         if (memory == nullptr) continue;
         check_engine(spec, *memory);
-        check_descriptor(spec, *memory);
+        memory = &match(spec, *memory);
         if (length(memory->bytes) == 0) continue;
         if (memory->storage->handle() == nullptr) {
             require(allow_no_data, name, " has a null data handle; it needs a buffer");
@@ -124,6 +141,13 @@ Arguments::Arguments(const std::vector<ArgumentSpec> &specs, const bnorm_exec_ar
         memories_[spec.slot] = memory;
     }
     check_overlaps(specs);
+}
+
+const Memory &Arguments::match(const ArgumentSpec &spec, const Memory &given) {
+    if (spec.match == Match::tensor && spec.md->is_submemory && is_submemory_of(*spec.md, given.md))
+        return *new (&slices_[spec.slot].memory) Memory(*spec.md, *given.engine, *given.storage);
+    check_descriptor(spec, given);
+    return given;
 }
 
 // Comparing addresses settles nearly every pair.

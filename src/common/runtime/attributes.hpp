@@ -5,8 +5,10 @@
 #include <cmath>
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
+#include "common/base/names.hpp"
 #include "common/memory/memory_desc.hpp"
 
 namespace bnorm::impl {
@@ -17,13 +19,24 @@ struct PostOp {
     float alpha = 0;  // Or the scale of a sum.
     float beta = 0;
     int32_t zero_point = 0;
+    int mask = 0;  // Of a PReLU.
     bnorm_data_type_t type = bnorm_data_type_undef;
     MemoryDesc src1;
     MemoryDesc src2;
 };
 
-// For each argument that has scales or zero points, the axes that they vary along.
-using Masks = std::map<int, int>;
+inline const char *name_of(const PostOp &op) {
+    return op.algorithm == bnorm_alg_kind_undef ? name_of(op.kind) : name_of(op.algorithm);
+}
+
+// The scales or the zero points of one argument.
+struct Quantity {
+    int mask;  // The axes that they vary along.
+    bnorm_data_type_t type;
+    const char *unsupported_form;  // Null, or what no primitive takes about them.
+};
+
+using Quantities = std::map<int, Quantity>;
 
 struct AxisList {
     int count = 0;
@@ -53,9 +66,12 @@ struct bnorm_post_ops {
 struct bnorm_primitive_attr {
     bnorm_scratchpad_mode_t scratchpad_mode = bnorm_scratchpad_mode_library;
     bnorm_fpmath_mode_t fpmath_mode = bnorm_fpmath_mode_strict;
+    bool fpmath_covers_integers = false;
+    bnorm_accumulation_mode_t accumulation_mode = bnorm_accumulation_mode_strict;
+    std::set<int> stochastic_arguments;
     bool deterministic = false;
-    bnorm::impl::Masks scale_masks;
-    bnorm::impl::Masks zero_point_masks;
+    bnorm::impl::Quantities scales;
+    bnorm::impl::Quantities zero_points;
     bnorm_post_ops post_ops;
     std::optional<bnorm::impl::AxisList> reduced_axes;
     bnorm::impl::ParameterTypes parameter_types;

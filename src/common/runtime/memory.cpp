@@ -3,8 +3,7 @@
 #include "common/base/data_type.hpp"
 #include "common/base/error.hpp"
 
-using namespace bnorm::impl;
-
+namespace bnorm::impl {
 namespace {
 
 Range bytes_touched(const MemoryDesc &md) {
@@ -16,9 +15,17 @@ Range bytes_touched(const MemoryDesc &md) {
 
 }  // namespace
 
-bnorm_memory::bnorm_memory(const MemoryDesc &desc, Engine &owner, void *handle)
+Memory::Memory(const MemoryDesc &desc, Engine &owner, Storage &buffer)
     : md(desc),
       bytes(bytes_touched(desc)),
       vector_length(desc.is_contiguous() ? desc.elements() : -1),
-      engine(owner.shared_from_this()),
-      storage(owner.create_storage(static_cast<size_t>(bytes.begin) + desc.size_bytes(), handle)) {}
+      engine(&owner),
+      storage(&buffer) {}
+
+MemoryOwner::MemoryOwner(const MemoryDesc &desc, Engine &owner, void *handle)
+    : own_md(desc),
+      own_engine(owner.shared_from_this()),
+      own_storage(owner.create_storage(
+          static_cast<size_t>(bytes_touched(desc).begin) + desc.size_bytes(), handle)) {}
+
+}  // namespace bnorm::impl

@@ -3,12 +3,22 @@
 #include <algorithm>
 
 #include "common/base/error.hpp"
+#include "common/base/names.hpp"
 
 namespace bnorm::impl {
 
 Operation::Operation(Engine &engine, const Attributes *attributes)
     : engine_(engine.shared_from_this()), attributes_(attributes ? *attributes : Attributes{}) {
     specs_.reserve(16);
+    const Attributes &attr = attributes_;
+    require_support(attr.accumulation_mode <= bnorm_accumulation_mode_any,
+                    "attr has the accumulation mode ", name_of(attr.accumulation_mode),
+                    "; it must be strict, relaxed or any");
+    require_support(attr.stochastic_arguments.empty(),
+                    "attr has stochastic rounding; no primitive takes that");
+    require_support(!attr.fpmath_covers_integers || attr.fpmath_mode == bnorm_fpmath_mode_strict,
+                    "attr applies the fpmath mode ", name_of(attr.fpmath_mode),
+                    " to integers; no primitive takes that");
 }
 
 const MemoryDesc *Operation::argument(int id) const {
@@ -41,15 +51,17 @@ void Operation::accept_attributes(const char *operation, std::initializer_list<E
         require_support(!is_set || !unknown(extra), "attr has ", name, "; ", operation,
                         " takes none");
     };
-    const auto check_masks = [&](Extra extra, const Masks &masks, const char *name) {
-        decline(extra, !masks.empty(), name);
-        for (const auto &[argument, mask] : masks) {
+    const auto check_quantities = [&](Extra extra, const Quantities &quantities, const char *name) {
+        decline(extra, !quantities.empty(), name);
+        for (const auto &[argument, quantity] : quantities) {
             require_support(argument == BNORM_ARG_SRC || argument == BNORM_ARG_DST, "attr has ",
                             name, " for the argument ", argument, "; only src and dst have them");
+            require_support(!quantity.unsupported_form, "attr has ", name, " ",
+                            quantity.unsupported_form, "; no primitive takes such");
         }
     };
-    check_masks(Extra::scales, attr.scale_masks, "scales");
-    check_masks(Extra::zero_points, attr.zero_point_masks, "zero points");
+    check_quantities(Extra::scales, attr.scales, "scales");
+    check_quantities(Extra::zero_points, attr.zero_points, "zero points");
     decline(Extra::post_ops, !attr.post_ops.entries.empty(), "post-ops");
     decline(Extra::residual, attr.added.residual.ndims > 0, "a residual");
     decline(Extra::normalized_type, attr.normalized_type != bnorm_data_type_undef,

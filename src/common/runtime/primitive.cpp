@@ -17,8 +17,8 @@ bnorm_primitive::bnorm_primitive(const PrimitiveDesc &desc)
                           &desc_.user_scratchpad(), &engine});
     }
     if (desc_.library_scratchpad().ndims > 0) {
-        scratchpad_ =
-            std::make_unique<Memory>(desc_.library_scratchpad(), engine, BNORM_MEMORY_ALLOCATE);
+        scratchpad_ = std::make_unique<bnorm_memory>(desc_.library_scratchpad(), engine,
+                                                     BNORM_MEMORY_ALLOCATE);
     }
 }
 

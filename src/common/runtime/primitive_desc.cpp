@@ -68,8 +68,9 @@ PrimitiveDesc bnorm_primitive_desc::pinned() const {
 
 const CodeCache &bnorm_primitive_desc::code_cache() const {
     const CodeCache *cache = implementation_->code_cache();
-    require_support(cache != nullptr,
-                    "the primitive is on a CPU engine; only a GPU engine's have a cache blob");
+    require_support(
+        cache != nullptr,
+        "the primitive is on a CPU engine, or has runtime sizes; only others have a cache blob");
     return *cache;
 }
 

@@ -6,7 +6,7 @@
 namespace bnorm::impl::cpu {
 
 void MatrixCopier::copy(Matrix from, Matrix to, dim_t rows, dim_t columns) const {
-    // Turn both, so that the rows of `from` are contiguous if anything is.
+    // Transposes both matrices if that makes the rows of `from` contiguous.
     if (columns == 1 || (from.column_stride != 1 && from.row_stride == 1)) {
         std::swap(from.row_stride, from.column_stride);
         std::swap(to.row_stride, to.column_stride);

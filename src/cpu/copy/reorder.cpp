@@ -179,7 +179,7 @@ public:
             boxes_.emplace_back(box, copier.bytes_for_each());
     }
 
-    void prepare() override { const ThreadMemory ready(parts_for(Threads::openmp_count())); }
+    void prepare() override { const ThreadMemory ready(parts_for(Threads::usual_count())); }
 
     void execute(Stream &stream, const Arguments &args) const override {
         const Array from{host_data(args[BNORM_ARG_FROM]), request_.src().type};

@@ -55,7 +55,7 @@ struct Window {
         });
     }
 
-    // With `fetches` it also asks for the window that has the next positions.
+    // With `fetches`, the copy also prefetches the window that has the next positions.
     void copy(const MemoryDesc &layout, void *tensor, void *buffer, Direction direction,
               bool fetches = false) const;
 

@@ -1,10 +1,21 @@
 // What the apply phase does with one pack.
 #pragma once
 
+#include <type_traits>
+
 #include "cpu/kernels/formulas.hpp"
 #include "cpu/kernels/positions.hpp"
 
 namespace bnorm::impl::cpu::BNORM_TARGET {
+
+// Loops for special cases cost compile time and size, so f64 and the fallback target go without.
+template <class Format>
+constexpr bool has_special_loops =
+#ifdef BNORM_FEWEST_KERNELS
+    false;
+#else
+    !std::is_same_v<Format, F64>;
+#endif
 
 // What the two directions share. A plain step knows that the tile has none of the options.
 template <class Data, bool is_fused>
@@ -28,6 +39,11 @@ public:
     BNORM_INLINE void prefetch_result(const Offsets &at) const {
         if (!fused || result_) prefetch_pack(result_, at.result);
     }
+
+    BNORM_INLINE bool only_rectifies() const {
+        return relu_ && src_ && result_ && !residual_ && !scales_;
+    }
+    BNORM_INLINE bool has_mask() const { return mask_ != nullptr; }
 
 protected:
     const Element *src_;
@@ -98,7 +114,7 @@ private:
     bool reads_src() const { return !fused || this->src_; }
 };
 
-// Those that a step needs, where `of(array)` gives each lane its value.
+// The coefficients that a step needs, as packs. `of(array)` gives each lane its value.
 template <class Step, class Of, class Values = Pack<typename Step::Real>>
 BNORM_INLINE inline Coefficients<Values> coefficients_for(const CoefficientArrays &c,
                                                           const Of &of) {
@@ -117,12 +133,37 @@ BNORM_INLINE inline void prefetch_for(const Step &step, Reach reach, const Offse
     if (reach == Reach::far) step.prefetch_result(result);
 }
 
-// What a tile's reach comes to, given whether its result is aligned for streaming.
+template <class Loop>
+BNORM_INLINE inline void with_constant_reach(Reach reach, const Loop &loop) {
+    if (reach == Reach::near) return loop(Reach::near);
+    if (reach == Reach::far) return loop(Reach::far);
+    loop(Reach::memory);
+}
+
+// Calls `loop(reach)`. A step is so short that testing its options for each pack slows it by up to
+// a half. So each usual case inlines a loop of its own, in which the compiler knows the answers.
+template <class Step, class Loop>
+BNORM_INLINE inline void with_constants(const Step &step, Reach reach, const Loop &loop) {
+    if constexpr (!Step::fused) {
+        with_constant_reach(reach, loop);
+    } else if constexpr (!has_special_loops<typename Step::Format>) {
+        loop(reach);
+    } else {
+        if (step.only_rectifies() && step.has_mask()) return with_constant_reach(reach, loop);
+        // Backward, a ReLU always has its mask.
+        if (!Step::has_slope && step.only_rectifies()) return with_constant_reach(reach, loop);
+        loop(reach);
+    }
+}
+
+// A result that is not aligned for streaming is prefetched instead, as if it were in the shared
+// cache.
 inline Reach reach_of(const Tile &tile, bool can_stream) {
     return tile.reach == Reach::memory && !can_stream ? Reach::far : tile.reach;
 }
 
-// Whether a tile's result does, and so does every element that is a multiple of `strides` on.
+// Whether a tile's result starts on a vector, and so does every element that is a multiple of
+// `strides` further on.
 template <class Element>
 bool starts_on_vectors(const Tile &tile, dim_t strides) {
     return is_on_vectors(tile.data.result, strides * sizeof(Element));

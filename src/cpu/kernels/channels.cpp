@@ -72,8 +72,8 @@ public:
         const Totals from(part);
 #pragma omp simd
         for (dim_t c = 0; c < channels; ++c) {
-            // A given mean is the center of both, and diff_shift does not depend on its being
-            // finite.
+            // In a backward pass both centers are the given mean. If that is not finite their
+            // distance is NaN, which must not spoil diff_shift.
             const double distance = static_cast<double>(from.center[c]) - to.center[c];
             const double step = __builtin_isnan(distance) ? 0 : distance;
             const Moments moved = moved_by(step, {from.first[c], from.second[c]}, count);

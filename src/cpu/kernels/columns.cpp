@@ -31,15 +31,15 @@ BNORM_KERNEL void spread(const Tile &tile, const void *by_channel, void *by_colu
     });
 }
 
-// From an element to one that is read about `distance` elements later. Past the end of a long row
-// that is a miss, but a whole row ahead would be too far.
+// The offset to prefetch at, which is about `distance` elements ahead in the order of reading. In a
+// long row it stays within the row, because the next row would be too far ahead.
 inline Offsets ahead_by(dim_t distance, const Tile &tile, dim_t columns) {
     return columns >= 4 * distance ? contiguous(distance)
                                    : tile.outer_stride * divide_up(distance, columns);
 }
 
-// The order in which the apply kernel visits a tile, a few rows in each turn. Rows that are far
-// apart give the hardware as many streams to prefetch.
+// The order in which the apply kernel visits a tile. Each turn of its outer loop takes a few rows.
+// If those are far apart, the hardware prefetches each as a stream of its own.
 struct Sweep {
     Sweep(const Tile &tile, Reach reach, dim_t columns, dim_t element_bytes)
         : rows(tile.in_streams && reach != Reach::near ? 4 : 8),
@@ -121,7 +121,6 @@ struct Columns {
             reach_of(tile, starts_on_vectors<Element>(tile, tile.outer_stride.result));
         const dim_t whole = whole_packs_in(columns) * lanes;
         const Sweep sweep(tile, reach, whole, sizeof(Element));
-        const bool by_column = !Step::fused && sweep.by_column;
         const Offsets ahead = ahead_by(sweep.distance, tile, columns);
 
         const auto coefficients_at = [&](dim_t column, auto count) BNORM_INLINE {
@@ -142,9 +141,12 @@ struct Columns {
                 take(row, column, count, coefficients, own);
         };
         const auto take_whole_packs = [&](Range rows, Reach own) BNORM_INLINE {
-            for (dim_t column = 0; by_column && column < whole; column += lanes)
-                take_column(rows, column, Whole(), own);
-            for (dim_t begin = 0; !by_column && begin < whole; begin += sweep.segment) {
+            if (!Step::fused && sweep.by_column) {
+                for (dim_t column = 0; column < whole; column += lanes)
+                    take_column(rows, column, Whole(), own);
+                return;
+            }
+            for (dim_t begin = 0; begin < whole; begin += sweep.segment) {
                 const dim_t end = smaller(begin + sweep.segment, whole);
                 for (dim_t row = rows.begin; row < rows.end; row += sweep.spacing) {
                     for (dim_t column = begin; column < end; column += lanes)
@@ -155,11 +157,8 @@ struct Columns {
 
         for (dim_t turn = 0; turn < sweep.turns; ++turn) {
             const Range rows = sweep.rows_in(turn, tile);
-            if (!Step::fused && reach == Reach::near) {
-                take_whole_packs(rows, Reach::near);
-            } else {
-                take_whole_packs(rows, reach);
-            }
+            with_constants(step, reach,
+                           [&](Reach own) BNORM_INLINE { take_whole_packs(rows, own); });
             if (whole < columns) take_column(rows, whole, static_cast<int>(columns - whole), reach);
         }
     }

@@ -9,20 +9,20 @@
 namespace bnorm::impl::cpu::BNORM_TARGET {
 
 // The fused kernels can do the plain work too, a little slower.
-template <class Family, class Format, bool with_plain>
+template <class Family, class Format>
 constexpr DataKernels forward_kernels() {
     DataKernels kernels{};
-    kernels.plain_forward = Family::template apply<Forward<Format, !with_plain>>;
+    kernels.plain_forward = Family::template apply<Forward<Format, !has_special_loops<Format>>>;
     kernels.fused_forward = Family::template apply<Forward<Format, true>>;
     kernels.spread = Family::template spread_kernel<Format>;
     kernels.lanes_are_in_order = Format::order == Order::linear;
     return kernels;
 }
 
-template <class Family, class Format, bool with_plain>
+template <class Family, class Format>
 constexpr DataKernels appliers() {
-    DataKernels kernels = forward_kernels<Family, Format, with_plain>();
-    kernels.plain_backward = Family::template apply<Backward<Format, !with_plain>>;
+    DataKernels kernels = forward_kernels<Family, Format>();
+    kernels.plain_backward = Family::template apply<Backward<Format, !has_special_loops<Format>>>;
     kernels.fused_backward = Family::template apply<Backward<Format, true>>;
     return kernels;
 }
@@ -34,25 +34,25 @@ constexpr DataKernels with_sums(DataKernels kernels) {
 }
 
 // For scale and shift that follow the channels, and then for those that follow the positions too.
-template <class Family, class Format, bool with_plain = true>
+template <class Family, class Format>
 constexpr DataKernels usual_kernels =
     with_sums<Family, Format, Terms::deviations, Terms::gradients, Terms::masked_gradients>(
-        appliers<Family, Format, with_plain>());
+        appliers<Family, Format>());
 
-template <class Family, class Format, bool with_plain = true>
+template <class Family, class Format>
 constexpr DataKernels all_kernels =
     with_sums<Family, Format, Terms::scaled_gradients, Terms::normalized_gradients>(
-        usual_kernels<Family, Format, with_plain>);
+        usual_kernels<Family, Format>);
 
 template <class Family>
 constexpr ByType<DataKernels> kernels_of() {
 #if defined(BNORM_ONLY_BF16_RESULTS)
-    return {{}, appliers<Family, Bf16, true>(), {}, {}, {}};
+    return {{}, appliers<Family, Bf16>(), {}, {}, {}};
 #elif defined(BNORM_FEWEST_KERNELS)
-    return {all_kernels<Family, F32, false>, {}, {}, all_kernels<Family, F64, false>, {}};
+    return {all_kernels<Family, F32>, {}, {}, all_kernels<Family, F64>, {}};
 #else
     return {all_kernels<Family, F32>, all_kernels<Family, Bf16>, usual_kernels<Family, F16>,
-            all_kernels<Family, F64, false>, forward_kernels<Family, S8, true>()};
+            all_kernels<Family, F64>, forward_kernels<Family, S8>()};
 #endif
 }
 

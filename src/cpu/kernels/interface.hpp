@@ -106,8 +106,8 @@ constexpr Array CoefficientArrays::*each_coefficient[] = {
 
 // Where the tensors of an execution fit.
 enum class Reach {
-    near,    // In the cores' own caches, where prefetching only costs instructions.
-    far,     // In a shared cache.
+    near,    // In caches that keep up with the cores, where prefetching only costs instructions.
+    far,     // In a shared cache that does not keep up.
     memory,  // In no cache, so the result goes around them where it can.
 };
 

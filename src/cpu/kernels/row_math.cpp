@@ -7,8 +7,9 @@
 namespace bnorm::impl::cpu::BNORM_TARGET {
 namespace {
 
-// Sums lose digits as their center strays from the mean. The bound on the mean grows with its size,
-// so a center of zero may be further away, in standard deviations, than another.
+// Sums lose digits as their center strays from the mean, so a row is summed again if the two are
+// too many standard deviations apart. The limit is looser for a center of zero, because the error
+// that the mean is allowed grows with its size.
 constexpr float far_from_zero = 2;
 constexpr float far_from_center = 0.5F;
 

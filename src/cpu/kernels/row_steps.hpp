@@ -74,8 +74,8 @@ struct Place {
         return pack;
     }
 
-    BNORM_INLINE void store(const Floats &pack, bool streaming) const {
-        if (!streaming) prefetch_pack(row.result, row.next_result + index);
+    BNORM_INLINE void store(const Floats &pack, bool streaming, bool prefetches = true) const {
+        if (prefetches && !streaming) prefetch_pack(row.result, row.next_result + index);
         ResultOf<Format>::store(pack, row.result + index, count, streaming);
     }
 
@@ -197,7 +197,8 @@ struct ParameterGradients {
     Floats gain;
 };
 
-// What a step that writes knows when it is compiled. It finds out the rest as it goes.
+// Whether an option holds, as far as that is known when a kernel is compiled. For `not_yet`, the
+// kernel tests it at run time.
 enum class Known { no, yes, not_yet };
 
 template <Known known>
@@ -205,7 +206,7 @@ BNORM_INLINE inline bool holds(bool at_run_time) {
     return known == Known::not_yet ? at_run_time : known == Known::yes;
 }
 
-// The value of dst, but for a scale of the row's own. A rounding that is known is to bf16.
+// The value of dst, before any row scale. If `rounds` is yes, the rounding is to bf16.
 template <Known shifts, Known rounds>
 struct Affine {
     template <class Of>
@@ -227,7 +228,8 @@ struct Affine {
     bnorm_data_type_t rounding;
 };
 
-// The same times the row's weight, or times 1 for a kernel that is to find that.
+// That value times the inverse of the row's scale. The kernel that measures the row leaves that
+// factor out.
 template <bool weighs>
 struct Weighted {
     template <class Of>
@@ -265,7 +267,7 @@ struct WeightedAboutZero {
     Floats factor;
 };
 
-template <Known streams, Known shifts, Known rounds>
+template <Known streams, Known shifts, Known rounds, bool prefetches = true>
 struct ForwardRow {
     template <class Of>
     BNORM_INLINE ForwardRow(const RowBatch &batch, const RowValues &values, const Of &of)
@@ -273,8 +275,8 @@ struct ForwardRow {
 
     template <class At>
     BNORM_INLINE void operator()(const At &at) const {
-        at.prefetch_src();
-        at.store(affine(at), streaming);
+        if (prefetches) at.prefetch_src();
+        at.store(affine(at), streaming, prefetches);
     }
 
     Affine<shifts, rounds> affine;

@@ -46,8 +46,8 @@ HWY_INLINE void add_compensated(Vector &sum, Vector &lost, Vector value) {
 // So many terms of a parameter's gradient are added in f32 before they move to f64.
 constexpr dim_t terms_per_flush = 32;
 
-// A lane that overflowed takes its sum of terms that were scaled down. One that has a term which is
-// not finite stays so.
+// If a lane's sum overflowed, it is replaced by a second sum whose terms were multiplied by this. A
+// lane with an infinite or NaN term keeps that result.
 constexpr float overflow_scale = 0x1p-40F;
 
 template <Order order>
@@ -331,7 +331,8 @@ bool streams(const RowBatch &batch) {
     return batch.reach == Reach::memory && Family::can_stream(batch);
 }
 
-// For a step that reads the batch's reach to know whether it streams.
+// Runs a step that tests the reach at run time, and keeps it from streaming a result that is not
+// aligned.
 template <class Family, class Step>
 void apply_as_aligned(const RowBatch &batch, RowValues &values) {
     RowBatch own = batch;
@@ -343,12 +344,18 @@ template <class Family, Known shifts, Known rounds = Known::no>
 void forward_with(const RowBatch &batch, RowValues &values) {
     if (streams<Family>(batch))
         return Family::template apply<ForwardRow<Known::yes, shifts, rounds>>(batch, values);
+    // Narrower vectors need so many loads that there is none to spare for what is cached already.
+    if constexpr (Family::is_wide && vector_bytes < 64) {
+        if (batch.reach == Reach::near)
+            return Family::template apply<ForwardRow<Known::no, shifts, rounds, false>>(batch,
+                                                                                        values);
+    }
     Family::template apply<ForwardRow<Known::no, shifts, rounds>>(batch, values);
 }
 
 template <class Family>
 void forward(const RowBatch &batch, RowValues &values) {
-    // Most language models are like this.
+    // Most language models round to bf16 and have no shift, so that case has a kernel of its own.
     if constexpr (Family::is_wide) {
         if (batch.rounding == bnorm_bf16 && !batch.shift)
             return forward_with<Family, Known::no, Known::yes>(batch, values);

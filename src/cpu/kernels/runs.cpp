@@ -72,17 +72,20 @@ struct Runs {
         const CoefficientArrays c = given_arrays;
         const Step step(tile);
         const int width = static_cast<int>(tile.width);
-        const Reach reach = reach_of(tile, can_stream<Element>(tile));
 
-        for (dim_t outer = 0; outer < tile.outer; ++outer) {
-            Offsets start = tile.outer_stride * outer;
-            for (dim_t run = 0; run < tile.runs; ++run, start = start + tile.run_stride) {
-                const auto of_run = [&](Array array) {
-                    return repeat_values<Format::order>(as<Real>(array) + run * width, width);
-                };
-                apply_to_run(step, tile, start, coefficients_for<Step>(c, of_run), reach);
-            }
-        }
+        with_constants(
+            step, reach_of(tile, can_stream<Element>(tile)), [&](Reach reach) BNORM_INLINE {
+                for (dim_t outer = 0; outer < tile.outer; ++outer) {
+                    Offsets start = tile.outer_stride * outer;
+                    for (dim_t run = 0; run < tile.runs; ++run, start = start + tile.run_stride) {
+                        const auto of_run = [&](Array array) {
+                            return repeat_values<Format::order>(as<Real>(array) + run * width,
+                                                                width);
+                        };
+                        apply_to_run(step, tile, start, coefficients_for<Step>(c, of_run), reach);
+                    }
+                }
+            });
     }
 
     template <class Format>
@@ -113,26 +116,19 @@ private:
         const Coefficients<Pack<typename Step::Real>> &coefficients, Reach reach) {
         const dim_t run_length = tile.positions * tile.width;
         const dim_t lookahead = larger(tile.lookahead, prefetch_distance);
-        const auto take = [&](dim_t first, auto count, Reach own) BNORM_INLINE {
+        const auto take = [&](dim_t first, auto count) BNORM_INLINE {
             const Offsets at = start + contiguous(first);
-            prefetch_for(step, own, at + contiguous(lookahead), at + contiguous(prefetch_distance));
+            prefetch_for(step, reach, at + contiguous(lookahead),
+                         at + contiguous(prefetch_distance));
             step(at, count, coefficients, Position<typename Step::Format, true>(tile, first),
-                 own == Reach::memory);
+                 reach == Reach::memory);
         };
         // The elements before the first whole vector, if there are any, go first.
         const dim_t head =
             reach == Reach::memory ? unaligned_head<typename Step::Element>(tile, start) : 0;
-        for (Range part{0, head > 0 ? head : run_length}; part.begin < run_length;
-             part = {part.end, run_length}) {
-            const auto rest = static_cast<int>(length(part) & (lanes - 1));
-            const dim_t end = part.end - rest;
-            if (!Step::fused && reach == Reach::near) {
-                for (dim_t i = part.begin; i < end; i += lanes) take(i, Whole(), Reach::near);
-            } else {
-                for (dim_t i = part.begin; i < end; i += lanes) take(i, Whole(), reach);
-            }
-            if (rest > 0) take(end, rest, reach);
-        }
+        if (head > 0) take(0, static_cast<int>(head));
+        for_each_pack(run_length - head,
+                      [&](dim_t first, auto count) BNORM_INLINE { take(head + first, count); });
     }
 
     // Streaming stores need every run to start on a vector, or to have lanes that are all alike, so
@@ -202,9 +198,11 @@ private:
     template <int count = lanes>
     static void add_by_channel(const double *totals, int width, double *sums) {
         if (width == count) {
+#pragma omp simd
             for (int i = 0; i < count; ++i) sums[i] += totals[i];
         } else if constexpr (count > 1) {
             double folded[count / 2];
+#pragma omp simd
             for (int i = 0; i < count / 2; ++i) folded[i] = totals[i] + totals[i + count / 2];
             add_by_channel<count / 2>(folded, width, sums);
         }

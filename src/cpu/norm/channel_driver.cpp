@@ -51,7 +51,7 @@ ChannelDriver::ChannelDriver(const Problem &problem, const KernelSet &set,
     if (across) across_.emplace(Reduction::across_channels(problem), std::move(across), set);
 }
 
-// Whatever the thread count is now, so that it may change before execution.
+// The size does not depend on the thread count, because that may change before execution.
 dim_t ChannelDriver::scratch_bytes() const {
     const auto bytes_for = [&](const Plan &plan) {
         const bool exchanges = plan.geometry().reduces && plan.chunks() > 1;
@@ -82,7 +82,7 @@ void ChannelDriver::execute(Stream &stream, const Arguments &args) const {
     // These come first, because the result may overwrite what they read.
     if (work.sums_parameters) {
         const ParameterSums parameters(*across_, args, reach);
-        // Blocks start where pieces do, which channels that lie in blocks of the layout cannot.
+        // One walk cuts the channels at any index, which a blocked layout does not allow.
         const bool cuts_anywhere = problem_.data.src.layout->nblocks == 0;
         if (cuts_anywhere && try_one_walk(team, normalizer, parameters, split.parts(), args))
             return;

@@ -39,7 +39,8 @@ void Fusions::round(Span span, bnorm_data_type_t type) const {
 void Fusions::add(Span src, const Window &window) const {
     for (Operand operand : {problem_.addend, problem_.bias}) {
         if (!operand) continue;
-        // Or a single value would be added to the zeros around the window too.
+        // Without this, an operand of a single value would also be added to the zeros around the
+        // window.
         operand.axes.set();
         combine(step_add, operand, src, window);
         round(src, real_of(problem_));

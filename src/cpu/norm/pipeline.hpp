@@ -35,6 +35,8 @@ public:
     void apply(const Binding &binding, Tile &tile, dim_t channel, dim_t position,
                const CoefficientArrays &coefficients, Buffers &buffers) const;
 
+    bool has_stages() const { return !stages_.empty(); }
+
 private:
     struct Stage {
         enum class Kind {

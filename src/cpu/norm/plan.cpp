@@ -49,7 +49,8 @@ Plan::Plan(const Geometry &geometry, const Caches &caches)
           larger(round_down(geometry.block_limit, geometry.channel_unit), geometry.channel_unit)),
       block_(choose_block()) {}
 
-// The rest is for what is written, or fetched ahead.
+// The cache that a thread's inputs may fill. The rest is left for the result and for prefetched
+// data.
 dim_t Plan::cache_per_thread() const {
     if (!caches_.last_is_fast) return caches_.core_bytes * 7 / 10;
     return larger(caches_.last_bytes / caches_.last_sharers, caches_.core_bytes) / 2;
@@ -102,6 +103,13 @@ dim_t Plan::traffic_bytes() const {
            (geometry_.inputs + 1);
 }
 
+// Stages compute for so long without touching the tensors that any core gains from prefetching.
+Reach Plan::reach(int threads) const {
+    if (caches_.outruns_last || geometry_.has_stages)
+        return reach_of(traffic_bytes(), threads, caches_);
+    return traffic_bytes() <= caches_.last_level_for(threads) ? Reach::near : Reach::memory;
+}
+
 Split Plan::split_into(dim_t channel_parts, dim_t position_parts) const {
     if (position_parts == 1 || geometry_.interleaved || !geometry_.reduces)
         return {channel_parts, position_parts};
@@ -129,9 +137,10 @@ double Plan::cost(const Split &split) const {
     const double cached =
         g.interleaved ? 0 : std::min(static_cast<double>(cache_per_thread()) / between, 1.0);
     const double passes = inputs + 1 + (g.reduces ? inputs * (1 - cached) : 0);
-    // Only data that is not near gets prefetched past a cut, and from under the other thread.
-    const dim_t cut_bytes =
-        reach(split.parts()) == Reach::near ? smaller(g.cut_bytes, near_cut_bytes) : g.cut_bytes;
+    // The hardware prefetches past a cut, and from under the other thread. Only the cores that
+    // outrun the last level were seen not to do so within their own caches.
+    const bool cuts_are_cheap = caches_.outruns_last && reach(split.parts()) == Reach::near;
+    const dim_t cut_bytes = cuts_are_cheap ? smaller(g.cut_bytes, near_cut_bytes) : g.cut_bytes;
     const bool cuts_rows =
         split.channel_parts > 1 && (g.tile_channels == 0 || length(own) % g.tile_channels != 0);
     const double rows = cuts_rows ? positions / static_cast<double>(g.row) : 0;

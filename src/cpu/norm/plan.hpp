@@ -29,6 +29,7 @@ struct Geometry {
     dim_t width = 1;          // Without a mask, channels could be cut at any multiple of this.
     dim_t tile_channels = 0;  // Those that interleave, if that is not all of them.
     dim_t call_limit = 0;  // The most channels in one kernel call. Groups can make blocks larger.
+    bool has_stages = false;
 };
 
 // The channels and chunks of one thread.
@@ -73,7 +74,7 @@ public:
     Split split(int threads, bool may_share_channels) const;
     Share share(const Split &split, int part) const;
 
-    Reach reach(int threads) const { return reach_of(traffic_bytes(), threads, caches_); }
+    Reach reach(int threads) const;
 
 private:
     dim_t units() const { return divide_up(geometry_.channels, geometry_.channel_unit); }

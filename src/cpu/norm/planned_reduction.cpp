@@ -33,7 +33,7 @@ PlannedReduction::PlannedReduction(const Reduction &direction, std::unique_ptr<c
       walker(std::move(chosen)),
       set(kernel_set),
       plan(geometry_of(reduction, *walker), caches()),
-      usual_threads(Threads::openmp_count()),
+      usual_threads(Threads::usual_count()),
       usual_split(split_anew(usual_threads)) {}
 
 }  // namespace bnorm::impl::cpu

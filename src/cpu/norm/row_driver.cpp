@@ -26,7 +26,7 @@ public:
         return exchanges ? (plan_.chunks * 2 * padded_length_ + 8) * size_of(bnorm_f64) : 0;
     }
 
-    void prepare() override { const ThreadMemory ready(parts_for(Threads::openmp_count())); }
+    void prepare() override { const ThreadMemory ready(parts_for(Threads::usual_count())); }
 
     void execute(Stream &stream, const Arguments &args) const override {
         const Threads threads(stream);

@@ -156,7 +156,8 @@ void RowWorker::run_batches(Range rows, const Sums &parameter_sums) {
             batch_.addend = locate_addend(problem_.diff_sum, rows_ahead);
         batch_.diff_dst = locate(Role::diff_dst, start.diff_dst, ahead.diff_dst);
         batch_.result = locate(Role::result, start.result, start.result + result_distance);
-        batch_.reach = is_copied(Role::result) ? Reach::near : careful_.binding().reach;
+        batch_.reach = std::min(careful_.binding().reach,
+                                is_copied(Role::result) ? Reach::far : Reach::memory);
         if (problem_.backward) {
             backward(parameter_sums);
         } else {
@@ -323,7 +324,8 @@ void RowWorker::write_sum(Range part) const {
                          values.data, Window::Direction::into_tensor);
 }
 
-// Rows that are not far keep their centers, so the batch that a row is in does not change its bits.
+// Only rows whose mean is far from their center get a new one, so a row's bits do not depend on the
+// others in its batch.
 RowFindings RowWorker::find_moments() {
     const RowKernels &kernels = plan_.kernels;
     const bool may_center = problem_.recipe.statistics == Statistics::moments;

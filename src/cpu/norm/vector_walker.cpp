@@ -35,7 +35,14 @@ VectorWalker::VectorWalker(const Reduction &reduction, const View &view, const K
                      false);
 }
 
-// If the reduce phase parks its copy of diff_dst in the result, the apply phase needs none.
+Geometry VectorWalker::geometry() const {
+    Geometry geometry = cuts_of(view_, real_of(reduction_.problem));
+    geometry.has_stages = apply_.has_stages();
+    return geometry;
+}
+
+// If diff_dst has another layout, the reduce phase can leave its rearranged copy in the result's
+// buffer, which is called parking it. The apply phase then need not rearrange it again.
 void VectorWalker::prepare(Binding &binding, bool reduces) const {
     const Problem &problem = reduction_.problem;
     if (view_.rearranges() || problem.addend) zero_output_padding(problem, binding);

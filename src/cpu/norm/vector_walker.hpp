@@ -16,7 +16,7 @@ public:
     VectorWalker(const VectorWalker &) = delete;
     VectorWalker &operator=(const VectorWalker &) = delete;
 
-    Geometry geometry() const override { return cuts_of(view_, real_of(reduction_.problem)); }
+    Geometry geometry() const override;
     bool may_overflow() const override { return second_try_.has_value(); }
     void prepare(Binding &binding, bool reduces) const override;
     void add(const Binding &binding, Range channels, Range positions,

@@ -12,6 +12,13 @@ struct Caches {
     // On the mesh of Intel's servers, a core reads the last level barely faster than memory, and
     // needs several streams at once to do even that.
     bool last_is_fast;
+    // A core with 512-bit vectors outruns the last level unless it prefetches. A narrower one is
+    // short of instructions there, and prefetching slows it down.
+    bool outruns_last;
+
+    dim_t last_level_for(int threads) const {
+        return last_bytes * divide_up(threads, last_sharers);
+    }
 };
 
 // This machine's, or typical ones where the system does not tell.

@@ -1,11 +1,11 @@
 #include "cpu/platform/fork.hpp"
 
-#include <pthread.h>
-
 #include <condition_variable>
 #include <memory>
 #include <mutex>
 #include <thread>
+
+#include "common/system/system.hpp"
 
 namespace bnorm::impl::cpu {
 
@@ -41,20 +41,20 @@ namespace {
 
 // A process has at most one thread that came through a fork.
 bool is_child = false;
-pthread_t survivor{};
+std::thread::id survivor;
 Deputy *deputy = nullptr;
 
 // From the start, because the program may use OpenMP and fork before it first calls the library.
-[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] {
+[[maybe_unused]] const bool notes_forks = system::call_in_each_child([] {
     is_child = true;
-    survivor = pthread_self();
+    survivor = std::this_thread::get_id();
     deputy = nullptr;
 });
 
 }  // namespace
 
 Deputy *deputy_of_this_thread() {
-    if (!is_child || pthread_equal(survivor, pthread_self()) == 0) return nullptr;
+    if (!is_child || survivor != std::this_thread::get_id()) return nullptr;
     if (deputy == nullptr) {
         auto started = std::make_unique<Deputy>();
         std::thread(&Deputy::serve, started.get()).detach();

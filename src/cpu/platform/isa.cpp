@@ -1,18 +1,15 @@
 #include "cpu/platform/isa.hpp"
 
-#include <strings.h>
-
 #include <atomic>
 #include <cstdlib>
 
 #if defined(__x86_64__)
 #include <cpuid.h>
-#elif defined(__aarch64__) && defined(__linux__)
-#include <sys/prctl.h>
 #endif
 
 #include "common/base/error.hpp"
 #include "common/base/verbose.hpp"
+#include "common/system/system.hpp"
 
 namespace bnorm::impl::cpu {
 namespace {
@@ -47,7 +44,7 @@ bnorm_cpu_isa_t limit_from_environment() {
     const char *name = std::getenv("BNORM_MAX_CPU_ISA");
     if (name == nullptr || *name == '\0') return bnorm_cpu_isa_default;
     for (const Level &level : levels) {
-        if (strcasecmp(name, level.name) == 0) return level.isa;
+        if (same_but_for_case(name, level.name)) return level.isa;
     }
     if (verbose(Verbosity::executions)) print_verbose("ignored unknown BNORM_MAX_CPU_ISA", name);
     return bnorm_cpu_isa_default;
@@ -61,27 +58,45 @@ bool decide_limit(bnorm_cpu_isa_t isa) {
 bool includes(int level, bnorm_cpu_isa_t isa) { return (level & isa) == isa; }
 
 #if defined(__x86_64__)
-// The compiler's checks include whether the operating system saves the registers.
-bnorm_cpu_isa_t detect_isa() {
-    __builtin_cpu_init();
-    unsigned registers[4] = {};
-    __get_cpuid(1, &registers[0], &registers[1], &registers[2], &registers[3]);
-    const bool f16c = (registers[2] & bit_F16C) != 0;
+// The compilers' own checks need a support library that not every toolchain has.
+struct Cpuid {
+    Cpuid(unsigned leaf, unsigned subleaf) {
+        __get_cpuid_count(leaf, subleaf, &eax, &ebx, &ecx, &edx);
+    }
 
-    if (!__builtin_cpu_supports("sse4.1")) return bnorm_cpu_isa_default;
-    if (!__builtin_cpu_supports("avx")) return bnorm_cpu_isa_sse41;
-    if (!(__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-          __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2") && f16c)) {
+    unsigned eax = 0;
+    unsigned ebx = 0;
+    unsigned ecx = 0;
+    unsigned edx = 0;
+};
+
+bool has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
+
+// The sets of registers that the operating system saves.
+unsigned saved_registers() {
+    unsigned low = 0;
+    __asm__ volatile("xgetbv" : "=a"(low) : "c"(0) : "edx");
+    return low;
+}
+
+bnorm_cpu_isa_t detect_isa() {
+    constexpr unsigned ymm_registers = 0x6;
+    constexpr unsigned zmm_registers = 0xe6;
+    const Cpuid basic(1, 0);
+    const Cpuid extended(7, 0);
+    if (!has_all(basic.ecx, bit_SSE4_1)) return bnorm_cpu_isa_default;
+    if (!has_all(basic.ecx, bit_OSXSAVE | bit_AVX) || !has_all(saved_registers(), ymm_registers))
+        return bnorm_cpu_isa_sse41;
+    if (!has_all(basic.ecx, bit_FMA | bit_F16C) ||
+        !has_all(extended.ebx, bit_AVX2 | bit_BMI | bit_BMI2))
         return bnorm_cpu_isa_avx;
-    }
-    if (!(__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
-          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
-          __builtin_cpu_supports("avx512cd"))) {
+    if (!has_all(extended.ebx,
+                 bit_AVX512F | bit_AVX512VL | bit_AVX512DQ | bit_AVX512BW | bit_AVX512CD) ||
+        !has_all(saved_registers(), zmm_registers))
         return bnorm_cpu_isa_avx2;
-    }
-    if (!__builtin_cpu_supports("avx512vnni")) return bnorm_cpu_isa_avx512_core;
-    return __builtin_cpu_supports("avx512bf16") ? bnorm_cpu_isa_avx512_core_bf16
-                                                : bnorm_cpu_isa_avx512_core_vnni;
+    if (!has_all(extended.ecx, bit_AVX512VNNI)) return bnorm_cpu_isa_avx512_core;
+    return has_all(Cpuid(7, 1).eax, bit_AVX512BF16) ? bnorm_cpu_isa_avx512_core_bf16
+                                                    : bnorm_cpu_isa_avx512_core_vnni;
 }
 #else
 bnorm_cpu_isa_t detect_isa() { return bnorm_cpu_isa_default; }
@@ -116,13 +131,17 @@ bnorm_cpu_isa_t effective_isa() noexcept {
     return highest;
 }
 
-int sve_bits() noexcept {
-#if defined(__aarch64__) && defined(PR_SVE_GET_VL)
-    static const int length = prctl(PR_SVE_GET_VL);
-    return length < 0 ? 0 : 8 * (length & PR_SVE_VL_LEN_MASK);
+bool cpu_is_intel() noexcept {
+#if defined(__x86_64__)
+    return Cpuid(0, 0).ebx == signature_INTEL_ebx;
 #else
-    return 0;
+    return false;
 #endif
+}
+
+int sve_bits() noexcept {
+    static const int bits = system::sve_bits();
+    return bits;
 }
 
 }  // namespace bnorm::impl::cpu

@@ -13,6 +13,7 @@ bnorm_cpu_isa_t effective_isa() noexcept;
 bool isa_is_allowed(bnorm_cpu_isa_t isa) noexcept;
 
 bool cpu_has(bnorm_cpu_isa_t isa) noexcept;
+bool cpu_is_intel() noexcept;
 
 // The length of the CPU's SVE vectors, or 0 without SVE.
 int sve_bits() noexcept;

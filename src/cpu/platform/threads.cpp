@@ -7,6 +7,8 @@
 #include <omp.h>
 #endif
 
+#include "cpu/platform/workers.hpp"
+
 namespace bnorm::impl::cpu {
 namespace {
 
@@ -41,9 +43,9 @@ struct Task {
     int round;
 };
 
-struct Region {
-    static void run([[maybe_unused]] const void *region) {
 #ifdef _OPENMP
+struct Region {
+    static void run(const void *region) {
         const Region &self = *static_cast<const Region *>(region);
 #pragma omp parallel num_threads(self.parts)
         for (Task task = self.first; task.round < self.rounds; ++task.round) {
@@ -54,38 +56,48 @@ struct Region {
             for (int part = omp_get_thread_num(); part < self.parts; part += omp_get_num_threads())
                 Task::run(&task, part);
         }
-#endif
     }
 
     Task first;
     int rounds;
     int parts;
 };
+#endif
 
 }  // namespace
 
-// Inside the caller's parallel region the cores are taken already.
-int Threads::openmp_count() {
+int Threads::usual_count() {
 #ifdef _OPENMP
+    // Inside the caller's parallel region the cores are taken already.
     return omp_in_parallel() ? 1 : omp_get_max_threads();
 #else
-    return 1;
+    return BNORM_CPU_RUNTIME == BNORM_RUNTIME_SEQ ? 1 : max_concurrency();
 #endif
 }
 
 Threads::Threads(const Stream &stream) {
     const bnorm_threadpool_t &pool = static_cast<const CpuStream &>(stream).pool;
     if (pool.parallel_for) pool_ = &pool;
-    count_ = pool_ ? std::max(pool.get_num_threads(pool.context), 1) : openmp_count();
+    count_ = pool_ ? std::max(pool.get_num_threads(pool.context), 1) : usual_count();
+#ifdef _OPENMP
     if (!pool_ && count_ > 1) deputy_ = deputy_of_this_thread();
+#endif
 }
 
 void Threads::run(int rounds, int parts, const void *work, Call call) const {
-    const Region region{{work, call, float_mode(), 0}, rounds, parts};
+    Task task{work, call, float_mode(), 0};
+#ifdef _OPENMP
+    const Region region{task, rounds, parts};
     if (deputy_) return delegate(*deputy_, Region::run, &region);
     if (!pool_) return Region::run(&region);
-    for (Task task = region.first; task.round < rounds; ++task.round)
-        pool_->parallel_for(pool_->context, parts, Task::run, &task);
+#endif
+    for (; task.round < rounds; ++task.round) {
+        if (pool_) {
+            pool_->parallel_for(pool_->context, parts, Task::run, &task);
+        } else {
+            run_on_workers(parts, Task::run, &task);
+        }
+    }
 }
 
 }  // namespace bnorm::impl::cpu

@@ -1,4 +1,4 @@
-// The threads of one execution: OpenMP's, or those of the caller's pool.
+// The threads of one execution: those of the caller's pool, or else OpenMP's or our own.
 #pragma once
 
 #include <algorithm>
@@ -15,12 +15,13 @@ struct CpuStream final : Stream {
 
     void wait() override {}
 
-    bnorm_threadpool_t pool{};  // Its functions are null for OpenMP.
+    bnorm_threadpool_t pool{};  // Its functions are null unless the caller gave a pool.
 };
 
 class Threads {
 public:
-    static int openmp_count();
+    // For a stream without a pool.
+    static int usual_count();
 
     // Whatever can fail does so here.
     explicit Threads(const Stream &stream);
@@ -57,7 +58,7 @@ private:
     void run(int rounds, int parts, const void *work, Call call) const;
 
     const bnorm_threadpool_t *pool_ = nullptr;
-    Deputy *deputy_ = nullptr;
+    [[maybe_unused]] Deputy *deputy_ = nullptr;
     int count_;
 };
 

@@ -134,7 +134,7 @@ private:
     }
 };
 
-// The low halves of `even` and of `odd`, in turn.
+// Interleaves the low halves of `even` and of `odd`.
 HWY_INLINE HalfWords low_halves(Words even, Words odd) {
     return hn::OddEven(hn::BitCast(HalfWordTag(), hn::ShiftLeft<16>(odd)),
                        hn::BitCast(HalfWordTag(), even));

@@ -56,7 +56,7 @@ public:
           tiles_across_(divide_up(columns_.count(), width_)),
           tiles_(tiles_across_ * divide_up(rows_.count(), tile_elements / width_)) {}
 
-    void prepare() override { const ThreadMemory ready(parts_for(Threads::openmp_count())); }
+    void prepare() override { const ThreadMemory ready(parts_for(Threads::usual_count())); }
 
     void execute(Stream &stream, const Arguments &args) const override {
         const Threads threads(stream);

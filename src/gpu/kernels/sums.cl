@@ -12,7 +12,7 @@ struct Sums {
     int exponent;
 };
 
-// What rounding has dropped from sums that take many additions in turn.
+// What rounding has dropped from sums that take a long chain of additions.
 struct Lost {
     real first;
     real second;

@@ -45,7 +45,8 @@ INLINE struct Offsets locate(const struct Launch *launch, const struct Data *dat
                                       (OFFSET)at.mask, at.vectors,          own.position + step};
         return found;
     }
-    // Each move along the outers also takes back the steps that came before it.
+    // A move to the next outer index also undoes the inner steps that were taken since the last
+    // one.
     const struct Divisor inners = launch->tiling.part_inners;
     const int outer = VIEW == view_folded     ? step
                       : OPTION(has_one_outer) ? 0

@@ -77,7 +77,7 @@ std::optional<Mapping> as_tile(const Reduction &reduction, const MergedAxes &til
     mapping.work.outers = tile.outer.size;
     mapping.work.inners = planar ? tile.positions / lanes : tile.positions;
     mapping.step_stride = planar ? lanes : tile.width;
-    // Otherwise the batch size would decide that.
+    // A batch of 1 has one outer too, but must not get a program of its own for that.
     const bool samples_are_runs = static_cast<bool>(reduction.problem.space.groups);
     mapping.variant.options.has_one_outer =
         tile.outer.size == 1 && (tile.runs.size == 1 || samples_are_runs);

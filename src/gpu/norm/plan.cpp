@@ -19,7 +19,7 @@ constexpr dim_t batches_worth_no_launch = 8;
 // Beyond this many, the last wave of work-groups leaves the device idle for long.
 constexpr dim_t most_batches_to_own = 64;
 
-// A work-item adds this many rows to its columns' sums in turn, without compensation.
+// A work-item adds this many rows to its columns' sums one after another, without compensation.
 constexpr dim_t most_turns = 16;
 
 dim_t ceil_power_of_two(dim_t value) { return value <= 1 ? 1 : 2 * floor_power_of_two(value - 1); }
@@ -91,7 +91,7 @@ Grid sharing_grid(const Workload &work, const DeviceLimits &device, dim_t group,
 
 Grid merging_grid(dim_t channels, dim_t sums, bool sums_are_adjacent, dim_t group) {
     constexpr dim_t sums_for_each = 4;
-    // The lanes of a pack at least should read one piece.
+    // At the least, the lanes of one pack should read contiguous memory.
     const dim_t fewest_columns = sums_are_adjacent ? 1 : std::min<dim_t>({channels, 4, group});
     const dim_t rows = smaller(ceil_power_of_two(divide_up(sums, sums_for_each)),
                                floor_power_of_two(group / fewest_columns));

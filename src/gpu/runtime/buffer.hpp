@@ -18,8 +18,8 @@ public:
     void *map() override;
     void unmap(void *mapped) override;
 
-    // For a scratchpad: executions on different streams take turns, each waiting on the device
-    // for the one before.
+    // For a scratchpad. Executions on different streams use it one after another, each waiting on
+    // the device for the one before.
     struct Turn {
         std::mutex mutex;
         OwnedEvent previous;

@@ -1,7 +1,5 @@
 #include "gpu/runtime/device.hpp"
 
-#include <strings.h>
-
 #include <algorithm>
 #include <array>
 #include <cstdlib>
@@ -18,7 +16,7 @@ Value fact(cl_device_id device, cl_device_info what) {
 
 bool any_device_type_counts() {
     const char *setting = std::getenv("BNORM_OPENCL_DEVICE_TYPE");
-    return setting != nullptr && strcasecmp(setting, "all") == 0;
+    return setting != nullptr && same_but_for_case(setting, "all");
 }
 
 // Calls a clGet*IDs function. A platform that fails simply has nothing to offer.

@@ -1,13 +1,12 @@
 #include "gpu/runtime/opencl.hpp"
 
-#include <dlfcn.h>
-
 #include <array>
 #include <cstdio>
 #include <mutex>
 #include <optional>
 
 #include "common/base/error.hpp"
+#include "common/system/system.hpp"
 
 namespace bnorm::impl::gpu {
 namespace {
@@ -15,15 +14,12 @@ namespace {
 // A program that has OpenCL already gets that one, so that its objects and ours go together. The
 // loader stays open for good: drivers do not survive being unloaded.
 std::optional<OpenCl> load() {
-    void *loader = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
-    const auto find = [&](const char *name) {
-        void *in_process = dlsym(RTLD_DEFAULT, name);
-        return in_process || !loader ? in_process : dlsym(loader, name);
-    };
+    void *loader = system::open_library(system::opencl_loader);
     OpenCl functions;
     bool complete = true;
     const auto bind = [&](auto &function, const char *name) {
-        function = reinterpret_cast<std::decay_t<decltype(function)>>(find(name));
+        function =
+            reinterpret_cast<std::decay_t<decltype(function)>>(system::find_function(loader, name));
         complete = complete && function != nullptr;
     };
 #define BNORM_BIND(name) bind(functions.name, "cl" #name);

@@ -31,7 +31,7 @@ struct OpenCl {
 };
 
 bool opencl_is_present();
-constexpr const char *no_opencl = "libOpenCL.so.1 is not installed, or is older than OpenCL 1.2";
+constexpr const char *no_opencl = "the OpenCL loader is not installed, or is older than OpenCL 1.2";
 
 // Fails if it is not present.
 const OpenCl &cl();

@@ -1,0 +1,4 @@
+/// @file
+/// Keeps the `#include` of a program renamed from oneDNN working.
+
+#include "../../bnorm_threadpool.h"

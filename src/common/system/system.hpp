@@ -1,0 +1,40 @@
+// All that the library asks of the operating system. Each system has a source file beside this one,
+// and cmake/System.cmake has what its linker needs.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace bnorm::impl::system {
+
+struct Cache {
+    int level;
+    int64_t bytes;
+    int sharers;  // The hardware threads that share one instance.
+};
+
+// Those of the first core, from the lowest level up. It is empty if the system does not tell.
+std::vector<Cache> caches();
+
+// The hardware threads that the process may run on.
+int usable_cores();
+
+// The length of this thread's SVE vectors, or 0.
+int sve_bits();
+
+// Has `handler` called in the child of each later fork. Returns false if there are no forks.
+bool call_in_each_child(void (*handler)());
+
+// Keeps the library's code in the process for good, because its threads never end.
+void stay_loaded();
+
+extern const char *const opencl_loader;
+
+// Null if it is missing. It is never closed.
+void *open_library(const char *name);
+
+// A function of the same name that the program has already comes first. `library` may be null.
+using Function = void (*)();
+Function find_function(void *library, const char *name);
+
+}  // namespace bnorm::impl::system
