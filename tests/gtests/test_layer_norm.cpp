@@ -144,6 +144,45 @@ TEST_CASE("A row that needs f64 leaves the bits of its neighbours alone", "[kern
     }
 }
 
+// A batch may be summed while the one before it is written, unless either has a row for f64.
+TEST_CASE("A row has the same bits in any batch", "[kernels]") {
+    const int64_t length = GENERATE(43, 300);
+    const int64_t rows = 70000 / length;
+    const Flags flags = GENERATE(Flags::none, Flags::use_shift, Flags::rms_norm,
+                                 Flags::rms_norm | Flags::use_shift);
+    Problem problem = layer_norm({{rows, length}, Type::f32, Tag::ab}, flags | Flags::use_scale);
+    problem.pass = Pass::forward_training;
+    if (length == 300) problem.src = Desc({rows, length}, Type::f32, Dims{length + 9, 1});
+    problem.in_place = length != 300;
+    problem.fill_the_rest(1);
+
+    const auto with_rows_in_order = [&](bool reversed) {
+        Problem own = problem;
+        own.fill(BNORM_ARG_SRC, [&](int64_t place, int64_t position) {
+            const int64_t row = reversed ? rows - 1 - place : place;
+            const double value =
+                std::sin(1000.0 * static_cast<double>(row) + static_cast<double>(position));
+            if (row == rows / 3) return value * 0x1p100;
+            return row % 400 == 200 ? value + 1000 : value;
+        });
+        return own;
+    };
+    const Problem ordinary = with_rows_in_order(false);
+    const Problem backwards = with_rows_in_order(true);
+    const ForwardTruth truth = forward_oracle(ordinary);
+    for (const std::string &name : ordinary.implementations()) {
+        INFO(ordinary.text() << "\n" << name);
+        const ValuesByArgument outputs = run(ordinary, name);
+        check_against_oracle(ordinary, truth, outputs);
+
+        const Values reversed = run(backwards, name).at(BNORM_ARG_DST);
+        Values expected;
+        for (auto end = reversed.end(); end != reversed.begin(); end -= length)
+            expected.insert(expected.end(), end - length, end);
+        CHECK((outputs.at(BNORM_ARG_DST) == expected));
+    }
+}
+
 TEST_CASE("Many rows, long rows and wide images match the oracle", "[kernels][large]") {
     const Dims dims = GENERATE(Dims{9000, 40}, Dims{600, 777}, Dims{70, 4100}, Dims{3, 100003},
                                Dims{3, 96, 2500});

@@ -34,6 +34,7 @@ struct RowBatch {
     Rows diff_dst;
     Rows result;
     Rows addend;  // For `add`, or for the result of a backward pass. The narrow kernels take none.
+    Rows following;  // For `forward_and_sum`: the src of the next batch, which has as many rows.
     // In the order that `arrange` gives. The shift may be null.
     const float *scale;
     const float *shift;
@@ -41,8 +42,8 @@ struct RowBatch {
     bool about_zero;
     dim_t first_value;  // The index of the first row in RowValues.
     Reach reach;
-    float
-        *room[2];  // Each for a pack more than the batch if it is narrow, or a vector for each row.
+    // Each has a pack more than the batch if that is narrow, or else a vector for each row.
+    float *room[2];
 };
 
 // The values of each row of a batch. They are in one struct, so that one register finds them all.
@@ -73,16 +74,18 @@ struct RowKernels {
     RowKernel forward;
     RowKernel backward;
     RowKernel measure;  // Sets `variance` to the largest magnitude that `forward` would weigh.
-    RowKernel
-        add;  // Writes src + addend + shift, and sums that as `sum_deviations` would about zero.
+    // Writes src + addend + shift, and sums that as `sum_deviations` would about zero.
+    RowKernel add;
+    // Does `forward` without rounding, and sums the following batch. A batch about zero must have
+    // no shift. It may be null.
+    RowKernel forward_and_sum;
     // Puts a value for each position into the order of the lanes, or is null if that is their own.
     void (*arrange)(const float *values, dim_t length, float *arranged);
 };
 
 // What a batch's sums showed.
 struct RowFindings {
-    bool
-        has_far_center;  // Such a center was moved to its mean, and the batch must be summed again.
+    bool has_far_center;    // It was moved to its mean, and the batch must be summed again.
     bool has_out_of_range;  // The results for such a row are right only if its data is not finite.
 };
 

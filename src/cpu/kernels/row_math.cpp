@@ -58,7 +58,7 @@ void from_statistics(const RowOptions &options, RowValues &v, dim_t rows) {
     }
 #pragma omp simd
     for (dim_t i = 0; i < max_lanes; ++i)
-        v.coefficients.origin[rows + i] = v.coefficients.gain[rows + i] =
+        v.inv_std[rows + i] = v.coefficients.origin[rows + i] = v.coefficients.gain[rows + i] =
             v.coefficients.offset[rows + i] = 0;
 }
 

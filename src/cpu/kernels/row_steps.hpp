@@ -31,12 +31,14 @@ struct Cursor {
           diff_dst(start_of(batch.diff_dst, row)),
           result(start_of<ResultElement>(batch.result, row)),
           addend(start_of(batch.addend, row)),
+          following(start_of(batch.following, row)),
           scale(batch.scale),
           shift(batch.shift),
           next_src(batch.src.ahead),
           next_diff_dst(batch.diff_dst.ahead),
           next_result(batch.result.ahead),
-          next_addend(batch.addend.ahead) {}
+          next_addend(batch.addend.ahead),
+          next_following(batch.following.ahead) {}
 
     template <class Stored = Element>
     BNORM_INLINE static Stored *start_of(const Rows &tensor, dim_t row) {
@@ -47,12 +49,14 @@ struct Cursor {
     const Element *diff_dst;
     ResultElement *result;
     const Element *addend;
+    const Element *following;
     const float *scale;
     const float *shift;
     dim_t next_src;
     dim_t next_diff_dst;
     dim_t next_result;
     dim_t next_addend;
+    dim_t next_following;
 };
 
 // One pack of each tensor, and of scale and shift.
@@ -67,6 +71,14 @@ struct Place {
     }
     BNORM_INLINE Floats scale() const { return by_position(row.scale); }
     BNORM_INLINE Floats shift() const { return by_position(row.shift); }
+
+    // Only its src is moved.
+    BNORM_INLINE Place in_following_batch() const {
+        Place place = *this;
+        place.row.src = row.following;
+        place.row.next_src = row.next_following;
+        return place;
+    }
 
     // Zeroes the lanes that are no elements of a row.
     BNORM_INLINE Floats only_elements(const Floats &pack) const {
@@ -206,7 +218,7 @@ BNORM_INLINE inline bool holds(bool at_run_time) {
     return known == Known::not_yet ? at_run_time : known == Known::yes;
 }
 
-// The value of dst, before any row scale. If `rounds` is yes, the rounding is to bf16.
+// The value of dst, before any row scale.
 template <Known shifts, Known rounds>
 struct Affine {
     template <class Of>
@@ -219,7 +231,7 @@ struct Affine {
     BNORM_INLINE Floats operator()(const At &at) const {
         Floats y = normalize(at.src(), coefficients);
         if (holds<rounds>(rounding != bnorm_data_type_undef))
-            y = holds<rounds>(rounding == bnorm_bf16) ? rounded_to_bf16(y) : rounded_to_f16(y);
+            y = rounding == bnorm_bf16 ? rounded_to_bf16(y) : rounded_to_f16(y);
         if (holds<shifts>(at.row.shift != nullptr)) return multiply_add(y, at.scale(), at.shift());
         return y * at.scale();
     }
@@ -228,8 +240,28 @@ struct Affine {
     bnorm_data_type_t rounding;
 };
 
-// That value times the inverse of the row's scale. The kernel that measures the row leaves that
-// factor out.
+using Shifted = Affine<Known::yes, Known::no>;
+using Unshifted = Affine<Known::no, Known::no>;
+using AnyAffine = Affine<Known::not_yet, Known::not_yet>;
+
+// That value with no center or shift, as in RMS normalization, takes fewer instructions.
+template <bool rounds_to_bf16>
+struct Scaled {
+    template <class Of>
+    BNORM_INLINE Scaled(const RowBatch & /*batch*/, const RowValues &values, const Of &of)
+        : inv_std(of(values.inv_std)) {}
+
+    template <class At>
+    BNORM_INLINE Floats operator()(const At &at) const {
+        const Floats y = at.src() * inv_std;
+        return (rounds_to_bf16 ? rounded_to_bf16(y) : y) * at.scale();
+    }
+
+    Floats inv_std;
+};
+
+// The value of dst times the inverse of the row's scale. The kernel that measures the row leaves
+// that factor out.
 template <bool weighs>
 struct Weighted {
     template <class Of>
@@ -241,7 +273,7 @@ struct Weighted {
         return weighs ? affine(at) * weight : affine(at);
     }
 
-    Affine<Known::not_yet, Known::not_yet> affine;
+    AnyAffine affine;
     Floats weight;
 };
 
@@ -267,23 +299,47 @@ struct WeightedAboutZero {
     Floats factor;
 };
 
-template <Known streams, Known shifts, Known rounds, bool prefetches = true>
+template <class Value, Known streams, bool prefetches = true>
 struct ForwardRow {
     template <class Of>
     BNORM_INLINE ForwardRow(const RowBatch &batch, const RowValues &values, const Of &of)
-        : affine(batch, values, of), streaming(holds<streams>(batch.reach == Reach::memory)) {}
+        : value(batch, values, of), streaming(holds<streams>(batch.reach == Reach::memory)) {}
 
     template <class At>
     BNORM_INLINE void operator()(const At &at) const {
         if (prefetches) at.prefetch_src();
-        at.store(affine(at), streaming, prefetches);
+        at.store(value(at), streaming, prefetches);
     }
 
-    Affine<shifts, rounds> affine;
+    Value value;
     bool streaming;
 };
 
-using AnyForwardRow = ForwardRow<Known::not_yet, Known::not_yet, Known::not_yet>;
+using AnyForwardRow = ForwardRow<AnyAffine, Known::not_yet>;
+
+// Writes a pack of this batch, and sums one of the following batch. In separate loops, the reads
+// from a distant cache and the writes to it would never overlap.
+template <class Value, class Sum, bool streams>
+struct ForwardAndSum {
+    static constexpr bool has_first = Sum::has_first;
+    static constexpr auto second = Sum::second;
+
+    template <class Of>
+    BNORM_INLINE ForwardAndSum(const RowBatch &batch, const RowValues &values, const Of &of)
+        : value(batch, values, of), sum(batch, values, of) {}
+
+    // The store comes first, to free its registers.
+    template <class At>
+    BNORM_INLINE Term<float> operator()(const At &at) const {
+        at.store(value(at), streams);
+        const At following = at.in_following_batch();
+        following.prefetch_src();
+        return sum(following);
+    }
+
+    Value value;
+    Sum sum;
+};
 
 template <class Value>
 struct QuantizedRow : Value {

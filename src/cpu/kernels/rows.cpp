@@ -340,30 +340,49 @@ void apply_as_aligned(const RowBatch &batch, RowValues &values) {
     Family::template apply<Step>(own, values);
 }
 
-template <class Family, Known shifts, Known rounds = Known::no>
+bool only_scales(const RowBatch &batch) {
+    return batch.about_zero && !batch.shift && batch.rounding != bnorm_f16;
+}
+
+template <class Family, class Value>
 void forward_with(const RowBatch &batch, RowValues &values) {
     if (streams<Family>(batch))
-        return Family::template apply<ForwardRow<Known::yes, shifts, rounds>>(batch, values);
+        return Family::template apply<ForwardRow<Value, Known::yes>>(batch, values);
     // Narrower vectors need so many loads that there is none to spare for what is cached already.
     if constexpr (Family::is_wide && vector_bytes < 64) {
         if (batch.reach == Reach::near)
-            return Family::template apply<ForwardRow<Known::no, shifts, rounds, false>>(batch,
-                                                                                        values);
+            return Family::template apply<ForwardRow<Value, Known::no, false>>(batch, values);
     }
-    Family::template apply<ForwardRow<Known::no, shifts, rounds>>(batch, values);
+    Family::template apply<ForwardRow<Value, Known::no>>(batch, values);
 }
 
 template <class Family>
 void forward(const RowBatch &batch, RowValues &values) {
-    // Most language models round to bf16 and have no shift, so that case has a kernel of its own.
-    if constexpr (Family::is_wide) {
-        if (batch.rounding == bnorm_bf16 && !batch.shift)
-            return forward_with<Family, Known::no, Known::yes>(batch, values);
+    if (batch.rounding == bnorm_data_type_undef) {
+        if (only_scales(batch)) return forward_with<Family, Scaled<false>>(batch, values);
+        if (batch.shift) return forward_with<Family, Shifted>(batch, values);
+        return forward_with<Family, Unshifted>(batch, values);
     }
-    if (batch.rounding != bnorm_data_type_undef)
-        return apply_as_aligned<Family, AnyForwardRow>(batch, values);
-    if (batch.shift) return forward_with<Family, Known::yes>(batch, values);
-    forward_with<Family, Known::no>(batch, values);
+    // Most language models round to bf16, so that case has a kernel of its own.
+    if constexpr (Family::is_wide) {
+        if (only_scales(batch)) return forward_with<Family, Scaled<true>>(batch, values);
+    }
+    apply_as_aligned<Family, AnyForwardRow>(batch, values);
+}
+
+template <class Family, class Value, class Sum>
+void forward_and_sum_with(const RowBatch &batch, RowValues &values) {
+    if (streams<Family>(batch))
+        return Family::template sum<ForwardAndSum<Value, Sum, true>>(batch, values);
+    Family::template sum<ForwardAndSum<Value, Sum, false>>(batch, values);
+}
+
+template <class Family>
+void forward_and_sum(const RowBatch &batch, RowValues &values) {
+    if (batch.about_zero)
+        return forward_and_sum_with<Family, Scaled<false>, Squares>(batch, values);
+    if (batch.shift) return forward_and_sum_with<Family, Shifted, Deviations>(batch, values);
+    forward_and_sum_with<Family, Unshifted, Deviations>(batch, values);
 }
 
 template <class Family>
@@ -386,6 +405,16 @@ constexpr RowKernel adder() {
     }
 }
 
+// Narrower types are bound by their conversions, and 512-bit cores prefetch a whole batch ahead.
+template <class Family>
+constexpr RowKernel overlapper() {
+    if constexpr (hwy::IsSame<Family, WideRows<F32>>() && vector_bytes < 64) {
+        return forward_and_sum<Family>;
+    } else {
+        return nullptr;
+    }
+}
+
 template <class Family>
 constexpr RowKernels kernels{Family::template sum<Average>,
                              Family::template sum<Deviations>,
@@ -396,6 +425,7 @@ constexpr RowKernels kernels{Family::template sum<Average>,
                              backward<Family>,
                              nullptr,
                              adder<Family>(),
+                             overlapper<Family>(),
                              Family::arranges ? Family::arrange_values : nullptr};
 
 #if defined(BNORM_ONLY_BF16_RESULTS)
@@ -426,10 +456,6 @@ constexpr RowKernels widening() {
 constexpr ByType<RowKernels> to_f32{
     kernels<WideRows<F32>>, widening<Bf16, LinearBf16>(), widening<F16, LinearF16>(), {}, {}};
 
-bool only_scales(const RowBatch &batch) {
-    return batch.about_zero && !batch.shift && batch.rounding != bnorm_f16;
-}
-
 template <class Family>
 void measure(const RowBatch &batch, RowValues &values) {
     if (only_scales(batch))
@@ -450,6 +476,7 @@ constexpr RowKernels quantizing() {
     RowKernels own = kernels<WideRows<Format>>;
     own.forward = quantize<WideRows<Converting<Format, Result>>>;
     own.measure = measure<WideRows<Format>>;
+    own.forward_and_sum = nullptr;
     own.backward = nullptr;
     return own;
 }

@@ -4,6 +4,7 @@
 
 #include "cpu/norm/fusions.hpp"
 #include "cpu/norm/view.hpp"
+#include "cpu/platform/caches.hpp"
 
 namespace bnorm::impl::cpu {
 namespace {
@@ -108,11 +109,14 @@ Choice choose_kernels(const Problem &problem, const RowTables &tables, RowPlan::
     return {&tables.wide.f32, bnorm_f32, choice.staged, choice.addition};
 }
 
-// A forward batch fits the first-level cache. A backward one has enough rows to be worth moving the
-// parameters' sums to f64.
-dim_t count_batch_rows(const Problem &problem, dim_t row_bytes, bool has_stages,
+// A batch fits the first-level cache. But a core that keeps up with the second gains more from
+// fewer batches, if it only reads each twice.
+constexpr dim_t short_batch_bytes = 16384;
+constexpr dim_t long_batch_bytes = 65536;
+
+// A backward batch has enough rows to be worth moving the parameters' sums to f64.
+dim_t count_batch_rows(const Problem &problem, dim_t batch_bytes, dim_t row_bytes, bool has_stages,
                        dim_t room_for_each) {
-    constexpr dim_t batch_bytes = 16384;
     const dim_t fewest = problem.backward ? 8 : 1;
     const dim_t rows =
         std::clamp(floor_power_of_two(batch_bytes / row_bytes / (problem.backward ? 2 : 1)), fewest,
@@ -170,8 +174,8 @@ std::optional<RowPlan> RowPlan::of(const Problem &problem, const KernelSet &set)
     if (problem.recomputes() && narrow_stride > length) return std::nullopt;
     const bool has_stages = staged.src || staged.diff_dst || staged.result;
     const dim_t row_bytes = length * size_of(has_stages ? bnorm_f32 : type);
-    const dim_t batch_rows = count_batch_rows(problem, row_bytes, has_stages,
-                                              narrow_stride > 0 ? narrow_stride : vector);
+    dim_t batch_rows = count_batch_rows(problem, short_batch_bytes, row_bytes, has_stages,
+                                        narrow_stride > 0 ? narrow_stride : vector);
     const bool can_copy = batch_rows * row_bytes <= max_copied_batch_bytes;
     PerTensor<bool> copied{};
     std::optional<MergedAxes> axes = merge_axes(problem.layouts(), problem.space.kept, 1);
@@ -179,6 +183,14 @@ std::optional<RowPlan> RowPlan::of(const Problem &problem, const KernelSet &set)
     if (!has_rows && !(can_copy && fills_few_lanes(problem))) return std::nullopt;
     if (can_copy && (!has_rows || (axes->further_rank > 0 && 2 * axes->runs.size <= batch_rows)))
         axes = as_one_tile(problem, copied);
+
+    const bool only_normalizes = !problem.backward && !problem.addend && !wide->measure &&
+                                 !has_stages && !copied.src && !copied.result && narrow_stride == 0;
+    if (only_normalizes && !caches().outruns_last)
+        batch_rows = count_batch_rows(problem, long_batch_bytes, row_bytes, false, vector);
+    const bool overlaps = only_normalizes && wide->forward_and_sum &&
+                          length >= shortest_about_zero &&
+                          problem.recipe.normalized_rounding == bnorm_data_type_undef;
 
     return RowPlan{narrow_stride > 0 ? *of_type(set.rows->narrow, type) : *wide,
                    addition,
@@ -191,7 +203,8 @@ std::optional<RowPlan> RowPlan::of(const Problem &problem, const KernelSet &set)
                    length,
                    narrow_stride,
                    batch_rows,
-                   count_chunks(rows, length, problem.most_work().sums_parameters)};
+                   count_chunks(rows, length, problem.most_work().sums_parameters),
+                   overlaps};
 }
 
 // Narrow chunks start on whole packs, so that their rows can be used as they lie.

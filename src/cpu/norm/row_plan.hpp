@@ -9,6 +9,9 @@
 
 namespace bnorm::impl::cpu {
 
+// Of rows shorter than this, one in most batches would be far from zero by chance.
+constexpr dim_t shortest_about_zero = 16;
+
 struct RowPlan {
     // Empty unless the problem takes its own statistics in f32, has a scale and a shift for each
     // position, and has channels that are rows or are best copied into rows.
@@ -51,6 +54,7 @@ struct RowPlan {
     dim_t batch_rows;
     // Threads take whole chunks of rows. Each has its own sums of the parameters' gradients.
     dim_t chunks;
+    bool overlaps;  // A batch may be summed while the one before it is written.
 };
 
 }  // namespace bnorm::impl::cpu

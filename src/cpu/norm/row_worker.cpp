@@ -12,11 +12,9 @@ namespace {
 
 // A third sum is for a spread that is near the last digit of the mean, or a constant row.
 constexpr int most_sums = 3;
-// Of rows shorter than this, one in most batches would be far from zero by chance.
-constexpr dim_t shortest_about_zero = 16;
 
 // In elements, as for the other kernels.
-constexpr dim_t result_distance = 512;
+constexpr dim_t prefetch_distance = 512;
 
 // Calls `visit(rows, is_marked)` for each stretch of rows whose marks agree.
 template <class Visit>
@@ -155,9 +153,12 @@ void RowWorker::run_batches(Range rows, const Sums &parameter_sums) {
         if (problem_.backward && plan_.addition.kernels)
             batch_.addend = locate_addend(problem_.diff_sum, rows_ahead);
         batch_.diff_dst = locate(Role::diff_dst, start.diff_dst, ahead.diff_dst);
-        batch_.result = locate(Role::result, start.result, start.result + result_distance);
+        batch_.result = locate(Role::result, start.result, start.result + prefetch_distance);
         batch_.reach = std::min(careful_.binding().reach,
                                 is_copied(Role::result) ? Reach::far : Reach::memory);
+        const dim_t rows_after =
+            smaller(rows.end - first_row_ - batch_.rows, axes.runs.size - row.remainder);
+        batch_.following = locate_following(next.src, smaller(rows_after, plan_.batch_rows));
         if (problem_.backward) {
             backward(parameter_sums);
         } else {
@@ -198,6 +199,17 @@ Rows RowWorker::locate(Role role, dim_t start, dim_t ahead) const {
                     in_tensor(role, is_result ? start : ahead, 0).data);
 }
 
+// It is null unless that batch can be summed while this one is written.
+Rows RowWorker::locate_following(dim_t start, dim_t rows) const {
+    if (!plan_.overlaps || rows != batch_.rows || (options_.about_zero && batch_.shift)) return {};
+    const dim_t stride = plan_.axes.runs.stride.src;
+    // Between rows there may be gaps, which are not worth fetching.
+    const dim_t distance = stride == plan_.length
+                               ? prefetch_distance
+                               : divide_up(prefetch_distance, plan_.length) * stride;
+    return in_tensor(Role::src, start, start + distance);
+}
+
 Rows RowWorker::locate_addend(const Operand &addend, dim_t rows_ahead) const {
     const Array tensor = array_of(addend, *careful_.binding().args);
     const dim_t stride = plan_.addition.stride;
@@ -217,12 +229,12 @@ Rows RowWorker::add_to_src(const Rows &src, dim_t start, dim_t rows_ahead) {
     adding.addend = locate_addend(problem_.addend, rows_ahead);
     // Within the caches, a whole batch ahead would only push this one out of the first level.
     const bool is_far = careful_.streams();
-    if (!is_far) adding.addend.ahead = result_distance;
+    if (!is_far) adding.addend.ahead = prefetch_distance;
     adding.shift = bias_;
     adding.result = copy_of(Role::src);
     if (plan_.addition.is_at_home) {
         adding.result = {(array_of(problem_.sum, *careful_.binding().args) + start).data,
-                         src.stride, result_distance};
+                         src.stride, prefetch_distance};
     }
     plan_.addition.kernels->add(adding, values_);
     if (rounds_sum_in_stage())
@@ -324,6 +336,10 @@ void RowWorker::write_sum(Range part) const {
                          values.data, Window::Direction::into_tensor);
 }
 
+void RowWorker::center_on_zero() {
+    std::fill_n(values_.half_center, round_up(batch_.rows, max_lanes), 0.0F);
+}
+
 // Only rows whose mean is far from their center get a new one, so a row's bits do not depend on the
 // others in its batch.
 RowFindings RowWorker::find_moments() {
@@ -332,13 +348,13 @@ RowFindings RowWorker::find_moments() {
     const bool starts_centered = may_center && plan_.length < shortest_about_zero;
     if (starts_centered) {
         kernels.average(batch_, values_);
-    } else {
-        std::fill_n(values_.half_center, round_up(batch_.rows, max_lanes), 0.0F);
+    } else if (!was_summed_early_) {
+        center_on_zero();
     }
     if (options_.about_zero) std::fill_n(values_.first, batch_.rows, 0.0F);
 
     // The kernel that added has taken the first sums, unless a stage rounded its result.
-    const bool is_summed = plan_.addition.kernels && !rounds_sum_in_stage();
+    const bool is_summed = was_summed_early_ || (plan_.addition.kernels && !rounds_sum_in_stage());
     for (int sums = starts_centered ? 2 : 1;; ++sums) {
         if (sums > 1 || !is_summed)
             (options_.about_zero ? kernels.sum_squares : kernels.sum_deviations)(batch_, values_);
@@ -365,7 +381,10 @@ void RowWorker::forward() {
                                   channel_math_.write(values_.inv_std + done, out.inv_std, at);
                           });
     }
-    write_results(plan_.kernels.forward, findings.has_out_of_range);
+    was_summed_early_ = batch_.following.data && !findings.has_out_of_range;
+    if (!was_summed_early_) return write_results(plan_.kernels.forward, findings.has_out_of_range);
+    center_on_zero();
+    plan_.kernels.forward_and_sum(batch_, values_);
 }
 
 // The parameters' sums come first, because the result may overwrite what they read.

@@ -26,6 +26,7 @@ private:
     bool is_copied(Role role) const;
     Rows in_tensor(Role role, dim_t start, dim_t ahead) const;
     Rows locate(Role role, dim_t start, dim_t ahead) const;
+    Rows locate_following(dim_t start, dim_t rows) const;
     Rows locate_addend(const Operand &addend, dim_t rows_ahead) const;
     bool rounds_sum_in_stage() const;
     Rows add_to_src(const Rows &src, dim_t start, dim_t rows_ahead);
@@ -39,6 +40,7 @@ private:
     Chain chain() const;
     Fusions fusions() const;
 
+    void center_on_zero();
     RowFindings find_moments();
     void forward();
     void backward(const Sums &parameter_sums);
@@ -57,7 +59,8 @@ private:
     PerTensor<void *> tensors_;
     const float *bias_ = nullptr;  // For the kernel that adds.
     RowBatch batch_{};
-    dim_t first_row_ = 0;  // Of the batch.
+    dim_t first_row_ = 0;            // Of the batch.
+    bool was_summed_early_ = false;  // While the batch before it was written.
 };
 
 }  // namespace bnorm::impl::cpu
