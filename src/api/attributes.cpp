@@ -45,9 +45,8 @@ bnorm_status_t bnorm_primitive_attr_get_scratchpad_mode(const_bnorm_primitive_at
 bnorm_status_t bnorm_primitive_attr_set_scratchpad_mode(bnorm_primitive_attr_t attr,
                                                         bnorm_scratchpad_mode_t mode) {
     return guard([&] {
-        require(mode == bnorm_scratchpad_mode_library || mode == bnorm_scratchpad_mode_user,
-                "mode is ", static_cast<int>(mode), "; it must be one of bnorm_scratchpad_mode_t");
-        BNORM_NON_NULL(attr).scratchpad_mode = mode;
+        BNORM_NON_NULL(attr).scratchpad_mode =
+            one_of(mode, bnorm_scratchpad_mode_user, "mode", "bnorm_scratchpad_mode_t");
     });
 }
 
