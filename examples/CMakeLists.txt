@@ -9,7 +9,7 @@ if(TARGET OpenCL::OpenCL)
   target_link_libraries(example_opencl PRIVATE bnorm::bnorm OpenCL::OpenCL)
 endif()
 
-if(TARGET MPI::MPI_CXX)
+if(MPI_CXX_FOUND)
   add_executable(example_synchronized synchronized.cpp)
   target_link_libraries(example_synchronized PRIVATE bnorm::bnorm MPI::MPI_CXX)
 endif()

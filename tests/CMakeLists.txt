@@ -85,7 +85,7 @@ if(BNORM_BUILD_EXAMPLES)
     "become conv2d relu conv2d relu conv2d add relu\n.*become conv2d batchnorm.relu conv2d batchnorm.relu conv2d batchnorm.add.relu\n")
   add_output_test(graph_layer_norm graph_layer_norm BNORM_VERBOSE=0 "= layer_norm.*-1.342 -0.447 0.447 1.342")
   set_tests_properties(graph_bottleneck graph_layer_norm PROPERTIES LABELS graph)
-  if(TARGET MPI::MPI_CXX)
+  if(MPI_CXX_FOUND)
     add_test(NAME mpi_example COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 2 $<TARGET_FILE:example_synchronized>)
     # Open MPI: loopback only, on however few cores, and in a container as root.
     set(mpi_settings OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=lo
