@@ -1,4 +1,4 @@
-// bnorm beside a device copy, timed by the device's own clock.
+// bnorm beside a device copy.
 #include <algorithm>
 #include <bnorm_ocl.hpp>
 #include <chrono>
@@ -13,6 +13,7 @@ namespace bench {
 namespace {
 
 using namespace bnorm;
+using Clock = std::chrono::steady_clock;
 
 // OpenCL often reports a first-level cache, so assume one as large as any GPU's last level.
 constexpr size_t bytes_past_the_cache = size_t{512} << 20;
@@ -27,24 +28,19 @@ double median(std::vector<double> values) {
     return values[values.size() / 2];
 }
 
-double end_seconds(cl_event event) {
-    cl_ulong nanoseconds = 0;
-    check(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof nanoseconds, &nanoseconds,
-                                  nullptr));
-    return static_cast<double>(nanoseconds) * 1e-9;
+double seconds_since(Clock::time_point start) {
+    return std::chrono::duration<double>(Clock::now() - start).count();
 }
+
+// Of one run.
+struct Times {
+    double seconds;
+    double host_seconds;
+};
 
 class GpuBench final : public Bench {
 public:
-    explicit GpuBench(const Options &options) : budget_(options.seconds) {
-        cl_int code = CL_SUCCESS;
-        cl_command_queue queue =
-            clCreateCommandQueue(ocl_interop::get_context(gpu_), ocl_interop::get_device(gpu_),
-                                 CL_QUEUE_PROFILING_ENABLE, &code);
-        check(code);
-        stream_ = ocl_interop::make_stream(gpu_, queue);
-        clReleaseCommandQueue(queue);
-    }
+    explicit GpuBench(const Options &options) : budget_(options.seconds) {}
 
     std::string describe() const override {
         char name[256] = {};
@@ -62,10 +58,11 @@ public:
 
     // Runs go round several sets of tensors, so that none is still cached from its last turn.
     void set_up(const Problem &problem) override {
-        sets_.clear();
-        sets_.emplace_back(problem, gpu_);
-        const size_t wanted = bytes_past_the_cache / (2 * sets_.front().data_bytes()) + 1;
-        while (sets_.size() < std::min(wanted, max_tensor_sets)) sets_.emplace_back(problem, gpu_);
+        clones_.clear();
+        sets_ = {tensors_.emplace(problem, gpu_).buffers()};
+        const size_t wanted = bytes_past_the_cache / (2 * tensors_->data_bytes()) + 1;
+        while (sets_.size() < std::min(wanted, max_tensor_sets))
+            sets_.push_back(clone(tensors_->buffers()));
     }
 
     void measure(const Problem &problem, Row &row) override {
@@ -73,56 +70,85 @@ public:
         if (!desc) throw std::runtime_error(get_last_error());
         const primitive timed(desc);
         std::vector<std::unordered_map<int, memory>> args;
-        for (const Tensors &set : sets_) {
-            if (before) primitive(before).execute(stream_, wrap_buffers(before, set.buffers()));
-            args.push_back(wrap_buffers(desc, set.buffers()));
+        for (const Buffers &set : sets_) {
+            if (before) primitive(before).execute(stream_, wrap_buffers(before, set));
+            args.push_back(wrap_buffers(desc, set));
         }
-        row.implementation = desc.impl_info_str();
-        row.bytes = sets_.front().traffic(problem.pass);
-        std::vector<double> host_times;
-        row.seconds = median_seconds([&](size_t set) {
-            const auto start = std::chrono::steady_clock::now();
-            cl_event done = ocl_interop::execute(timed, stream_, args[set]);
-            const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
-            host_times.push_back(time.count());
-            return done;
+        const Times own = time([&](size_t set) { timed.execute(stream_, args[set]); });
+        const Times copied = time([&](size_t set) {
+            copy(sets_[set].at(BNORM_ARG_SRC), sets_[set].at(BNORM_ARG_DST),
+                 tensors_->data_bytes());
         });
-        row.host_seconds = median(host_times);
-        const double copy_seconds = median_seconds([&](size_t set) { return copy(sets_[set]); });
-        row.stream_seconds = copy_seconds * row.bytes / sets_.front().traffic(Pass::inference);
+        row.implementation = desc.impl_info_str();
+        row.bytes = tensors_->traffic(problem.pass);
+        row.tensor_bytes = static_cast<double>(tensors_->data_bytes());
+        row.scratch_bytes = static_cast<double>(desc.query_s64(query::memory_consumption_s64));
+        row.seconds = own.seconds;
+        row.host_seconds = own.host_seconds;
+        row.stream_seconds = copied.seconds * row.bytes / tensors_->traffic(Pass::inference);
     }
 
 private:
-    cl_event copy(const Tensors &set) const {
-        const auto buffer = [&](int id) { return static_cast<cl_mem>(set.buffers().at(id)); };
-        cl_event done = nullptr;
-        check(clEnqueueCopyBuffer(ocl_interop::get_command_queue(stream_), buffer(BNORM_ARG_SRC),
-                                  buffer(BNORM_ARG_DST), 0, 0, set.data_bytes(), 0, nullptr,
-                                  &done));
-        return done;
+    void copy(void *from, void *to, size_t bytes) const {
+        check(clEnqueueCopyBuffer(ocl_interop::get_command_queue(stream_),
+                                  static_cast<cl_mem>(from), static_cast<cl_mem>(to), 0, 0, bytes,
+                                  0, nullptr, nullptr));
     }
 
-    // A run lasts from the end of the one before to its own, so gaps between launches count.
-    double median_seconds(const std::function<cl_event(size_t)> &enqueue) {
-        constexpr size_t runs_at_once = 16;
-        std::vector<double> times;
-        size_t run = 0;
-        for (double spent = 0; spent < budget_ && times.size() < 4096;) {
-            std::vector<cl_event> ends;
-            while (ends.size() < runs_at_once) ends.push_back(enqueue(run++ % sets_.size()));
-            stream_.wait();
-            for (size_t i = 1; i < ends.size(); ++i) {
-                spent += times.emplace_back(end_seconds(ends[i]) - end_seconds(ends[i - 1]));
+    // Arguments that share a buffer share its clone.
+    Buffers clone(Buffers buffers) {
+        std::map<void *, void *> cloned;
+        for (auto &[id, buffer] : buffers) {
+            void *&twin = cloned[buffer];
+            if (twin == nullptr) {
+                size_t bytes = 0;
+                check(clGetMemObjectInfo(static_cast<cl_mem>(buffer), CL_MEM_SIZE, sizeof bytes,
+                                         &bytes, nullptr));
+                const memory::desc md({static_cast<memory::dim>(bytes)}, memory::data_type::u8,
+                                      memory::format_tag::x);
+                twin = clones_.emplace_back(md, gpu_).get_data_handle();
+                copy(buffer, twin, bytes);
             }
-            for (cl_event event : ends) clReleaseEvent(event);
+            buffer = twin;
         }
-        return median(times);
+        return buffers;
+    }
+
+    Times time_batch(const std::function<void(size_t)> &enqueue, size_t runs) {
+        const Clock::time_point start = Clock::now();
+        for (size_t i = 0; i < runs; ++i) enqueue(turn_++ % sets_.size());
+        const double enqueued = seconds_since(start);
+        stream_.wait();
+        const auto count = static_cast<double>(runs);
+        return {seconds_since(start) / count, enqueued / count};
+    }
+
+    // The host's clock times batches of runs, so launches and the gaps between them count. Events
+    // would lengthen those gaps. A batch is long enough to hide the wait at its end.
+    Times time(const std::function<void(size_t)> &enqueue) {
+        constexpr double batch_seconds = 4e-3;
+        constexpr size_t most_runs = 256;  // With more, a driver makes the host wait.
+        time_batch(enqueue, sets_.size());
+        const double estimate = time_batch(enqueue, 4).seconds;
+        const size_t runs = std::min(static_cast<size_t>(batch_seconds / estimate) + 1, most_runs);
+        std::vector<double> times;
+        std::vector<double> host_times;
+        for (const Clock::time_point start = Clock::now();
+             times.empty() || seconds_since(start) < budget_;) {
+            const Times batch = time_batch(enqueue, runs);
+            times.push_back(batch.seconds);
+            host_times.push_back(batch.host_seconds);
+        }
+        return {median(times), median(host_times)};
     }
 
     double budget_;
     engine gpu_{engine::kind::gpu, 0};
-    stream stream_;
-    std::vector<Tensors> sets_;
+    stream stream_{gpu_};
+    std::optional<Tensors> tensors_;
+    std::vector<memory> clones_;
+    std::vector<Buffers> sets_;
+    size_t turn_ = 0;
 };
 
 }  // namespace

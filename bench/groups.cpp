@@ -6,6 +6,16 @@
 #include <stdexcept>
 
 namespace bench {
+namespace {
+
+const char *operation_of(const Problem &problem) {
+    if (problem.post_op != PostOp::none) return "";
+    if (problem.layer && problem.flags == (bnorm_use_scale | bnorm_rms_norm)) return "rms";
+    if (problem.flags != (bnorm_use_scale | bnorm_use_shift)) return "";
+    return problem.layer ? "layer" : problem.groups > 0 ? "group" : "batch";
+}
+
+}  // namespace
 
 std::optional<Activation> activation_of(PostOp post_op) {
     switch (post_op) {
@@ -44,6 +54,7 @@ std::vector<Group> groups_of(const Options &options) {
         rms.row.layout += " rms";
         groups.push_back(rms);
     }
+    for (Group &group : groups) group.row.operation = operation_of(group.problem);
     if (groups.empty()) throw std::invalid_argument("none of the layouts fits any of the shapes");
     return groups;
 }

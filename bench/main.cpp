@@ -1,6 +1,7 @@
 // Turns the command line into rows, and has each one measured and printed.
 #include <cstdio>
 #include <exception>
+#include <iostream>
 #include <stdexcept>
 
 #include "bench.hpp"
@@ -37,6 +38,7 @@ void run(const Options &options) {
             group.problem.pass = pass.value;
             bench->measure(group.problem, row);
             report.add(row);
+            if (std::string line; options.lockstep) std::getline(std::cin, line);
         }
     }
     report.finish();

@@ -151,21 +151,31 @@ std::string usage() {
            "  --creation      time making a descriptor and primitive, with oneDNN's cache off\n"
            "  --time=SECONDS  for each contender in each row (default 0.2)\n"
            "  --csv           print CSV instead of a table\n"
+           "  --lockstep      after each row, wait for a line on standard input\n"
            "  --no-onednn     leave oneDNN out\n\n"
            "OMP_NUM_THREADS sets the threads of all contenders.\n";
 }
 
 Options parse_options(int argc, char **argv) {
-    const option known[] = {
-        {"engine", required_argument, nullptr, 'e'}, {"layouts", required_argument, nullptr, 'l'},
-        {"types", required_argument, nullptr, 't'},  {"passes", required_argument, nullptr, 'p'},
-        {"flags", required_argument, nullptr, 'f'},  {"time", required_argument, nullptr, 's'},
-        {"csv", no_argument, nullptr, 'c'},          {"no-onednn", no_argument, nullptr, 'n'},
-        {"versus", required_argument, nullptr, 'v'}, {"layer", no_argument, nullptr, 'y'},
-        {"group", no_argument, nullptr, 'g'},        {"post-op", required_argument, nullptr, 'a'},
-        {"cliffs", no_argument, nullptr, 'i'},       {"fusions", no_argument, nullptr, 'u'},
-        {"reorders", no_argument, nullptr, 'o'},     {"creation", no_argument, nullptr, 'r'},
-        {"help", no_argument, nullptr, 'h'},         {}};
+    const option known[] = {{"engine", required_argument, nullptr, 'e'},
+                            {"layouts", required_argument, nullptr, 'l'},
+                            {"types", required_argument, nullptr, 't'},
+                            {"passes", required_argument, nullptr, 'p'},
+                            {"flags", required_argument, nullptr, 'f'},
+                            {"time", required_argument, nullptr, 's'},
+                            {"csv", no_argument, nullptr, 'c'},
+                            {"no-onednn", no_argument, nullptr, 'n'},
+                            {"versus", required_argument, nullptr, 'v'},
+                            {"layer", no_argument, nullptr, 'y'},
+                            {"group", no_argument, nullptr, 'g'},
+                            {"post-op", required_argument, nullptr, 'a'},
+                            {"cliffs", no_argument, nullptr, 'i'},
+                            {"fusions", no_argument, nullptr, 'u'},
+                            {"reorders", no_argument, nullptr, 'o'},
+                            {"creation", no_argument, nullptr, 'r'},
+                            {"help", no_argument, nullptr, 'h'},
+                            {"lockstep", no_argument, nullptr, 'k'},
+                            {}};
     Options options;
     options.types = pick("--types", "f32,bf16", known_types);
     bool has_flags = false;
@@ -194,6 +204,7 @@ Options parse_options(int argc, char **argv) {
             case 'o': options.reorders = true; break;
             case 'r': options.creation = true; break;
             case 'c': options.csv = true; break;
+            case 'k': options.lockstep = true; break;
             case 'n': options.with_onednn = false; break;
             case 'h': options.help = true; break;
             default: throw std::invalid_argument("see --help");

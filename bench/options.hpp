@@ -41,6 +41,7 @@ struct Options {
     bool creation = false;
     bool on_gpu = false;
     bool csv = false;
+    bool lockstep = false;
     bool with_onednn = true;
     bool help = false;
 };

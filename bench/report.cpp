@@ -46,7 +46,7 @@ Report::Report(bool csv, size_t total_rows, const std::string &title, bool on_gp
     if (csv) {
         std::puts(
             "shape,layout,type,pass,bytes,bnorm_impl,bnorm_us,stream_us,onednn_impl,onednn_us,"
-            "versus_us,scratch_bytes,host_us");
+            "versus_us,scratch_bytes,host_us,operation");
     } else {
         std::printf("%-7s %-16s %-12s %-8s %-9s %-18s %9s %6s %7s %10s%s\n", "row", "shape",
                     "layout", "type", "pass", "bnorm", "us", "GB/s", "/stream",
@@ -67,6 +67,7 @@ void Report::add(const Row &row) {
         }
         std::printf("%.0f,", row.scratch_bytes);
         if (row.host_seconds > 0) std::printf("%.3f", row.host_seconds * 1e6);
+        std::printf(",%s", row.operation.c_str());
     } else {
         std::printf("%-7s %-16s %-12s %-8s %-9s %-18s %9.2f %6.1f %7.2f", progress.c_str(),
                     row.shape.c_str(), row.layout.c_str(), row.type.c_str(), row.pass.c_str(),

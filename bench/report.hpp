@@ -11,6 +11,7 @@ struct Row {
     std::string layout;
     std::string type;
     std::string pass;
+    std::string operation;  // The kind of normalization, unless it has unusual flags or a post-op.
     double elements = 0;
     double bytes = 0;  // Of each input and the output, once.
     double tensor_bytes = 0;

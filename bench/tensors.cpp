@@ -39,9 +39,14 @@ Tensors::Tensors(const Problem &problem, const bnorm::engine &device) {
     const auto add = [&](std::initializer_list<int> ids, const memory::desc &md, float low,
                          float high) {
         const memory values({md.get_dims(), memory::data_type::f32, memory::dims()}, cpu);
-        std::generate_n(static_cast<float *>(values.get_data_handle()),
-                        values.get_desc().get_size() / sizeof(float),
+        // Drawing is slow, so the values repeat. The period is a prime, which no shape has.
+        constexpr size_t period = 1000003;
+        auto *first = static_cast<float *>(values.get_data_handle());
+        const size_t count = values.get_desc().get_size() / sizeof(float);
+        std::generate_n(first, std::min(count, period),
                         [&] { return std::uniform_real_distribution<float>(low, high)(random); });
+        for (size_t at = period; at < count; at += period)
+            std::copy_n(first, std::min(count - at, period), first + at);
         for (const int id : ids) {
             const memory filled = allocate(md);
             bnorm::reorder(values, filled).execute(queue, values, filled);
