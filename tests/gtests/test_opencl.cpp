@@ -336,11 +336,13 @@ TEST_CASE("Kernels keep to their own limit on work-groups", "[.group_limit]") {
     for (const Dims &dims : {Dims{1, 3, 1, 4}, Dims{5, 33, 1, 4}, Dims{40, 3, 15, 15}}) {
         check_every_implementation(random_problem(dims, Layout::channels_last));
     }
-    Problem rows({{70, spy.kernel_group_limit > 1 ? 800 : 32}, Type::f32, Tag::ab});
-    rows.layer = true;
-    rows.flags = Flags::use_scale | Flags::use_shift;
-    rows.fill_the_rest(0);
-    check_every_implementation(rows);
+    for (const Dims &dims : {Dims{70, 32}, Dims{70, 800}, Dims{5, 5120}, Dims{9, 1023}}) {
+        Problem rows({dims, Type::f32, Tag::ab});
+        rows.layer = true;
+        rows.flags = Flags::use_scale | Flags::use_shift;
+        rows.fill_the_rest(0);
+        check_every_implementation(rows);
+    }
 }
 
 TEST_CASE("Each device that is left out says why", "[.objections]") {

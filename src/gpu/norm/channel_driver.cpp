@@ -221,13 +221,29 @@ private:
     OwnedBuffer layouts_;
 };
 
+// With the first of these mappings whose offsets fit.
+Launches plan_any(const Reduction &reduction, const std::optional<Mappings> &dense,
+                  std::optional<Schedule> schedule = std::nullopt) {
+    if (dense) {
+        Launches launches(reduction, *dense);
+        if (launches.plan(schedule.value_or(launches.best_schedule()))) return launches;
+    }
+    Launches strided(reduction, strided_mappings(reduction));
+    strided.plan(schedule.value_or(strided.best_schedule()));
+    return strided;
+}
+
 class ChannelDriver final : public Compiled {
 public:
     // The parameters' gradients come first, because the result may overwrite what they read.
-    ChannelDriver(const Problem &problem, Launches along_positions, bool may_be_dense)
+    ChannelDriver(const Problem &problem, Launches along_positions, bool may_be_dense,
+                  std::optional<Schedule> schedule_across = std::nullopt)
         : Compiled(*problem.engine) {
-        if (problem.most_work().sums_parameters)
-            reductions_.push_back(plan_across(problem, may_be_dense));
+        if (problem.most_work().sums_parameters) {
+            const Reduction across = Reduction::across_channels(problem);
+            reductions_.push_back(plan_any(
+                across, may_be_dense ? dense_mappings(across) : std::nullopt, schedule_across));
+        }
         reductions_.push_back(std::move(along_positions));
         for (const Launches &launches : reductions_) {
             for (const Defines &program : launches.programs()) plan_for(program);
@@ -248,17 +264,6 @@ public:
     }
 
 private:
-    static Launches plan_across(const Problem &problem, bool may_be_dense) {
-        const Reduction across = Reduction::across_channels(problem);
-        if (const auto mappings = may_be_dense ? dense_mappings(across) : std::nullopt) {
-            Launches dense(across, *mappings);
-            if (dense.plan(dense.best_schedule())) return dense;
-        }
-        Launches strided(across, strided_mappings(across));
-        strided.plan(strided.best_schedule());
-        return strided;
-    }
-
     void find_kernels(Programs &programs) override {
         for (Launches &launches : reductions_) launches.find_kernels(programs);
     }
@@ -290,10 +295,15 @@ Verdict in_three_launches(const Problem &problem) {
 }
 
 Verdict element_by_element(const Problem &problem) {
+    return accept<ChannelDriver>(
+        problem, plan_any(Reduction::along_positions(problem), std::nullopt), false);
+}
+
+std::unique_ptr<Compiled> without_scratchpad(const Problem &problem) {
     const Reduction reduction = Reduction::along_positions(problem);
-    Launches launches(reduction, strided_mappings(reduction));
-    launches.plan(launches.best_schedule());
-    return accept<ChannelDriver>(problem, std::move(launches), false);
+    return std::make_unique<ChannelDriver>(
+        problem, plan_any(reduction, dense_mappings(reduction), Schedule::one_launch), true,
+        Schedule::one_launch);
 }
 
 }  // namespace bnorm::impl::gpu

@@ -1,8 +1,10 @@
 // Runs any normalization on the channel kernels.
 #pragma once
 
+#include <memory>
+
 #include "common/norm/problem.hpp"
-#include "common/runtime/implementation.hpp"
+#include "gpu/runtime/compiled.hpp"
 
 namespace bnorm::impl::gpu {
 
@@ -14,5 +16,9 @@ Verdict in_three_launches(const Problem &problem);
 
 // Either of those, for any layout.
 Verdict element_by_element(const Problem &problem);
+
+// Stands in for a driver whose scratchpad is already fixed, so it needs none. It takes work-groups
+// of any size, and any problem whose scale and shift follow the positions.
+std::unique_ptr<Compiled> without_scratchpad(const Problem &problem);
 
 }  // namespace bnorm::impl::gpu

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "common/base/error.hpp"
 #include "gpu/norm/binding.hpp"
+#include "gpu/norm/channel_driver.hpp"
 #include "gpu/norm/sides.hpp"
 
 namespace bnorm::impl::gpu {
@@ -25,13 +25,12 @@ bool has_whole_packs(const Reduction &reduction, const MergedAxes &axes) {
                        keeps_alignment);
 }
 
-std::optional<Mapping> map_rows(const Reduction &reduction, const MergedAxes &axes,
-                                dim_t max_group) {
+std::optional<Mapping> map_rows(const Reduction &reduction, const MergedAxes &axes) {
     const Problem &problem = reduction.problem;
     const dim_t lanes = has_whole_packs(reduction, axes) ? 4 : 1;
     const dim_t packs = axes.positions / lanes;
     const std::optional<RowShape> shape =
-        shape_of_row(packs, lanes, problem.backward || has_sides(problem), max_group);
+        shape_of_row(packs, lanes, problem.backward || has_sides(problem), group_for(problem));
     if (!shape) return std::nullopt;
     Mapping mapping{};
     // Rows of all lengths share a few general programs.
@@ -71,6 +70,7 @@ public:
     dim_t scratch_bytes() const override { return scratch_.bytes; }
 
     void execute(Stream &stream, const Arguments &args) const override {
+        if (stand_in_) return stand_in_->execute(stream, args);
         check_alignment(args);
         const bool sums = problem_.work_for(args).sums_parameters;
         const Memory *scratchpad = sums ? args[BNORM_ARG_SCRATCHPAD] : nullptr;
@@ -87,24 +87,17 @@ private:
     }
     dim_t items() const { return mapping_.variant.options.row_items; }
 
-    // A kernel's own limit on its work-groups is known only once it is compiled. If a row needs
-    // more work-items than that, it is compiled again for fewer.
+    // A kernel's own limit on its work-groups is known only once it is compiled.
     void find_kernels(Programs &programs) override {
         Kernel *kernel = &programs.kernel(program(), "own_rows");
-        while (kernel->max_group < items()) {
-            const std::optional<Mapping> narrower =
-                map_rows(reduction_, axes_, floor_power_of_two(kernel->max_group));
-            require_support(narrower.has_value(), "the device's work-groups of ", kernel->max_group,
-                            " are too small for rows of ", axes_.positions,
-                            "; the next implementation takes them");
-            mapping_ = *narrower;
-            kernel = &programs.kernel(program(), "own_rows");
+        if (kernel->max_group < items()) {
+            stand_in_ = without_scratchpad(problem_);
+            return stand_in_->find_kernels(programs);
         }
         Grid grid = grid_;
         grid.rows = smaller(grid.rows, floor_power_of_two(kernel->max_group / items()));
         // The forward kernel takes its rows all at once.
         if (!problem_.backward) grid.columns = grid.rows;
-        rows_.launch.options = mapping_.variant.options;
         rows_.kernel = kernel;
         rows_.set_grid(grid);
         rows_.group = grid.rows * items();
@@ -130,6 +123,7 @@ private:
     Command merge_;
     Chain chain_;
     OwnedBuffer layouts_;
+    std::unique_ptr<Compiled> stand_in_;  // If a row needs more work-items than the kernel allows.
 };
 
 }  // namespace
@@ -143,7 +137,7 @@ Verdict in_rows(const Problem &problem) {
     if (!axes || axes->positions != reduction.positions.count() || axes->width > 1 ||
         reduction.position_placement)
         return decline("the rows are not contiguous");
-    const std::optional<Mapping> mapping = map_rows(reduction, *axes, group_for(problem));
+    const std::optional<Mapping> mapping = map_rows(reduction, *axes);
     if (!mapping) return decline("a row does not fit the registers of a work-group");
     const Grid grid = grid_of_rows(reduction.channels.count(), mapping->variant.options.row_items,
                                    as_gpu(*problem.engine).limits(), mapping->variant.group,

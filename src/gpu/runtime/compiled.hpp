@@ -28,6 +28,9 @@ public:
     void prepare() final;
     const CodeCache *code_cache() const final { return this; }
 
+    // It runs under a lock until it has succeeded once, and before any execution.
+    virtual void find_kernels(Programs &programs) = 0;
+
 protected:
     explicit Compiled(Engine &engine) : programs_(as_gpu(engine)) {}
 
@@ -35,9 +38,6 @@ protected:
     const Defines &plan_for(const Defines &program) { return *planned_.insert(program).first; }
 
 private:
-    // It runs under a lock until it has succeeded once, and before any execution.
-    virtual void find_kernels(Programs &programs) = 0;
-
     const std::string &blob_id() const final;
     std::string blob() const final;
     void restore(std::string_view blob) const final;
