@@ -55,9 +55,16 @@ if(EXISTS /usr/share/i18n/locales/de_DE)
   set_tests_properties(make_locale PROPERTIES FIXTURES_SETUP locale)
   set_tests_properties(opencl_locale PROPERTIES FIXTURES_REQUIRED locale)
 endif()
-foreach(limit 1 48 64)
+foreach(limit 1 48 128)
   add_opencl_test(groups_of_${limit} BNORM_TEST_GROUP_LIMIT=${limit} bnorm_opencl_tests "[.group_limit]")
 endforeach()
+
+# The same device with the worst arithmetic that OpenCL allows.
+add_library(bnorm_coarse_device MODULE coarse_device.cpp)
+target_link_libraries(bnorm_coarse_device PRIVATE OpenCL::OpenCL ${CMAKE_DL_LIBS})
+add_opencl_test(coarse LD_PRELOAD=$<TARGET_FILE:bnorm_coarse_device> bnorm_tests "[kernels]~[large]~[host]")
+set_property(TEST opencl_coarse APPEND PROPERTY LABELS long)
+
 if(BNORM_BUILD_EXAMPLES)
   add_opencl_test(example "" example_opencl)
   set_tests_properties(opencl_example PROPERTIES PASS_REGULAR_EXPRESSION "-1.342 -0.447 0.447 1.342")

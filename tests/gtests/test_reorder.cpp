@@ -119,6 +119,31 @@ TEST_CASE("A reorder that makes no sense is refused") {
     check_invalid(between(plain, {{2, 3}, Type::f32, Dims{0, 1}}), {"dst_desc", "stride of 0"});
 }
 
+TEST_CASE("A tie rounds to even after any scale", "[kernels]") {
+    // Each row has the ties from -127.5 to 126.5 times its scale, such as 45.5 for 7.
+    const Dims dims = {200, 255};
+    Values scales;
+    Values ties;
+    Values expected;
+    for (int row = 0; row < dims[0]; ++row) {
+        scales.push_back(std::ldexp(2 * row + 7, row % 2 == 0 ? 0 : row / 2 - 50));
+        for (int below = -128; below < 127; ++below) {
+            ties.push_back((below + 0.5) * scales.back());
+            expected.push_back(below + (below & 1));
+        }
+    }
+    const Tensor from({dims, Type::f32, Tag::ab}, ties);
+    const Tensor to({dims, Type::s8, Tag::ab});
+    const Tensor scale({{dims[0]}, Type::f32, Tag::a}, scales);
+    bnorm::primitive_attr attr;
+    attr.set_scales_mask(BNORM_ARG_DST, 1);
+    bnorm::reorder(from.memory(), to.memory(), attr)
+        .execute(stream(), {{BNORM_ARG_FROM, from.memory()},
+                            {BNORM_ARG_TO, to.memory()},
+                            {BNORM_ARG_ATTR_SCALES | BNORM_ARG_DST, scale.memory()}});
+    CHECK(to.values() == expected);
+}
+
 TEST_CASE("Reorders with scales, zero points and a sum follow their formula", "[kernels]") {
     const unsigned seed = GENERATE(seeds(0, 100));
     CAPTURE(seed);

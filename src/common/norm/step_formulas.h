@@ -1,8 +1,8 @@
 // The formula of each step, compiled both as C++ and as OpenCL C. NaN passes through all but the
 // comparisons, and no formula overflows unless its result does.
 //
-// The includer defines FORMULA, which starts a function of `real`s; CONSTANT(); and the functions
-// of OpenCL C that these call.
+// The includer defines FORMULA, which starts a function of `real`s; CONSTANT(); exact_quotient();
+// and the functions of OpenCL C that these call.
 
 FORMULA bool is_nan(real y) { return y != y; }  // NOLINT(misc-redundant-expression)
 FORMULA real at_least(real y, real low) { return low > y ? low : y; }
@@ -123,7 +123,7 @@ FORMULA real combined(int kind, real y, real operand, real held, real alpha, rea
         case step_add: return y + operand;
         case step_subtract: return y - operand;
         case step_multiply: return y * operand;
-        case step_divide: return y / operand;
+        case step_divide: return exact_quotient(y, operand);
         case step_max: return is_nan(operand) ? operand : at_least(y, operand);
         case step_min: return is_nan(operand) ? operand : at_most(y, operand);
         case step_at_least: return y >= operand ? CONSTANT(1.0) : 0;
@@ -142,5 +142,6 @@ FORMULA real combined(int kind, real y, real operand, real held, real alpha, rea
 
 // A channel's scale, from its largest magnitude.
 FORMULA real scale_for(real size, struct Quantization q) {
-    return at_least(at_most(size, (real)q.upper_bound) / q.largest, (real)q.smallest_scale);
+    return at_least(exact_quotient(at_most(size, (real)q.upper_bound), (real)q.largest),
+                    (real)q.smallest_scale);
 }

@@ -9,6 +9,7 @@ namespace {
     template <class real> \
     BNORM_FORMULA
 #define CONSTANT(value) static_cast<real>(value)
+FORMULA real exact_quotient(real a, real b) { return a / b; }
 #include "common/norm/step_formulas.h"
 
 template <int value>

@@ -1,4 +1,10 @@
-// Powers of two, sums that lose little, and division without an instruction for it.
+// Powers of two, sums that lose little, and division.
+
+// A device without the instruction emulates it, very slowly. No bound relies on its one rounding.
+#if !HAS_FMA && !WIDE
+#undef fma
+#define fma(a, b, c) ((a) * (b) + (c))
+#endif
 
 // The power of two that brings a size near 1, and whose inverse is a normal f32. In f64 nothing is
 // scaled.
@@ -38,6 +44,22 @@ INLINE real sum_of_products(const real *a, const real *b, int count) {
         chains[i / 8] = i % 8 == 0 ? a[i] * b[i] : fma(a[i], b[i], chains[i / 8]);
     }
     return tree_sum(chains, (count + 7) / 8);
+}
+
+// The first 12 of its digits. The product of two such numbers is exact.
+INLINE float leading_half(float value) { return as_float(as_uint(value) & 0xfffff000); }
+
+// OpenCL lets a division be 2.5 ulp off, which would move a quantized value off a tie. Adding the
+// quotient of the remainder brings it back.
+INLINE real exact_quotient(real a, real b) {
+    const real q = a / b;
+    if (DIVIDES_EXACTLY || WIDE) return q;
+    const real q_high = leading_half(q);
+    const real q_low = q - q_high;
+    const real b_high = leading_half(b);
+    const real b_low = b - b_high;
+    const real error = (a - q_high * b_high - q_high * b_low - q_low * b_high - q_low * b_low) / b;
+    return isnormal(error) ? q + error : q;
 }
 
 INLINE int quotient(int number, struct Divisor divisor) {

@@ -118,7 +118,7 @@ INLINE void set_result_scale(const struct Data *data, long place, real largest, 
                              struct Coefficients *f) {
     const real scale = (float)scale_for(largest, data->layouts->quantization);
     if (writes) write_value(data->result_scales, place, scale);
-    f->weight = 1 / scale;
+    f->weight = exact_quotient(1, scale);
 }
 
 // Writes a pack of dst and of the sum, and returns the bits of compute_forward().

@@ -107,4 +107,9 @@ DeviceLimits limits_of(cl_device_id device) {
             fact<cl_device_local_mem_type>(device, CL_DEVICE_LOCAL_MEM_TYPE) != CL_LOCAL};
 }
 
+Instructions instructions_of(cl_device_id device) {
+    const auto f32 = fact<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG);
+    return {(f32 & CL_FP_FMA) != 0, (f32 & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0};
+}
+
 }  // namespace bnorm::impl::gpu

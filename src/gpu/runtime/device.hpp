@@ -24,4 +24,12 @@ std::string identity_of(cl_device_id device);
 
 DeviceLimits limits_of(cl_device_id device);
 
+// What OpenCL leaves to the device in f32.
+struct Instructions {
+    bool has_fma;          // In hardware.
+    bool divides_exactly;  // If it is asked to.
+};
+
+Instructions instructions_of(cl_device_id device);
+
 }  // namespace bnorm::impl::gpu

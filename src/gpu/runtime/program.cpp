@@ -4,10 +4,21 @@
 #include <vector>
 
 #include "embedded_kernels.hpp"
+#include "gpu/runtime/device.hpp"
 
 namespace bnorm::impl::gpu {
 
 const char *source_hash() { return embedded::hash; }
+
+ProgramCache::ProgramCache(cl_context context, cl_device_id device)
+    : context_(context), device_(device) {
+    const Instructions instructions = instructions_of(device);
+    device_defines_ = define("HAS_FMA", int{instructions.has_fma}) +
+                      define("DIVIDES_EXACTLY", int{instructions.divides_exactly});
+    // Without -w, some drivers print their warnings.
+    build_options_ = "-cl-std=CL1.2 -w";
+    if (instructions.divides_exactly) build_options_ += " -cl-fp32-correctly-rounded-divide-sqrt";
+}
 
 Kernel &ProgramCache::kernel(const Defines &program, const char *name) {
     const std::lock_guard lock(mutex_);
@@ -60,16 +71,15 @@ void ProgramCache::adopt(const Defines &program, const std::string &binary) {
 ProgramCache::Program &ProgramCache::compiled(const Defines &defines) {
     Program &program = programs_[defines];
     if (program.handle.get()) return program;
-    const char *text[] = {defines.c_str(), embedded::source};
+    const char *text[] = {device_defines_.c_str(), defines.c_str(), embedded::source};
     program.handle = build(create<OwnedProgram>(
-        cl().CreateProgramWithSource, "clCreateProgramWithSource", context_, 2U, text, nullptr));
+        cl().CreateProgramWithSource, "clCreateProgramWithSource", context_, 3U, text, nullptr));
     return program;
 }
 
 OwnedProgram ProgramCache::build(OwnedProgram program) const {
-    // Without -w, some drivers print their warnings.
     const cl_int code =
-        cl().BuildProgram(program.get(), 1, &device_, "-cl-std=CL1.2 -w", nullptr, nullptr);
+        cl().BuildProgram(program.get(), 1, &device_, build_options_.c_str(), nullptr, nullptr);
     std::string log;
     if (code == CL_BUILD_PROGRAM_FAILURE) {
         log = ": " +

@@ -30,7 +30,7 @@ const char *source_hash();
 
 class ProgramCache {
 public:
-    ProgramCache(cl_context context, cl_device_id device) : context_(context), device_(device) {}
+    ProgramCache(cl_context context, cl_device_id device);
 
     // Compiles the program if it is new. The kernel lives as long as the cache.
     Kernel &kernel(const Defines &program, const char *name);
@@ -52,6 +52,8 @@ private:
 
     cl_context context_;
     cl_device_id device_;
+    Defines device_defines_;
+    std::string build_options_;
     std::mutex mutex_;
     std::map<Defines, Program> programs_;
 };
