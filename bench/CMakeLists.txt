@@ -22,7 +22,7 @@ if(TARGET OpenCL::OpenCL)
   target_compile_definitions(bnorm_bench PRIVATE WITH_OPENCL)
 
   add_executable(bnorm_gpu_programs EXCLUDE_FROM_ALL
-    contender.cpp fusion_suite.cpp inspect/programs.cpp inspect/pretend_h100.cpp)
+    contender.cpp fusion_suite.cpp inspect/programs.cpp inspect/pretend_driver.cpp)
   target_link_libraries(bnorm_gpu_programs PRIVATE bnorm_bench_shapes OpenCL::OpenCL)
   set_target_properties(bnorm_gpu_programs PROPERTIES ENABLE_EXPORTS ON)
 endif()

@@ -67,6 +67,7 @@ BUILT_IN void vstorea_half4_rte(float4 values, long at, half *to) {
 #define convert_int_rte __float2int_rn
 #define clz __clzll
 #define mul_hi __umulhi
+BUILT_IN bool isnormal(float value) { return isfinite(value) && fabsf(value) >= 0x1p-126F; }
 BUILT_IN int clamp(int value, int low, int high) { return min(max(value, low), high); }
 
 #define get_local_id(axis) size_t{threadIdx.x}

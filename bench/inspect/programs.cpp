@@ -1,5 +1,5 @@
-// Creates the GPU primitives of the benchmark's rows, for pretend_h100.cpp to print their programs.
-// It takes the benchmark's arguments.
+// Creates the GPU primitives of the benchmark's rows, for pretend_driver.cpp to print their
+// programs. It takes the benchmark's arguments.
 #include <cstdio>
 #include <exception>
 

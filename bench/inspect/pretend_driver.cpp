@@ -1,13 +1,29 @@
-// As much of an OpenCL driver as creating primitives needs. It has the limits of an H100, and
-// prints each program in place of compiling it. The library prefers these functions to the
-// loader's.
+// As much of an OpenCL driver as creating primitives needs. It has the limits of an H100, or of
+// Tiger Lake if BNORM_PRETEND_INTEL is set, and prints each program in place of compiling it. The
+// library prefers these functions to the loader's.
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 
 namespace {
+
+struct Device {
+    cl_ulong vendor;
+    cl_ulong compute_units;
+    cl_ulong max_group;
+    cl_ulong local_bytes;
+    cl_ulong f32;
+};
+
+const Device &device() {
+    static const Device h100 = {0x10de, 132, 1024, 48 << 10,
+                                CL_FP_FMA | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT};
+    static const Device tiger_lake = {0x8086, 96, 512, 64 << 10, CL_FP_FMA};
+    return std::getenv("BNORM_PRETEND_INTEL") != nullptr ? tiger_lake : h100;
+}
 
 template <class Handle>
 Handle made(cl_int *code) {
@@ -50,13 +66,15 @@ cl_int clGetDeviceIDs(cl_platform_id, cl_device_type, cl_uint, cl_device_id *ids
 cl_int clGetDeviceInfo(cl_device_id, cl_device_info what, size_t size, void *value,
                        size_t *size_out) {
     switch (what) {
-        case CL_DEVICE_VERSION: return answer_with_text("OpenCL 3.0 CUDA", value, size_out);
+        case CL_DEVICE_VERSION: return answer_with_text("OpenCL 3.0", value, size_out);
         case CL_DEVICE_PROFILE: return answer_with_text("FULL_PROFILE", value, size_out);
         case CL_DEVICE_TYPE: return answer(CL_DEVICE_TYPE_GPU, size, value);
-        case CL_DEVICE_MAX_COMPUTE_UNITS: return answer(132, size, value);
+        case CL_DEVICE_VENDOR_ID: return answer(device().vendor, size, value);
+        case CL_DEVICE_SINGLE_FP_CONFIG: return answer(device().f32, size, value);
+        case CL_DEVICE_MAX_COMPUTE_UNITS: return answer(device().compute_units, size, value);
         case CL_DEVICE_MAX_WORK_GROUP_SIZE:
-        case CL_DEVICE_MAX_WORK_ITEM_SIZES: return answer(1024, size, value);
-        case CL_DEVICE_LOCAL_MEM_SIZE: return answer(48 << 10, size, value);
+        case CL_DEVICE_MAX_WORK_ITEM_SIZES: return answer(device().max_group, size, value);
+        case CL_DEVICE_LOCAL_MEM_SIZE: return answer(device().local_bytes, size, value);
         case CL_DEVICE_LOCAL_MEM_TYPE: return answer(CL_LOCAL, size, value);
         case CL_DEVICE_MAX_MEM_ALLOC_SIZE: return answer(cl_ulong{20} << 30, size, value);
         default: return answer(CL_TRUE, size, value);
