@@ -45,6 +45,10 @@ class Program:
         return hashlib.sha1(self.source.encode()).hexdigest()[:12]
 
     @property
+    def divides_exactly(self) -> bool:
+        return "#define DIVIDES_EXACTLY 1" in self.source
+
+    @property
     def most_registers(self) -> int:
         if "#define BACKWARD 1" in self.source:
             return MOST_REGISTERS_BACKWARD
@@ -89,6 +93,7 @@ def compile_for_nvidia(program: Program, tools: Path, stem: Path) -> dict[str, N
     source = as_cuda(program.source).encode()
     nvrtc.nvrtcCreateProgram(ctypes.byref(handle), source, b"program.cu", 0, None, None)
     options = f"-w -default-device -arch={NVIDIA} --ptxas-options=-v --fmad=false".encode().split()
+    options.append(f"--prec-div={str(program.divides_exactly).lower()}".encode())
     failed = nvrtc.nvrtcCompileProgram(
         handle, len(options), (ctypes.c_char_p * len(options))(*options)
     )
@@ -111,13 +116,14 @@ def compile_for_nvidia(program: Program, tools: Path, stem: Path) -> dict[str, N
     }
 
 
-def compile_for_amd(tools: Path, stem: Path) -> dict[str, Needs]:
+def compile_for_amd(program: Program, tools: Path, stem: Path) -> dict[str, Needs]:
     assembly = stem.with_suffix(".s")
     target = ["-target", "amdgcn-amd-amdhsa", f"-mcpu={AMD}"]
     libraries = f"--rocm-device-lib-path={tools}/lib/amdgcn/bitcode"
     clang = [str(tools / "bin/clang"), "--no-default-config", "-cl-std=CL1.2", "-w", "-O3", "-S"]
+    division = [EXACT_DIVISION] if program.divides_exactly else []
     files = [f"{stem}.cl", "-o", str(assembly)]
-    subprocess.run([*clang, *target, libraries, EXACT_DIVISION, *files], check=True)
+    subprocess.run([*clang, *target, libraries, *division, *files], check=True)
     pattern = r"\.amdhsa_kernel (\w+).*?; NumVgprs: (\d+).*?; ScratchSize: (\d+)"
     found = re.findall(pattern, assembly.read_text(), re.S)
     return {name: Needs(int(used), int(stack)) for name, used, stack in found}
@@ -129,13 +135,14 @@ def compile_for_intel(stem: Path) -> dict[str, IntelNeeds]:
     subprocess.run([*ocloc, "-options", "-cl-std=CL1.2 -w", *files], check=True)
     # The binary has its kernels' needs as YAML.
     text = stem.with_suffix(".zebin").read_text("latin-1")
-    found = re.findall(r"- name: +([a-z_]+)\s+execution_env:(.*?)(?=- name:|\0)", text, re.S)
+    found = re.findall(r"- name: +([a-z_]+)\n(.*?)(?=- name:|\0)", text, re.S)
     return {
         name: IntelNeeds(
             int(re.findall(r"simd_size: +(\d+)", needs)[0]),
             sum(map(int, re.findall(r"usage: +\w+\s+size: +(\d+)", needs))),
         )
         for name, needs in found
+        if "execution_env" in needs
     }
 
 
@@ -147,7 +154,7 @@ def write_source(out: Path, program: Program) -> Path:
 
 def inspect_cards(tools: Path, out: Path, program: Program) -> list[tuple[str, Needs, Needs]]:
     stem = write_source(out, program)
-    nvidia, amd = compile_for_nvidia(program, tools, stem), compile_for_amd(tools, stem)
+    nvidia, amd = compile_for_nvidia(program, tools, stem), compile_for_amd(program, tools, stem)
     if not nvidia or nvidia.keys() != amd.keys():
         raise RuntimeError(f"the compilers report different kernels for {stem}.cl")
     return [(name, nvidia[name], amd[name]) for name in sorted(nvidia)]

@@ -75,9 +75,13 @@ __kernel void merge_sums(ARGUMENTS) {
     __local union Cell cells[GROUP];
     const struct Item item = place_item(&launch->tiling, get_group_id(0));
     const struct Sums sums = merge_parts(launch, &data, merge_of_channel, &item, cells);
-    if (leads_column(launch, &item))
+    if (!leads_column(launch, &item)) return;
+    if (FORM == form_parameter_sums) {
+        finish_parameter(launch, &data, item.unit, sums);
+    } else {
         stored_coefficients(launch, &data)[item.unit] =
             finish_channel(launch, &data, item.unit, sums);
+    }
 }
 #endif
 
@@ -183,8 +187,13 @@ __kernel void own_channels(ARGUMENTS) {
     barrier(CLK_LOCAL_MEM_FENCE);
 #pragma unroll 1
     for (int c = item->row; c < CHANNELS && item->steps > 0; c += launch->tiling.rows) {
-        column[c * GROUP].coefficients =
-            finish_channel(launch, &data, channel_of(launch, item, c), column[c * GROUP].sums);
+        __local union Cell *cell = column + c * GROUP;
+        const long channel = channel_of(launch, item, c);
+        if (FORM == form_parameter_sums) {
+            finish_parameter(launch, &data, channel, cell->sums);
+        } else {
+            cell->coefficients = finish_channel(launch, &data, channel, cell->sums);
+        }
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     const bool applies = APPLIES && OPTION(result) != type_none && item->steps > 0;

@@ -195,9 +195,8 @@ BULKY struct Coefficients from_gradients(const struct Launch *launch, const stru
         write_summary(summary_of(launch, data, place), count_in(launch, sums),
                       to_f64(sums.first, 0, sums.exponent), to_f64(sums.second, 0, sums.exponent));
     }
-    if (FORM != form_by_position && !OPTION(has_groups))
+    if (FORM == form_by_channel && !OPTION(has_groups))
         write_parameter_gradients(data, place, sums);
-    if (FORM == form_parameter_sums) return no_coefficients();
     const real factor = two_to(sums.exponent);
     return with_gradients(launch, given_unit(launch, data, place), sums.first * share * factor,
                           sums.second * share * factor);
@@ -215,4 +214,11 @@ BULKY struct Coefficients finish_channel(const struct Launch *launch, const stru
     const long place = place_of(launch, data, channel);
     if (place < 0) return no_coefficients();
     return with_parameters(launch, data, place, finish_sums(launch, data, place, sums));
+}
+
+// The sums across the channels give gradients, and no coefficients.
+INLINE void finish_parameter(const struct Launch *launch, const struct Data *data, long position,
+                             struct Sums sums) {
+    const long place = place_of(launch, data, position);
+    if (place >= 0) write_parameter_gradients(data, place, sums);
 }

@@ -258,10 +258,14 @@ __kernel void own_rows(ARGUMENTS) {
     for (int turn = 0; turn < rows; turn += launch->tiling.rows) {
         const bool exists = turn + seat.slot < rows;
         const int row = min(turn + seat.slot, rows - 1);
+        // These are asked for with the row, so that the waits for memory overlap.
+        const long place = place_of(launch, &data, first_row + row);
+        const real mean = read_value(data.mean, place, 0);
+        const real spread = read_value(spread_in(launch, &data), place, 0);
         struct Pack packs[LOADS];
         load_row(launch, &data, seat, first_row + row, find_row(launch, &data, first_row, row),
                  packs);
-        struct Coefficients f = given_unit(launch, &data, place_of(launch, &data, first_row + row));
+        struct Coefficients f = from_spread(launch, mean, spread);
         UNROLL for (int k = 0; k < LOADS; ++k)
             pass_through_activation(launch, &data, &f, packs + k);
         if (exists && OPTION(gradients) != type_none) add_to_columns(packs, f, &columns);

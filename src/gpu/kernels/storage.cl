@@ -1,7 +1,15 @@
 // Loads and stores of each data type, through `real`. Only f64 needs an extension.
 
 // The functions take sizes and types as arguments. Inlined, those are constants.
+//
+// Intel's compiler forgets a loop's pragma if the loop calls a function that it has yet to read.
+// The arrays of that loop then leave the registers. It reads static functions after their callers,
+// and others in the order of the source.
+#ifdef __SPIR__
+#define INLINE __attribute__((always_inline))
+#else
 #define INLINE static inline __attribute__((always_inline))
+#endif
 #pragma OPENCL FP_CONTRACT OFF
 
 // Without constant options, each copy of a load has every type. So a general program that takes

@@ -29,15 +29,15 @@ std::optional<Mapping> map_rows(const Reduction &reduction, const MergedAxes &ax
     const Problem &problem = reduction.problem;
     const dim_t lanes = has_whole_packs(reduction, axes) ? 4 : 1;
     const dim_t packs = axes.positions / lanes;
-    const std::optional<RowShape> shape =
-        shape_of_row(packs, lanes, problem.backward || has_sides(problem), group_for(problem));
+    const Options usual = options_for(reduction, lanes, 1);
+    const bool is_heavy = problem.backward || has_sides(problem) || usual.has_chain != 0;
+    const std::optional<RowShape> shape = shape_of_row(packs, lanes, is_heavy, group_for(problem));
     if (!shape) return std::nullopt;
     Mapping mapping{};
     // Rows of all lengths share a few general programs.
     const dim_t loads =
         is_specialized(problem, view_tile) ? shape->loads : round_up(shape->loads, 8);
-    mapping.variant = {
-        view_tile, lanes, 1, loads, group_for(problem), options_for(reduction, lanes, 1)};
+    mapping.variant = {view_tile, lanes, 1, loads, group_for(problem), usual};
     Options &options = mapping.variant.options;
     options.strides_agree = axes.runs.stride == contiguous(axes.runs.stride.src);
     options.row_items = static_cast<int>(shape->items);

@@ -110,6 +110,7 @@ Defines defines_for(const Reduction &reduction, const Variant &variant) {
                 : Chain::general_defines();
     }
     if (!specializes) return defines;
+    if (problem.result_scales) defines += exact_division;
     std::string values;
     const OptionList list = list_of(variant.options);
     constexpr size_t first_side = offsetof(Options, sides) / sizeof(int);

@@ -4,21 +4,13 @@
 #include <vector>
 
 #include "embedded_kernels.hpp"
-#include "gpu/runtime/device.hpp"
 
 namespace bnorm::impl::gpu {
 
 const char *source_hash() { return embedded::hash; }
 
 ProgramCache::ProgramCache(cl_context context, cl_device_id device)
-    : context_(context), device_(device) {
-    const Instructions instructions = instructions_of(device);
-    device_defines_ = define("HAS_FMA", int{instructions.has_fma}) +
-                      define("DIVIDES_EXACTLY", int{instructions.divides_exactly});
-    // Without -w, some drivers print their warnings.
-    build_options_ = "-cl-std=CL1.2 -w";
-    if (instructions.divides_exactly) build_options_ += " -cl-fp32-correctly-rounded-divide-sqrt";
-}
+    : context_(context), device_(device), instructions_(instructions_of(device)) {}
 
 Kernel &ProgramCache::kernel(const Defines &program, const char *name) {
     const std::lock_guard lock(mutex_);
@@ -65,21 +57,33 @@ void ProgramCache::adopt(const Defines &program, const std::string &binary) {
     const auto *bytes = reinterpret_cast<const unsigned char *>(binary.data());
     entry.handle =
         build(create<OwnedProgram>(cl().CreateProgramWithBinary, "clCreateProgramWithBinary",
-                                   context_, 1U, &device_, &size, &bytes, nullptr));
+                                   context_, 1U, &device_, &size, &bytes, nullptr),
+              program);
 }
 
 ProgramCache::Program &ProgramCache::compiled(const Defines &defines) {
     Program &program = programs_[defines];
     if (program.handle.get()) return program;
-    const char *text[] = {device_defines_.c_str(), defines.c_str(), embedded::source};
-    program.handle = build(create<OwnedProgram>(
-        cl().CreateProgramWithSource, "clCreateProgramWithSource", context_, 3U, text, nullptr));
+    const Defines of_device = define("HAS_FMA", int{instructions_.has_fma}) +
+                              define("DIVIDES_EXACTLY", int{divides_exactly(defines)});
+    const char *text[] = {of_device.c_str(), defines.c_str(), embedded::source};
+    program.handle =
+        build(create<OwnedProgram>(cl().CreateProgramWithSource, "clCreateProgramWithSource",
+                                   context_, 3U, text, nullptr),
+              defines);
     return program;
 }
 
-OwnedProgram ProgramCache::build(OwnedProgram program) const {
+bool ProgramCache::divides_exactly(const Defines &defines) const {
+    return instructions_.divides_exactly && defines.find(exact_division) != Defines::npos;
+}
+
+OwnedProgram ProgramCache::build(OwnedProgram program, const Defines &defines) const {
+    // Without -w, some drivers print their warnings.
+    std::string options = "-cl-std=CL1.2 -w";
+    if (divides_exactly(defines)) options += " -cl-fp32-correctly-rounded-divide-sqrt";
     const cl_int code =
-        cl().BuildProgram(program.get(), 1, &device_, build_options_.c_str(), nullptr, nullptr);
+        cl().BuildProgram(program.get(), 1, &device_, options.c_str(), nullptr, nullptr);
     std::string log;
     if (code == CL_BUILD_PROGRAM_FAILURE) {
         log = ": " +

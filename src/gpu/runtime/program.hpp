@@ -7,7 +7,7 @@
 
 #include "common/base/math.hpp"
 #include "common/base/text.hpp"
-#include "gpu/runtime/opencl.hpp"
+#include "gpu/runtime/device.hpp"
 
 namespace bnorm::impl::gpu {
 
@@ -24,6 +24,9 @@ template <class Value>
 Defines define(const char *name, const Value &value) {
     return concat("#define ", name, " ", value, "\n");
 }
+
+// For a program that quantizes. Other programs divide as the device likes, which is far cheaper.
+constexpr const char *exact_division = "#define WANTS_EXACT_DIVISION\n";
 
 // Tells the kernels of one version of the library from those of another.
 const char *source_hash();
@@ -48,12 +51,12 @@ private:
     };
 
     Program &compiled(const Defines &defines);
-    OwnedProgram build(OwnedProgram program) const;
+    bool divides_exactly(const Defines &defines) const;
+    OwnedProgram build(OwnedProgram program, const Defines &defines) const;
 
     cl_context context_;
     cl_device_id device_;
-    Defines device_defines_;
-    std::string build_options_;
+    Instructions instructions_;
     std::mutex mutex_;
     std::map<Defines, Program> programs_;
 };

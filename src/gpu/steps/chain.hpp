@@ -29,7 +29,7 @@ public:
     bool is_empty() const { return table_.size() == 1; }
 
     // For a program that reads the table, and so serves any chain.
-    static Defines general_defines() { return define("CHAIN", 1); }
+    static Defines general_defines() { return define("CHAIN", 1) + exact_division; }
     // For one whose packs have so many channels and positions. It is unrolled if the operands
     // allow.
     Defines defines(dim_t pack_channels, dim_t pack_positions) const;
