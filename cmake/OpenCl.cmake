@@ -31,6 +31,7 @@ bnorm_add_sources(gpu COLD
   gpu/copy/reorder.cpp
   gpu/norm/binding.cpp
   gpu/norm/channel_driver.cpp
+  gpu/norm/lost_variances.cpp
   gpu/norm/mapping.cpp
   gpu/norm/moments_merge.cpp
   gpu/norm/normalization.cpp

@@ -72,7 +72,6 @@ bnorm_add_sources(common
   common/norm/problem.cpp)
 bnorm_add_sources(cpu
   cpu/platform/caches.cpp
-  cpu/platform/fork.cpp
   cpu/platform/host_storage.cpp
   cpu/platform/isa.cpp
   cpu/platform/thread_memory.cpp
@@ -94,6 +93,7 @@ bnorm_add_sources(drivers
   cpu/norm/fusions.cpp
   cpu/norm/group_driver.cpp
   cpu/norm/group_normalizer.cpp
+  cpu/norm/lost_variances.cpp
   cpu/norm/masked_walker.cpp
   cpu/norm/moments_merge.cpp
   cpu/norm/normalizer.cpp

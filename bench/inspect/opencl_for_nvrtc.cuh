@@ -9,6 +9,7 @@
 #define CHAR_MIN (-128)
 #define CHAR_MAX 127
 #define LONG_MIN (-9223372036854775807L - 1)
+#define FLT_MAX 0x1.fffffep127F
 #define INFINITY __int_as_float(0x7f800000)
 #define NAN __int_as_float(0x7fffffff)
 

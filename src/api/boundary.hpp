@@ -7,6 +7,7 @@
 
 #include "bnorm.h"
 #include "common/base/error.hpp"
+#include "common/base/float_mode.hpp"
 #include "common/runtime/engine.hpp"
 
 // Dereferences a pointer parameter, or fails with its name.
@@ -19,6 +20,7 @@ template <class Object, class Make>
 bnorm_status_t create(Object **out, const char *out_name, const Make &make) {
     return guard([&] {
         Object *&handle = non_null(out, out_name);
+        const NearestRounding nearest;
         handle = new Object(make());
     });
 }

@@ -54,6 +54,14 @@ void run_on_pool(void *context, int count, void (*task)(void *, int), void *data
     tasks.wait();
 }
 
+// An empty loop ends after those that were queued before it, which may write the inputs.
+void drain_pool(void *context) {
+    const auto &pool = *static_cast<const threadpool_iface *>(context);
+    if ((pool.get_flags() & threadpool_iface::ASYNCHRONOUS) != 0 && !pool.get_in_parallel())
+        run_on_pool(
+            context, 1, [](void * /*data*/, int /*i*/) {}, nullptr);
+}
+
 }  // namespace
 
 bnorm_status_t bnorm_threadpool_interop_stream_create(bnorm_stream_t *stream, bnorm_engine_t engine,
@@ -61,7 +69,12 @@ bnorm_status_t bnorm_threadpool_interop_stream_create(bnorm_stream_t *stream, bn
     if (threadpool == nullptr)
         return bnorm_stream_create(stream, engine, bnorm_stream_default_flags);
     const bnorm_threadpool_t callbacks{threadpool, count_pool_threads, run_on_pool};
-    return bnorm_stream_create_with_threadpool(stream, engine, &callbacks);
+    const bnorm_status_t status = bnorm_stream_create_with_threadpool(stream, engine, &callbacks);
+    if (status != bnorm_success) return status;
+    auto &made = static_cast<cpu::CpuStream &>(**stream);
+    made.drain = drain_pool;
+    made.executes_on_caller = true;
+    return status;
 }
 
 bnorm_status_t bnorm_threadpool_interop_stream_get_threadpool(bnorm_stream_t stream,

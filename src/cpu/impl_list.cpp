@@ -1,6 +1,8 @@
 #include "cpu/impl_list.hpp"
 
+#include "common/base/error.hpp"
 #include "common/ops/reorder.hpp"
+#include "common/system/system.hpp"
 #include "cpu/copy/reorder.hpp"
 #include "cpu/kernels/tables.hpp"
 #include "cpu/norm/channel_driver.hpp"
@@ -8,6 +10,7 @@
 #include "cpu/norm/moments_merge.hpp"
 #include "cpu/norm/row_driver.hpp"
 #include "cpu/norm/row_plan.hpp"
+#include "cpu/platform/caches.hpp"
 #include "cpu/platform/isa.hpp"
 #include "cpu/steps/quantizing_reorder.hpp"
 
@@ -132,5 +135,15 @@ const ImplLists &impl_lists() {
     };
     return lists;
 }
+
+// A child would wait forever for a static that another thread was making at the fork.
+[[maybe_unused]] const bool finishes_statics = system::call_at_each_fork({[] {
+                                                                              guard([] {
+                                                                                  impl_lists();
+                                                                                  caches();
+                                                                                  sve_bits();
+                                                                              });
+                                                                          },
+                                                                          nullptr, nullptr});
 
 }  // namespace bnorm::impl::cpu

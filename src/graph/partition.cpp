@@ -101,7 +101,6 @@ bnorm_graph_partition::Bindings bnorm_graph_partition::bind(
     return bindings;
 }
 
-// Without a mask to hand over, training leaves the activation's workspace to a memory of its own.
 void bnorm_graph_partition::compile_batchnorm(const bnorm_graph &graph, const Op &op) {
     const Tensor &x = graph.tensor(op.inputs[bn_x]);
     const bool training = !op.attributes.is_test;
@@ -112,7 +111,7 @@ void bnorm_graph_partition::compile_batchnorm(const bnorm_graph &graph, const Op
     Flags flags =
         scale_and_shift | (training ? Flags::update_running_stats : Flags::use_global_stats);
     if (op.input(bn_residual) != none) flags |= Flags::fuse_norm_add;
-    if (op.activation == bnorm_graph_relu) flags |= Flags::fuse_norm_relu;
+    if (op.output(bn_mask) != none) flags |= Flags::fuse_norm_relu;
     attr.set_post_ops(post_ops_for(op.activation));
     const batch_normalization_forward::primitive_desc desc(
         device_, training ? prop_kind::forward_training : prop_kind::forward_inference, x.desc(),
@@ -140,50 +139,59 @@ void bnorm_graph_partition::compile_batchnorm(const bnorm_graph &graph, const Op
                             {{BNORM_ARG_FROM, op.inputs[from]}, {BNORM_ARG_TO, op.outputs[to]}})});
         }
         bindings.emplace_back(BNORM_ARG_BATCH_WEIGHT, keep(filled(1, 1 - op.attributes.momentum)));
-        if (op.output(bn_mask) == none)
-            bindings.emplace_back(BNORM_ARG_WORKSPACE, keep({desc.workspace_desc(), device_}));
     }
     steps_.push_back({primitive(desc), std::move(bindings)});
 }
 
-// Given a ReLU's output in place of its mask, it first gets the mask from a normalization of that
-// output which changes nothing. The gradient of x has room for the result meanwhile.
+// The gradient of a ReLU after a normalization that changes nothing. It goes to the op's first
+// output.
+void bnorm_graph_partition::compile_relu_gradient(const bnorm_graph &graph, const Op &op) {
+    const Tensor &x = graph.tensor(op.inputs[grad_x]);
+    primitive_attr attr = over_all_but_channels(op, x);
+    attr.set_parameter_types(memory::data_type::f32, memory::data_type::f32);
+    attr.set_post_ops(post_ops_for(bnorm_graph_relu));
+    const batch_normalization_backward::primitive_desc desc(
+        device_, prop_kind::backward_data, x.desc(), x.desc(), x.desc(), epsilon_of(op),
+        Flags::use_global_stats | Flags::use_inv_std, {}, attr);
+    Bindings bindings = bind(graph, op,
+                             {{BNORM_ARG_SRC, op.inputs[grad_relu]},
+                              {BNORM_ARG_DIFF_DST, op.inputs[grad_diff_y]},
+                              {BNORM_ARG_DIFF_SRC, op.outputs[0]}});
+    const memory::dim channels = graph.tensor(op.inputs[grad_scale]).elements();
+    bindings.emplace_back(BNORM_ARG_MEAN, keep(upload(filled(channels, 0.0F))));
+    bindings.emplace_back(BNORM_ARG_INV_STD, keep(upload(filled(channels, 1.0F))));
+    steps_.push_back({primitive(desc), std::move(bindings)});
+}
+
+// Given a ReLU's output in place of its mask, it passes the gradient through that first, and then
+// works in place.
 void bnorm_graph_partition::compile_gradient(const bnorm_graph &graph, const Op &op) {
     const Tensor &x = graph.tensor(op.inputs[grad_x]);
     const Id passed = op.input(grad_relu);
-    const Flags relu = passed == none ? Flags::none : Flags::fuse_norm_relu;
+    const bool has_mask = passed != none && graph.tensor(passed).type == bnorm_u8;
+    const bool gates_first = passed != none && !has_mask;
+    if (gates_first) compile_relu_gradient(graph, op);
+
+    const Flags flags = scale_and_shift | (has_mask ? Flags::fuse_norm_relu : Flags::none);
     primitive_attr attr = over_all_but_channels(op, x);
-    attr.set_parameter_types(memory::data_type::f32, memory::data_type::f32);
-    const batch_normalization_forward::primitive_desc masking(
-        device_, prop_kind::forward_training, x.desc(), x.desc(), epsilon_of(op),
-        relu | Flags::use_global_stats | Flags::use_inv_std, attr);
     attr.set_parameter_types(type_of(graph, op.inputs[grad_scale]),
                              type_of(graph, op.inputs[grad_mean]));
+    const batch_normalization_forward::primitive_desc training(
+        device_, prop_kind::forward_training, x.desc(), x.desc(), epsilon_of(op), flags, attr);
     const batch_normalization_backward::primitive_desc desc(device_, prop_kind::backward, x.desc(),
                                                             x.desc(), x.desc(), epsilon_of(op),
-                                                            scale_and_shift | relu, masking, attr);
-
-    const bool has_mask = passed != none && graph.tensor(passed).type == bnorm_u8;
-    Bindings bindings = bind(graph, op,
-                             {{BNORM_ARG_DIFF_DST, op.inputs[grad_diff_y]},
-                              {BNORM_ARG_SRC, op.inputs[grad_x]},
-                              {BNORM_ARG_SCALE, op.inputs[grad_scale]},
-                              {BNORM_ARG_MEAN, op.inputs[grad_mean]},
-                              {BNORM_ARG_VARIANCE, op.inputs[grad_variance]},
-                              {BNORM_ARG_DIFF_SRC, op.outputs[0]},
-                              {BNORM_ARG_DIFF_SCALE, op.outputs[1]},
-                              {BNORM_ARG_DIFF_SHIFT, op.outputs[2]},
-                              {BNORM_ARG_WORKSPACE, has_mask ? passed : none}});
-    if (passed != none && !has_mask) {
-        const memory::dim channels = graph.tensor(op.inputs[grad_scale]).elements();
-        Bindings first = bind(graph, op, {{BNORM_ARG_SRC, passed}, {BNORM_ARG_DST, op.outputs[0]}});
-        first.emplace_back(BNORM_ARG_MEAN, keep(upload(filled(channels, 0.0F))));
-        first.emplace_back(BNORM_ARG_INV_STD, keep(upload(filled(channels, 1.0F))));
-        first.emplace_back(BNORM_ARG_WORKSPACE, keep({masking.workspace_desc(), device_}));
-        bindings.push_back(first.back());
-        steps_.push_back({primitive(masking), std::move(first)});
-    }
-    steps_.push_back({primitive(desc), std::move(bindings)});
+                                                            flags, training, attr);
+    steps_.push_back({primitive(desc), bind(graph, op,
+                                            {{BNORM_ARG_DIFF_DST,
+                                              gates_first ? op.outputs[0] : op.inputs[grad_diff_y]},
+                                             {BNORM_ARG_SRC, op.inputs[grad_x]},
+                                             {BNORM_ARG_SCALE, op.inputs[grad_scale]},
+                                             {BNORM_ARG_MEAN, op.inputs[grad_mean]},
+                                             {BNORM_ARG_VARIANCE, op.inputs[grad_variance]},
+                                             {BNORM_ARG_DIFF_SRC, op.outputs[0]},
+                                             {BNORM_ARG_DIFF_SCALE, op.outputs[1]},
+                                             {BNORM_ARG_DIFF_SHIFT, op.outputs[2]},
+                                             {BNORM_ARG_WORKSPACE, has_mask ? passed : none}})});
 }
 
 void bnorm_graph_partition::compile_layer_or_group_norm(const bnorm_graph &graph, const Op &op) {

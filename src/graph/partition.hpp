@@ -14,7 +14,8 @@ private:
     using Id = bnorm::impl::graph::Id;
     using Op = bnorm::impl::graph::Op;
 
-    // A value that the caller passes, or a memory of the partition's own.
+    // A value that the caller passes, or a constant of the partition's own. Executions share
+    // nothing that they write.
     struct Operand {
         Id id = bnorm::impl::graph::none;
         bnorm::impl::graph::Tensor tensor;
@@ -37,6 +38,7 @@ private:
     };
 
     void compile_batchnorm(const bnorm_graph &graph, const Op &op);
+    void compile_relu_gradient(const bnorm_graph &graph, const Op &op);
     void compile_gradient(const bnorm_graph &graph, const Op &op);
     void compile_layer_or_group_norm(const bnorm_graph &graph, const Op &op);
 

@@ -100,6 +100,29 @@ TEST_CASE("More threads than ever need memory, and without it nothing is written
     CHECK_FALSE(call.tensors.at(BNORM_ARG_DST).is_untouched());
 }
 
+TEST_CASE("The memory for a long mask is given back", "[large][host]") {
+    const auto reduce = [](int64_t positions) {
+        Problem problem({{positions, 1}, Type::f32, Dims{0, 0}});
+        problem.dst = {{positions, 1}, Type::f32, Tag::nc};
+        problem.mask = {{positions, 1}, Type::u8, Dims{0, 0}};
+        problem.pass = Pass::forward_training;
+        problem.phase = bnorm::phase::reduce;
+        float value = 1;
+        uint8_t valid = 1;
+        double moments[3] = {};
+        const bnorm::primitive_desc desc = problem.forward_desc();
+        bnorm::primitive(desc).execute(
+            stream(), {{BNORM_ARG_SRC, {problem.src, engine(), &value}},
+                       {BNORM_ARG_MASK, {problem.mask, engine(), &valid}},
+                       {BNORM_ARG_MOMENTS, {desc.arg_desc(BNORM_ARG_MOMENTS), engine(), moments}}});
+        CHECK(moments[0] == positions);
+        return resident_pages();
+    };
+    const int64_t before = reduce(1 << 20);
+    // Its bits and counts take 12,288 pages.
+    CHECK(reduce(1 << 27) - before < 1000);
+}
+
 // Each new GPU engine builds its kernels again, so that gets a sample.
 TEST_CASE("Handles may be destroyed in any order") {
     std::array<int, Objects::count> order{0, 1, 2, 3, 4, 5, 6};

@@ -11,6 +11,7 @@ add_executable(bnorm_tests
   test_gradients.cpp
   test_graph.cpp
   test_group_norm.cpp
+  test_hints.cpp
   test_huge.cpp
   test_in_place.cpp
   test_known_cases.cpp
@@ -24,6 +25,7 @@ add_executable(bnorm_tests
   test_post_ops.cpp
   test_processes.cpp
   test_random.cpp
+  test_range.cpp
   test_reorder.cpp
   test_running_stats.cpp
   test_service.cpp
@@ -70,6 +72,14 @@ if(uses_openmp)
   set_tests_properties(fewer_threads PROPERTIES ENVIRONMENT OMP_THREAD_LIMIT=3)
 elseif(cpu_runtime STREQUAL SEQ)
   add_skipped_test(thread_counts "this build has one thread")
+endif()
+if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+  add_skippable_test(pinned_first bnorm_tests "[.pinned_first]")
+  set_tests_properties(pinned_first PROPERTIES ENVIRONMENT OMP_NUM_THREADS=)
+  if(uses_openmp)
+    add_skippable_test(bound_by_openmp bnorm_tests "[.bound_by_openmp]")
+    set_tests_properties(bound_by_openmp PROPERTIES ENVIRONMENT "OMP_PROC_BIND=true;OMP_NUM_THREADS=")
+  endif()
 endif()
 add_skippable_test(far_offsets_f16 bnorm_tests "[.far_f16]")
 add_skippable_test(far_offsets_f32 bnorm_tests "[.far_f32]")

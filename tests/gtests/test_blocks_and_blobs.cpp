@@ -79,7 +79,7 @@ TEST_CASE("A blob gives its descriptor back") {
     }
 }
 
-TEST_CASE("The format of a blob is the one that users have stored") {
+TEST_CASE("The formats of a blob are those that users have stored") {
     Dims fields{3, bnorm_bf16, bnorm_blocked, 1, 176, 1};
     for (Dims list : {Dims{2, 19, 2}, Dims{120, 24, 8}, Dims{8}, Dims{1}}) {
         list.resize(12);
@@ -90,23 +90,26 @@ TEST_CASE("The format of a blob is the one that users have stored") {
         for (int shift = 0; shift < 64; shift += 8) stored.push_back(field >> shift & 0xff);
     }
     CHECK(Desc(stored) == slice_of_blocks());
+
+    stored[7] = '2';
+    uint64_t checksum = 0xcbf29ce484222325;
+    for (const uint8_t byte : stored) checksum = (checksum ^ byte) * 0x100000001b3;
+    for (int i = 0; i < 4; ++i) stored[52 + i] = checksum >> 8 * i & 0xff;
+    CHECK(Desc(stored) == slice_of_blocks());
     CHECK(slice_of_blocks().get_blob() == stored);
 }
 
-TEST_CASE("A damaged blob is refused, or is exactly that of another descriptor") {
+TEST_CASE("A blob with any bit flipped is refused") {
     const Bytes good = slice_of_blocks().get_blob();
     size_t refused = 0;
-    for (size_t i = 0; i < good.size(); ++i) {
+    for (size_t bit = 0; bit < 8 * good.size(); ++bit) {
         Bytes blob = good;
-        blob[i] ^= 0x84;
-        try {
-            const Desc other(blob);
-            CHECK(other.get_blob() == blob);
-        } catch (const bnorm::error &) {
-            ++refused;
-        }
+        blob[bit / 8] ^= 1 << bit % 8;
+        bnorm_memory_desc_t opened = nullptr;
+        refused +=
+            bnorm_memory_desc_create_with_blob(&opened, blob.data()) == bnorm_invalid_arguments;
     }
-    CHECK(refused > good.size() * 9 / 10);
+    CHECK(refused == 8 * good.size());
     check_invalid([&] { return Desc(Bytes(good.size())); }, {"does not start with"});
     CHECK_THROWS_AS(Desc(Bytes(good.begin(), good.end() - 1)), bnorm::error);
     size_t size = 1;

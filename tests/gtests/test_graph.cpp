@@ -1,5 +1,7 @@
 // The graph layer: fused graphs against op-by-op evaluation, near misses, and the builder's checks.
+#include <atomic>
 #include <cmath>
+#include <thread>
 
 #include "support/checks.hpp"
 #include "support/evaluator.hpp"
@@ -224,6 +226,44 @@ TEST_CASE("relu_grad goes into batch_norm_grad, with the forward pass's mask if 
                      {fused_forward ? "batchnorm+relu" : "batchnorm", "relu_grad+batch_norm_grad"});
     CHECK((fused.tensor_of(fused.op_at(1).inputs.back()).type == Type::u8) == fused_forward);
     if (!fused_forward) check_left(graph, {g}, "marked as an output");
+}
+
+TEST_CASE("Two threads can run one partition at once", "[graph]") {
+    Graph graph;
+    const Dims dims{8, 4, 30, 30};
+    const value x = graph.input(dims);
+    const value y = graph.input(dims);
+    const value ones = graph.input({4});
+    const std::vector<value> gradients =
+        graph.batch_norm_grad(graph.relu_grad(x, y), x, ones, ones, ones, 1e-3, layout::nchw);
+    for (const value output : gradients) graph.mark_output(output);
+    const Graph fused = graph.fuse();
+    const bnorm::graph::partition partition = fused.compile(0, engine());
+
+    // One thread's ReLU passes everything, and the other's nothing.
+    std::atomic<int> wrong{0};
+    const auto repeat = [&](double passes, std::map<value, Tensor> &tensors) {
+        std::unordered_map<value, bnorm::memory> memories;
+        for (const auto &[id, tensor] : tensors) memories[id] = tensor.memory();
+        bnorm::stream own(engine());
+        for (int i = 0; i < 300; ++i) {
+            partition.execute(own, memories);
+            own.wait();
+            wrong += tensors.at(gradients[2]).values() == Values(4, passes * 7200) ? 0 : 1;
+        }
+    };
+    std::map<value, Tensor> tensors[2];
+    for (const int passes : {0, 1}) {
+        for (const value id : {x, y, ones, gradients[0], gradients[1], gradients[2]}) {
+            const Desc md = graph.tensor_of(id).desc();
+            tensors[passes].try_emplace(id, md,
+                                        Values(count_of(md.get_dims()), id == y ? passes : 1));
+        }
+    }
+    std::thread other([&] { repeat(0, tensors[0]); });
+    repeat(1, tensors[1]);
+    other.join();
+    CHECK(wrong == 0);
 }
 
 TEST_CASE("An inference batchnorm folds into its convolution", "[graph]") {

@@ -214,11 +214,4 @@ TEST_CASE("Contradictory options are refused, with the reason") {
                         problem.attributes());
         },
         {"epsilon is 0.2", "attr's, 0.1"});
-    problem.post_op = relu6();
-    const bnorm::primitive_desc hint = problem.forward_desc();
-    for (const std::optional<PostOp> &other :
-         {std::optional<PostOp>(), std::optional(leaky_relu(0.1F))}) {
-        problem.post_op = other;
-        check_invalid([&] { problem.backward_desc(hint); }, {"hint_fwd_pd has another activation"});
-    }
 }

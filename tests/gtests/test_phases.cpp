@@ -211,6 +211,33 @@ TEST_CASE("Counts past 2^24 merge exactly, and a batch of no elements changes no
     CHECK(out.at(BNORM_ARG_RUNNING_VARIANCE) == Values{3});
 }
 
+TEST_CASE("A batch that is all masked leaves the statistics alone, in phases too", "[kernels]") {
+    Problem problem({{4, 2}, Type::f32, Tag::nc});
+    problem.pass = Pass::forward_training;
+    problem.flags = Flags::use_inv_std;
+    problem.phase = GENERATE(bnorm::phase::all, bnorm::phase::apply);
+    problem.mask = {{4, 1}, Type::u8, Tag::nc};
+    problem.inputs = {{BNORM_ARG_MASK, Values(4, 0)}, {BNORM_ARG_MOMENTS, Values(6, 0)}};
+    problem.fill_the_rest(0);
+    for_each_implementation(problem, [](const ValuesByArgument &out) {
+        CHECK(out.at(BNORM_ARG_DST) == Values(8, 0));
+        for (const int untouched : {BNORM_ARG_MEAN, BNORM_ARG_VARIANCE, BNORM_ARG_INV_STD})
+            check_repeats(out.at(untouched), {NAN});
+    });
+}
+
+TEST_CASE("A shard cannot find a variance again, so it gives NaN and not zeros", "[kernels]") {
+    Problem whole = column_of({1e20, 2e20, 3e20, 4e20});
+    whole.pass = Pass::backward;
+    whole.fill_the_rest(0);
+    for (const std::string &implementation : whole.implementations()) {
+        Shards shards(whole, Layout::plain, {3, 1, 0}, implementation);
+        check_repeats(shards.train(merge_implementations()[0]).at(BNORM_ARG_DIFF_SRC), {NAN});
+    }
+    whole.flags = Flags::use_inv_std;
+    check_sharded(whole, Layout::plain, {3, 1, 0});
+}
+
 TEST_CASE("A wrong merge is refused") {
     check_invalid([] { MergeDesc(engine(), 0, 4); }, {"shards is 0"});
     check_invalid([] { MergeDesc(engine(), 2, -1); }, {"channels is -1"});

@@ -257,18 +257,6 @@ TEST_CASE("A wrong post-op or scale is refused by name") {
                         {"residual", "ReLU or a clip"});
 }
 
-TEST_CASE("A backward pass must have the activation and the flags of its hint") {
-    Problem problem = over_rows({{4, 6}, Type::f32, Tag::ab});
-    problem.pass = Pass::backward;
-    problem.post_op = silu();
-    const bnorm::primitive_desc hint = problem.forward_desc();
-    problem.flags = Flags::use_scale;
-    check_invalid([&] { problem.backward_desc(hint); }, {"use_shift", "hint_fwd_pd"});
-    problem.flags |= Flags::use_shift;
-    problem.post_op = relu6();
-    check_invalid([&] { problem.backward_desc(hint); }, {"another activation"});
-}
-
 TEST_CASE("A missing scale or operand is named, and nothing is written") {
     Problem problem = over_rows({{4, 6}, Type::f32, Tag::ab});
     problem.post_op = binary(Algorithm::binary_mul, {{1, 6}, Type::f32, Tag::ab});

@@ -4,6 +4,7 @@
 #include <unistd.h>
 #endif
 
+#include <atomic>
 #include <cfenv>
 #include <thread>
 
@@ -22,15 +23,16 @@ Problem shared_problem() {
     return problem;
 }
 
-Bytes dst_on(const bnorm::stream &queue) {
+Bytes dst_on(const bnorm::stream &queue, int rounding = FE_TONEAREST) {
     static const Problem problem = shared_problem();
-    const Call call(problem.forward_desc(), problem.inputs);
+    Call call(problem.forward_desc(), problem.inputs);
+    call.rounding = rounding;
     call.run_on(queue);
     return call.tensors.at(BNORM_ARG_DST).bytes();
 }
 
-// Starts a thread for each task, or runs them backwards on the caller's. New threads get the
-// default floating-point mode, as those of a real pool would have.
+// Starts a thread for each task, or runs them backwards on the caller's. New threads have a
+// floating-point mode of their own, as those of a real pool may.
 struct Pool {
     int threads;
     bool is_serial;
@@ -52,7 +54,7 @@ struct Pool {
                 continue;
             }
             workers.emplace_back([=] {
-                std::fesetenv(FE_DFL_ENV);
+                std::fesetround(FE_DOWNWARD);
                 task(data, i);
             });
         }
@@ -65,7 +67,7 @@ struct Pool {
 bool holds_in_a_child(const std::function<bool()> &body) {
     const pid_t child = fork();
     if (child == 0) {
-        alarm(60);
+        alarm(30);
         _exit(body() ? 0 : 1);
     }
     int status = -1;
@@ -87,20 +89,11 @@ TEST_CASE("A pool needs both functions and a CPU engine") {
                   {on_gpu() ? "CPU engine" : "null function"});
 }
 
-TEST_CASE("Every thread computes in the caller's rounding mode, which is left as it was",
-          "[host]") {
+TEST_CASE("Every thread rounds to nearest, and the caller gets its own mode back", "[host]") {
     const Bytes nearest = dst_on(stream());
-    Pool one{1, true};
     Pool several{3, false};
-    std::fesetround(FE_UPWARD);
-    const Bytes alone = dst_on(one.stream());
-    const bool others_agree = dst_on(several.stream()) == alone && dst_on(stream()) == alone;
-    const int mode = std::fegetround();
-    std::fesetround(FE_TONEAREST);
-    CHECK(mode == FE_UPWARD);
-    CHECK(others_agree);
-    CHECK((alone != nearest));
-    CHECK((dst_on(stream()) == nearest));
+    CHECK((dst_on(several.stream(), FE_UPWARD) == nearest));
+    CHECK((dst_on(stream(), FE_UPWARD) == nearest));
 }
 
 #ifndef _WIN32
@@ -111,6 +104,28 @@ TEST_CASE("A child after fork, its own child and its parent all get the same bit
     CHECK(holds_in_a_child(
         [&] { return is_unchanged() && holds_in_a_child(is_unchanged) && is_unchanged(); }));
     CHECK(is_unchanged());
+}
+
+TEST_CASE("A fork leaves no lock of another thread taken", "[host]") {
+    const Desc late({BNORM_RUNTIME_DIM_VAL}, Type::f32, Tag::x);
+    const bnorm::reorder copy({engine(), late, engine(), late});
+    const auto copies = [&](int64_t count) {
+        Values values(2 * count);
+        const Desc md({count}, Type::f32, Tag::x);
+        copy.execute(bnorm::stream(engine()), {md, engine(), values.data()},
+                     {md, engine(), &values[count]});
+        return true;
+    };
+    std::atomic<bool> stops{false};
+    // It goes through more shapes than the reorder keeps.
+    std::thread other([&] {
+        for (int64_t i = 0; !stops; ++i) copies(1 + i % 20);
+    });
+    bool all_end = true;
+    for (int i = 0; all_end && i < 20; ++i) all_end = holds_in_a_child([&] { return copies(5); });
+    stops = true;
+    other.join();
+    CHECK(all_end);
 }
 
 #ifdef _OPENMP

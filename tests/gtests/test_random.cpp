@@ -11,7 +11,7 @@ void check_anything(unsigned seed, int64_t max_elements) {
     CAPTURE(seed);
     Dice dice(seed);
     Problem problem = dice.anything(max_elements);
-    problem.fill_the_rest(seed);
+    dice.fill(problem, seed);
     if (dice.one_in(3)) dice.scatter_nans(problem);
     dice.spoil_masked(problem);
     check_every_implementation(problem);

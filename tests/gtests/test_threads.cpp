@@ -1,6 +1,7 @@
 // The same bits on any thread count, from any number of callers.
 #include <bnorm_threadpool.h>
 
+#include <cmath>
 #include <thread>
 
 #include "support/catch.hpp"
@@ -115,6 +116,18 @@ TEST_CASE("So do those of layer normalization, with its parameters' gradients", 
     problem.layer = true;
     problem.axes = {1};
     problem.flags = Flags::use_scale | Flags::use_shift;
+    problem.fill_the_rest(0);
+    check_thread_counts(problem);
+}
+
+TEST_CASE("So do they beside a row whose unused lanes would be infinite", "[host]") {
+    Problem problem({{64, 8, 50}, Type::f32, Tag::abc});
+    problem.layer = true;
+    problem.axes = {0, 2};
+    problem.flags = Flags::use_scale;
+    problem.fill(BNORM_ARG_SRC, [](int64_t c, int64_t position) {
+        return c == 3 ? 1e37 : std::sin(c + position);
+    });
     problem.fill_the_rest(0);
     check_thread_counts(problem);
 }

@@ -329,6 +329,7 @@ public:
         }
         if (one_in(3)) choose_steps(problem);
         if (one_in(2)) choose_fusions(problem);
+        if (one_in(4)) problem.rounding = pick({FE_DOWNWARD, FE_UPWARD, FE_TOWARDZERO});
         return problem;
     }
 
@@ -347,6 +348,21 @@ public:
             choose_options(problem);
             if (one_in(2)) choose_extras(problem);
         }
+    }
+
+    // Gives the inputs their values, which now and then are awkward ones.
+    void fill(Problem &problem, unsigned seed) {
+        const int64_t choice = roll(0, 5);
+        if (choice < 2 && has_range_of_f32(problem)) return fill_near_the_ends(problem, seed);
+        if (choice == 2) put_outlier_first(problem);
+        if (choice == 3 && has_range_of_f32(problem) && !problem.has(Flags::use_global_stats)) {
+            const int64_t huge = roll(0, problem.channels().count - 1);
+            problem.fill(BNORM_ARG_SRC, [&](int64_t c, int64_t position) {
+                return c == huge && !problem.has(Flags::rms_norm) ? 0x1p123
+                                                                  : std::sin(c + position);
+            });
+        }
+        problem.fill_the_rest(seed);
     }
 
     // Puts a few into inputs that have their values already.
@@ -375,6 +391,55 @@ public:
     Flags maybe(Flags flag) { return one_in(2) ? flag : Flags::none; }
 
 private:
+    // Whether every tensor has it, and nothing is fused that would need data of order 1.
+    static bool has_range_of_f32(const Problem &problem) {
+        for (const Type type : {problem.src.get_data_type(), problem.dst.get_data_type(),
+                                problem.diff_dst.get_data_type(), problem.diff_src.get_data_type(),
+                                problem.type_of(BNORM_ARG_SCALE), problem.type_of(BNORM_ARG_MEAN),
+                                problem.type_of(BNORM_ARG_RUNNING_MEAN)}) {
+            if (type != Type::f32 && type != Type::bf16) return false;
+        }
+        return problem.residual.is_zero() && problem.more_post_ops.empty() &&
+               !problem.has(Flags::add_one_to_scale | Flags::keep_running_stats_finite);
+    }
+
+    // The first channel of each group, or else the first position, is far from the others.
+    static void put_outlier_first(Problem &problem) {
+        const Dims dims = problem.src.get_dims();
+        const int64_t outliers = problem.groups > 0 ? count_of(dims) / dims[0] / dims[1] : 1;
+        problem.fill(BNORM_ARG_SRC, [&](int64_t c, int64_t position) {
+            return position < outliers ? 100 : 1.1 + 0.01 * std::sin(c + position);
+        });
+    }
+
+    // Multiplies the deviation, the scale and diff_dst by powers of two that keep the results in
+    // range.
+    void fill_near_the_ends(Problem &problem, unsigned seed) {
+        const bool keeps_scale =
+            !problem.has(Flags::use_scale) || (problem.post_op && problem.has_mask());
+        const bool squares_it =
+            problem.has(Flags::use_global_stats) && !problem.has(Flags::use_inv_std);
+        const int spread = pick({-100, -70, 70, 120}) / (squares_it ? 2 : 1);
+        int scale = 0;
+        int gradient = 0;
+        do {
+            scale = keeps_scale ? 0 : pick({-100, -40, 0, 40, 100});
+            gradient = pick({-60, -20, 0, 20, 60});
+        } while (std::abs(scale + gradient - spread) > 90 || std::abs(scale + gradient) > 100);
+
+        problem.epsilon = 0;
+        problem.gradient_size = std::ldexp(1, gradient);
+        problem.fill_the_rest(seed);
+        for (const auto &[id, power] :
+             {std::pair(BNORM_ARG_SRC, spread), std::pair(BNORM_ARG_MEAN, spread),
+              std::pair(BNORM_ARG_VARIANCE, 2 * spread), std::pair(BNORM_ARG_INV_STD, -spread),
+              std::pair(BNORM_ARG_SCALE, scale), std::pair(BNORM_ARG_SHIFT, scale),
+              std::pair(BNORM_ARG_SRC_1, scale), std::pair(BNORM_ARG_DIFF_DST, gradient)}) {
+            if (problem.inputs.count(id) == 0) continue;
+            for (double &value : problem.inputs[id]) value = std::ldexp(value, power);
+        }
+    }
+
     std::mt19937 random_;
 };
 

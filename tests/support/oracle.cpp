@@ -127,6 +127,15 @@ Statistics statistics_of(const Problem &problem, const Values &src, const Channe
     return s;
 }
 
+// Whether a backward pass finds this variance again, because its type could not hold it.
+bool is_lost(const Problem &problem, const ValuesByArgument &given, int64_t c) {
+    if (problem.has(Flags::use_inv_std | Flags::use_global_stats)) return false;
+    const double variance = given.at(BNORM_ARG_VARIANCE)[c];
+    const Type type = problem.type_of(BNORM_ARG_VARIANCE);
+    const double smallest = type == Type::f64 ? 0 : type == Type::f16 ? 0x1p-17 : 0x1p-126;
+    return variance == INFINITY || variance + problem.epsilon < smallest;
+}
+
 // The outputs of training that have a value for each channel.
 void expect_statistics(const Problem &problem, const std::vector<Statistics> &all,
                        std::map<int, Expected> &outputs) {
@@ -388,7 +397,9 @@ std::map<int, Expected> backward_oracle(const Problem &problem, const ForwardTru
     for (int64_t c = 0; c < channels.count; ++c) {
         const Positions positions = positions_of(channels, c, validity);
         const double mean = problem.has(Flags::rms_norm) ? 0 : given.at(BNORM_ARG_MEAN)[c];
-        const double r = given_inverse_sd(problem, given, c);
+        const double r = is_lost(problem, given, c)
+                             ? statistics_of(problem, x, channels, c, positions).r
+                             : given_inverse_sd(problem, given, c);
         const auto parameter = [&](int64_t p) { return parameter_index(c, p); };
         const auto normalized = [&](int64_t p) { return (x[channels.index(c, p)] - mean) * r; };
         const auto g = [&](int64_t p) { return dy[channels.index(c, p)] * scales[parameter(p)]; };
@@ -421,9 +432,10 @@ std::map<int, Expected> backward_oracle(const Problem &problem, const ForwardTru
             const double doubt_of_dx =
                 doubt_of_g(p) +
                 (frozen || !recomputes ? 0 : mean_doubt * (1 + std::fabs(normalized(p))));
-            diff_src.expect(i, dx + diff_sum[i],
-                            bounds.data * (r * usual_scale + std::fabs(dx)) + r * doubt_of_dx +
-                                bounds.mean * std::fabs(diff_sum[i]));
+            diff_src.expect(
+                i, dx + diff_sum[i],
+                bounds.data * (r * usual_scale * problem.gradient_size + std::fabs(dx)) +
+                    r * doubt_of_dx + bounds.mean * std::fabs(diff_sum[i]));
             diff_scale.add(parameter(p), dy[i] * normalized(p),
                            doubt[i] * std::fabs(normalized(p)));
             diff_shift.add(parameter(p), dy[i], doubt[i]);

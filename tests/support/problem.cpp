@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <sstream>
+#include <stdexcept>
 #include <utility>
 
 #include "catch.hpp"
@@ -23,6 +24,23 @@ Values rounded(Values values, const Desc &md) {
     for (double &value : values) value = round_to(type, value);
     return values;
 }
+
+// It goes past the check of the C++ API, so that tests can pass a hint of the wrong kind.
+template <class Forward>
+typename Forward::primitive_desc as_hint(const bnorm::primitive_desc &desc) {
+    typename Forward::primitive_desc hint;
+    static_cast<bnorm::primitive_desc &>(hint) = desc;
+    return hint;
+}
+
+// The thread's rounding mode, for as long as this lives.
+class Rounding {
+public:
+    explicit Rounding(int mode) { std::fesetround(mode); }
+    Rounding(const Rounding &) = delete;
+    Rounding &operator=(const Rounding &) = delete;
+    ~Rounding() { std::fesetround(FE_TONEAREST); }
+};
 
 }  // namespace
 
@@ -240,14 +258,16 @@ bnorm::primitive_desc Problem::backward_desc(const bnorm::primitive_desc &hint) 
     const auto eps = static_cast<float>(epsilon);
     if (groups > 0) {
         return bnorm::group_normalization_backward::primitive_desc(
-            engine(), pass, diff_src, diff_dst, src, groups, eps, flags, {}, attributes());
+            engine(), pass, diff_src, diff_dst, src, groups, eps, flags,
+            as_hint<bnorm::group_normalization_forward>(hint), attributes());
     }
     if (!layer)
-        return BackwardDesc(engine(), pass, diff_src, diff_dst, src, eps, flags, hint.get(true),
-                            attributes());
+        return BackwardDesc(engine(), pass, diff_src, diff_dst, src, eps, flags,
+                            as_hint<bnorm::batch_normalization_forward>(hint), attributes());
     return bnorm::layer_normalization_backward::primitive_desc(
-        engine(), pass, diff_src, diff_dst, src, hint.arg_desc(BNORM_ARG_MEAN), scale_shift_type,
-        scale_shift_type, eps, flags, hint.get(), attributes());
+        engine(), pass, diff_src, diff_dst, src, forward_desc().arg_desc(BNORM_ARG_MEAN),
+        scale_shift_type, scale_shift_type, eps, flags,
+        as_hint<bnorm::layer_normalization_forward>(hint), attributes());
 }
 
 std::vector<std::string> Problem::implementations() const {
@@ -364,7 +384,9 @@ void Call::run_on(const bnorm::stream &target) const {
     std::unordered_map<int, bnorm::memory> args{
         {BNORM_ARG_BATCH_WEIGHT, bnorm::memory({{1}, Type::f64, Tag::x}, host, &weight)}};
     for (const auto &[id, tensor] : tensors) args[id] = tensor.memory();
+    const Rounding callers(rounding);
     primitive.execute(target, args);
+    if (std::fegetround() != rounding) throw std::logic_error("the rounding mode has changed");
 }
 
 bnorm::primitive_desc on_implementation(const std::string &name,
@@ -386,6 +408,7 @@ ValuesByArgument run(const Problem &problem, const std::string &forward_implemen
         on_implementation(forward_implementation, [&] { return problem.forward_desc(); });
     Call forward(forward_desc, problem.inputs);
     forward.batch_weight = problem.batch_weight;
+    forward.rounding = problem.rounding;
     if (problem.in_place) forward.tensors.at(BNORM_ARG_DST) = forward.tensors.at(BNORM_ARG_SRC);
     if (problem.in_place && !problem.sum.is_zero() && problem.sum == problem.residual)
         forward.tensors.at(BNORM_ARG_SUM) = forward.tensors.at(BNORM_ARG_RESIDUAL);
@@ -401,6 +424,7 @@ ValuesByArgument run(const Problem &problem, const std::string &forward_implemen
                                     [&] { return problem.backward_desc(forward_desc); }),
                   problem.inputs);
     backward.take_saved_state(forward);
+    backward.rounding = problem.rounding;
     if (!problem.residual.is_zero())
         backward.tensors.at(BNORM_ARG_SRC) = Tensor(problem.src, problem.stored_src());
     if (problem.in_place && problem.sum == problem.diff_src) {

@@ -1,6 +1,7 @@
 // A normalization with its data, and how tests run it.
 #pragma once
 
+#include <cfenv>
 #include <functional>
 #include <map>
 #include <optional>
@@ -54,6 +55,8 @@ struct Problem {
     bool one_step = false;
     bnorm::phase phase = bnorm::phase::all;
     double batch_weight = 0.125;
+    int rounding = FE_TONEAREST;  // The caller's, during an execution.
+    double gradient_size = 1;     // The order of diff_dst, which the bound on diff_src follows.
     bool in_place = false;
     bool user_scratchpad = false;
     std::set<int> left_out;  // Optional outputs.
@@ -118,6 +121,7 @@ struct Call {
     bnorm::primitive primitive;
     std::map<int, Tensor> tensors;
     double batch_weight = 0;
+    int rounding = FE_TONEAREST;
 };
 
 // The descriptor, on the named implementation if that takes it.

@@ -1,8 +1,12 @@
-// A memory descriptor as bytes that users may store. Every later version must read this format.
+// A memory descriptor as bytes that users may store. Every later version must read both formats.
 //
-// It is the 8 characters "bnormmd1" and then 54 little-endian int64 values: the rank, the type, the
-// format kind, the number of blocks, the offset, and 1 for a submemory or else 0; and 12 each of
-// sizes, strides, block sizes and blocked axes, of which the unused ones are 0.
+// A blob is the 8 characters "bnormmd2" and then 54 little-endian int64 values: the rank, the type,
+// the format kind, the number of blocks, the offset, and 1 for a submemory or else 0; and 12 each
+// of sizes, strides, block sizes and blocked axes, of which the unused ones are 0. The upper half
+// of the sixth value is a checksum: the lower half of 64-bit FNV-1a, over the blob with zeros in
+// that place.
+//
+// "bnormmd1" is the same without the checksum.
 #pragma once
 
 #include <cstdint>

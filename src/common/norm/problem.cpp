@@ -78,6 +78,12 @@ std::array<const Memory *, 4> Problem::sums_of_nothing(const Arguments &args) co
     return {diff_scale.in(args), diff_shift.in(args), summary.in(args), scales};
 }
 
+// In f16 it is below the usual epsilon, where a denormal still has seven bits.
+double Problem::smallest_variance() const {
+    const bnorm_data_type_t type = variance.layout->type;
+    return type == bnorm_f64 ? 0 : type == bnorm_f16 ? 0x1p-17 : 0x1p-126;
+}
+
 double Problem::running_limit() const {
     return running_mean && recipe.running_statistics_stay_finite
                ? largest_of(running_mean.layout->type)

@@ -43,6 +43,13 @@ struct Problem {
     // Whether a backward pass has no mask, and so computes its activation's input from src.
     bool recomputes() const { return backward && !recipe.steps.empty() && !data.mask; }
 
+    // Whether it is a backward pass that must find a variance again, if that was stored as infinity
+    // or if with epsilon it is below smallest_variance().
+    bool checks_variances() const {
+        return backward && variance && !recipe.statistics_are_given && !space.is_empty();
+    }
+    double smallest_variance() const;
+
     // Whether the zeros in the padding of src give something else in the result.
     bool fills_padding() const;
     // With no elements there is nothing to do but to zero these outputs, some of which are null.

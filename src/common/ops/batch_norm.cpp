@@ -31,7 +31,7 @@ BatchNorm::BatchNorm(Engine &engine, const Request &request)
     if (is_training() && problem_.phase != bnorm_phase_reduce) settle_forward_mask();
     list_arguments();
     take_fusions();
-    check_recomputation(request.hint_fwd_pd);
+    check_hint(request.hint_fwd_pd);
 }
 
 void BatchNorm::refuse_contradictions() const {
@@ -84,10 +84,8 @@ void BatchNorm::settle_backward_mask(const PrimitiveDesc *hint) {
     const auto *forward = hint ? dynamic_cast<const BatchNorm *>(&hint->operation()) : nullptr;
     const bool hint_has_mask = forward != nullptr && forward->has_mask();
     const Steps &steps = problem_.recipe.steps;
-    // A flag's ReLU may be left to the caller. To leave out a post-op is surely a slip.
-    if (steps.empty() && !(hint_has_mask && !forward->fuses_relu())) return;
-    if (!hint_has_mask && !fuses_relu() && !adds_residual()) return;
-    require_support(steps.empty() || is_rectifier(steps.back().formula.kind), "flags is ", flags_,
+    if (steps.empty() || (!hint_has_mask && !fuses_relu() && !adds_residual())) return;
+    require_support(is_rectifier(steps.back().formula.kind), "flags is ", flags_,
                     "; after a residual or a ReLU, the backward pass takes "
                     "only a ReLU or a clip as its post-op");
     require_support(hint_has_mask, "hint_fwd_pd is ", hint ? "a pass without a workspace" : "null",
@@ -95,8 +93,6 @@ void BatchNorm::settle_backward_mask(const PrimitiveDesc *hint) {
                     "that wrote its mask");
     require_support(same_sizes(forward->src_, src_), "hint_fwd_pd is for dims ",
                     forward->src_.sizes(), "; it must be for those of src_desc, ", src_.sizes());
-    require(same_function(forward->problem_.recipe.activation(), problem_.recipe.activation()),
-            "hint_fwd_pd has another activation; flags and attr must have the same one");
     mask_ = forward->mask_;
     workspace_ = forward->workspace_;
 }
@@ -117,7 +113,7 @@ void BatchNorm::list_arguments() {
     if (has_mask()) {
         take(BNORM_ARG_WORKSPACE, backward ? Access::input : Access::output, Match::bytes,
              workspace_)
-            .optional = !backward && !fuses_relu() && !adds_residual();
+            .optional = !backward && !fuses_relu();
         problem_.data.mask = {BNORM_ARG_WORKSPACE, mask_, problem_.data.src.axes};
     }
     take_statistics();

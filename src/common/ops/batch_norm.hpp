@@ -19,7 +19,6 @@ private:
     void settle_backward_mask(const PrimitiveDesc *hint);
     void list_arguments();
 
-    bool fuses_relu() const { return has(bnorm_fuse_norm_relu) || has(bnorm_fuse_norm_add_relu); }
     bool adds_residual() const { return has(bnorm_fuse_norm_add) || has(bnorm_fuse_norm_add_relu); }
     bool has_mask() const { return workspace_.ndims > 0; }
 

@@ -24,7 +24,6 @@ GroupNorm::GroupNorm(Engine &engine, const Request &request, dim_t groups)
     settle_groups();
     settle_parameters();
     settle_steps();
-    check_recomputation(request.hint_fwd_pd);
     // As in oneDNN.
     problem_.empty_statistics_are_zero = is_training() && !has(bnorm_use_global_stats);
 
@@ -33,6 +32,7 @@ GroupNorm::GroupNorm(Engine &engine, const Request &request, dim_t groups)
     take_scale_and_shift();
     take_running_statistics();
     take_fusions();
+    check_hint(request.hint_fwd_pd);
 }
 
 void GroupNorm::settle_groups() {

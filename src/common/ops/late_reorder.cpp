@@ -7,6 +7,7 @@
 #include "common/ops/reorder.hpp"
 #include "common/runtime/arguments.hpp"
 #include "common/runtime/primitive.hpp"
+#include "common/system/system.hpp"
 
 namespace bnorm::impl {
 namespace {
@@ -16,6 +17,11 @@ MemoryDesc one_element_like(const MemoryDesc &md) {
     std::fill_n(ones, md.ndims, 1);
     return describe_by_strides(md.ndims, ones, md.type, nullptr);
 }
+
+// One lock serves every list of recent reorders, so that a fork can wait for it.
+std::mutex recent_mutex;
+[[maybe_unused]] const bool forks_wait = system::call_at_each_fork(
+    {[] { recent_mutex.lock(); }, [] { recent_mutex.unlock(); }, [] { recent_mutex.unlock(); }});
 
 class Forwarder final : public Implementation {
 public:
@@ -34,21 +40,29 @@ private:
     using Primitive = std::shared_ptr<const bnorm_primitive>;
 
     Primitive primitive_for(const MemoryDesc &src, const MemoryDesc &dst) const {
-        const std::lock_guard lock(mutex_);
+        if (Primitive known = find(src, dst)) return known;
+        const auto made =
+            std::make_shared<const bnorm_primitive>(PrimitiveDesc(request_.settle(src, dst)));
+        Primitive oldest = made;
+        const std::lock_guard lock(recent_mutex);
+        recent_.back().swap(oldest);
+        std::rotate(recent_.begin(), recent_.end() - 1, recent_.end());
+        return made;
+    }
+
+    Primitive find(const MemoryDesc &src, const MemoryDesc &dst) const {
+        const std::lock_guard lock(recent_mutex);
         auto *found = std::find_if(recent_.begin(), recent_.end(), [&](const Primitive &primitive) {
             if (!primitive) return false;
             const auto &reorder = static_cast<const Reorder &>(primitive->desc().operation());
             return equal(reorder.src(), src) && equal(reorder.dst(), dst);
         });
-        if (found == recent_.end())
-            *--found =
-                std::make_shared<const bnorm_primitive>(PrimitiveDesc(request_.settle(src, dst)));
+        if (found == recent_.end()) return nullptr;
         std::rotate(recent_.begin(), found, found + 1);
         return recent_.front();
     }
 
     const LateReorder &request_;
-    mutable std::mutex mutex_;
     mutable std::array<Primitive, 16> recent_;  // The latest comes first.
 };
 

@@ -30,7 +30,6 @@ LayerNorm::LayerNorm(Engine &engine, const Request &request, const MemoryDesc *s
         problem_.recipe.statistics = Statistics::raw_moments;
     if (has(bnorm_rms_norm)) problem_.recipe.statistics = Statistics::mean_square;
     settle_steps();
-    check_recomputation(request.hint_fwd_pd);
     // As in oneDNN.
     problem_.empty_statistics_are_zero = writes_statistics();
 
@@ -38,6 +37,7 @@ LayerNorm::LayerNorm(Engine &engine, const Request &request, const MemoryDesc *s
     take_statistics();
     take_scale_and_shift();
     take_fusions();
+    check_hint(request.hint_fwd_pd);
 }
 
 void LayerNorm::settle_statistics(const MemoryDesc *stat_desc) {

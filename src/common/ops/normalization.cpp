@@ -141,14 +141,48 @@ void Normalization::settle_steps() {
                     "gelu_tanh, gelu_erf, mish and hardswish");
 }
 
-void Normalization::check_recomputation(const PrimitiveDesc *hint) const {
-    const auto *forward = hint ? dynamic_cast<const Normalization *>(&hint->operation()) : nullptr;
-    if (!problem_.recomputes() || forward == nullptr) return;
-    require(((flags_ ^ forward->flags_) & (bnorm_use_scale | bnorm_use_shift)) == 0, "flags is ",
-            flags_, "; with a post-op it must have the use_scale and use_shift of hint_fwd_pd, ",
-            forward->flags_);
-    require(same_function(forward->problem_.recipe.activation(), problem_.recipe.activation()),
-            "hint_fwd_pd has another activation; attr must have the same one");
+// Sizes, types and layouts may differ, because the gradient is right all the same.
+void Normalization::check_hint(const PrimitiveDesc *hint) const {
+    if (hint == nullptr) return;
+    require_support(hint->operation().kind() == kind(), "hint_fwd_pd is of the kind ",
+                    hint->operation().kind(), "; it must be a forward pass of ", name_);
+    const auto &forward = static_cast<const Normalization &>(hint->operation());
+    const Problem &theirs = forward.problem_;
+    require_support(!theirs.backward, "hint_fwd_pd is a backward pass; it must be a forward one");
+
+    unsigned shared =
+        bnorm_use_global_stats | bnorm_use_scale | bnorm_rms_norm | bnorm_add_one_to_scale;
+    if (problem_.recomputes()) shared |= bnorm_use_shift | bnorm_fuse_norm_add;
+    const unsigned differing = (flags_ ^ forward.flags_) & shared;
+    require_support(differing == 0, "flags is ", flags_, " and that of hint_fwd_pd ",
+                    forward.flags_, "; they must agree in ", FlagLetters{differing});
+
+    const auto require_same = [](bool is_same, const char *what) {
+        require_support(is_same, "hint_fwd_pd has another ", what,
+                        "; the backward pass must describe the same normalization");
+    };
+    require_same(has(bnorm_use_inv_std) || static_cast<float>(theirs.recipe.epsilon) ==
+                                               static_cast<float>(problem_.recipe.epsilon),
+                 "epsilon");
+    require_same(forward.src_.ndims != src_.ndims || theirs.space.reduced == problem_.space.reduced,
+                 "set of reduced axes");
+    require_same(theirs.space.groups.size == problem_.space.groups.size, "size of group");
+    require_same(static_cast<bool>(theirs.validity) == static_cast<bool>(problem_.validity),
+                 "mask");
+    require_same(
+        !problem_.recomputes() || theirs.recipe.normalized_rounding == bnorm_data_type_undef,
+        "normalized type");
+
+    const Steps &steps = theirs.recipe.steps;
+    // As in oneDNN, a flag's ReLU may be left to the caller.
+    const bool leaves_relu = problem_.recipe.steps.empty() && forward.fuses_relu() &&
+                             steps.size() == 1 && steps[0].formula.kind == step_relu;
+    const bool adds_post_op =
+        forward.attributes().post_ops.entries.empty() && !attributes().post_ops.entries.empty();
+    require_same(
+        leaves_relu || (steps.size() == problem_.recipe.steps.size() && !adds_post_op &&
+                        same_function(theirs.recipe.activation(), problem_.recipe.activation())),
+        "activation");
 }
 
 const MemoryDesc &Normalization::spread(const MemoryDesc &vector, AxisSet axes) {

@@ -56,6 +56,7 @@ protected:
     Normalization(Engine &engine, const Request &request, const Rules &rules);
 
     bool has(bnorm_normalization_flags_t flag) const { return (flags_ & flag) != 0; }
+    bool fuses_relu() const { return has(bnorm_fuse_norm_relu) || has(bnorm_fuse_norm_add_relu); }
     bool is_training() const { return pass_ == bnorm_forward_training; }
 
     MemoryDesc vector_over(AxisSet axes, bnorm_data_type_t type) const {
@@ -68,8 +69,8 @@ protected:
     // These two come once the parameters' descriptors are settled.
     void settle_arithmetic();
     void settle_steps();
-    // For a backward pass that computes its activation's input again.
-    void check_recomputation(const PrimitiveDesc *hint) const;
+    // Refuses a backward pass that is not the gradient of its hint. It comes last.
+    void check_hint(const PrimitiveDesc *hint) const;
 
     // Each of these lists arguments for execution, and makes them operands of the problem.
     Operand take_tensor(int id, Access access, const MemoryDesc &md, bool optional = false);

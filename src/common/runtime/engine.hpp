@@ -96,4 +96,6 @@ struct bnorm_stream {
     virtual void wait() = 0;
 
     const std::shared_ptr<bnorm_engine> engine;
+    // Whether an execution must first wait for work that it cannot queue behind.
+    bool executes_on_caller = false;
 };

@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "common/base/error.hpp"
+#include "common/base/float_mode.hpp"
 #include "common/base/verbose.hpp"
 #include "common/runtime/arguments.hpp"
 
@@ -26,6 +27,8 @@ void bnorm_primitive::execute(Stream &stream, const bnorm_exec_arg_t *given, int
     const Operation &operation = desc_.operation();
     require(stream.engine.get() == &operation.engine(),
             "stream is on another engine; it must be on the primitive's");
+    if (stream.executes_on_caller) stream.wait();
+    const NearestRounding nearest;
     Arguments args(specs_, given, count, operation.allows_no_data());
     operation.check(args);
     if (scratchpad_) args.set_scratchpad(*scratchpad_);

@@ -1,15 +1,12 @@
 // Linux, with glibc or musl.
-#include <sched.h>
+#include "common/system/linux.hpp"
+
 #include <sys/prctl.h>
 
-#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
-#include <string>
-#include <thread>
 
-#include "common/base/text.hpp"
 #include "common/system/system.hpp"
 
 namespace bnorm::impl::system {
@@ -19,13 +16,10 @@ struct CloseFile {
     void operator()(std::FILE *file) const { std::fclose(file); }
 };
 
-// The first line of a fact about one of the first CPU's caches, or "". sysconf() would be
-// shorter, but in virtual machines it reports the host's total.
+// A fact about one of the first CPU's caches. sysconf() would be shorter, but in virtual machines
+// it reports the host's total.
 std::string cache_fact(int index, const char *fact) {
-    const std::string path = concat("/sys/devices/system/cpu/cpu0/cache/index", index, "/", fact);
-    const std::unique_ptr<std::FILE, CloseFile> file(std::fopen(path.c_str(), "re"));
-    char line[512];
-    return file && std::fgets(line, sizeof line, file.get()) ? line : "";
+    return contents_of(concat("/sys/devices/system/cpu/cpu0/cache/index", index, "/", fact));
 }
 
 int64_t leading_number(const std::string &text) { return std::strtoll(text.c_str(), nullptr, 10); }
@@ -43,6 +37,13 @@ int count_set_bits(const std::string &hex) {
 
 const char *const opencl_loader = "libOpenCL.so.1";
 
+std::string contents_of(const std::string &path) {
+    const std::unique_ptr<std::FILE, CloseFile> file(std::fopen(path.c_str(), "re"));
+    std::string text(4096, '\0');
+    text.resize(file ? std::fread(text.data(), 1, text.size(), file.get()) : 0);
+    return text;
+}
+
 std::vector<Cache> caches() {
     std::vector<Cache> found;
     for (int index = 0;; ++index) {
@@ -51,13 +52,6 @@ std::vector<Cache> caches() {
         found.push_back({level, leading_number(cache_fact(index, "size")) * 1024,
                          count_set_bits(cache_fact(index, "shared_cpu_map"))});
     }
-}
-
-// The set has room for 1,024 of them.
-int usable_cores() {
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-    return std::max(static_cast<int>(std::thread::hardware_concurrency()), 1);
 }
 
 int sve_bits() {

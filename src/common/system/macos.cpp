@@ -35,6 +35,9 @@ int usable_cores() {
     return std::max(static_cast<int>(fast > 0 ? fast : hardware_fact("hw.logicalcpu")), 1);
 }
 
+// No thread can be pinned.
+void unpin_this_thread() {}
+
 int sve_bits() { return 0; }
 
 }  // namespace bnorm::impl::system

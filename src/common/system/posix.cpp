@@ -6,8 +6,8 @@
 
 namespace bnorm::impl::system {
 
-bool call_in_each_child(void (*handler)()) {
-    return pthread_atfork(nullptr, nullptr, handler) == 0;
+bool call_at_each_fork(const ForkHandlers &handlers) {
+    return pthread_atfork(handlers.before, handlers.in_parent, handlers.in_child) == 0;
 }
 
 // Linux has the linker's nodelete for this. macOS never unloads a library with thread-local data.

@@ -16,14 +16,24 @@ struct Cache {
 // Those of the first core, from the lowest level up. It is empty if the system does not tell.
 std::vector<Cache> caches();
 
-// The hardware threads that the process may run on.
+// The hardware threads that the process may use now, even if the calling thread is pinned.
 int usable_cores();
+
+// Lets the calling thread run on all of those. A new thread is pinned where its creator was.
+void unpin_this_thread();
 
 // The length of this thread's SVE vectors, or 0.
 int sve_bits();
 
-// Has `handler` called in the child of each later fork. Returns false if there are no forks.
-bool call_in_each_child(void (*handler)());
+// Any of them may be null.
+struct ForkHandlers {
+    void (*before)();
+    void (*in_parent)();
+    void (*in_child)();
+};
+
+// Returns false if there are no forks.
+bool call_at_each_fork(const ForkHandlers &handlers);
 
 // Keeps the library's code in the process for good, because its threads never end.
 void stay_loaded();

@@ -34,9 +34,12 @@ int usable_cores() {
     return std::max(static_cast<int>(GetActiveProcessorCount(ALL_PROCESSOR_GROUPS)), 1);
 }
 
+// A new thread starts with the affinity of its process.
+void unpin_this_thread() {}
+
 int sve_bits() { return 0; }
 
-bool call_in_each_child(void (* /*handler*/)()) { return false; }
+bool call_at_each_fork(const ForkHandlers & /*handlers*/) { return false; }
 
 void stay_loaded() {
     HMODULE self = nullptr;

@@ -33,7 +33,8 @@ public:
           residual_(fused ? static_cast<Element *>(tile.data.residual) : nullptr),
           mask_(fused ? static_cast<uint8_t *>(tile.data.mask) : nullptr),
           scales_(fused && tile.factors != nullptr),
-          relu_(fused && tile.relu) {}
+          relu_(fused && tile.relu),
+          weighs_src_(fused && tile.weighs_src) {}
 
     // A store that misses the cache holds up those behind it, which a prefetch does not.
     BNORM_INLINE void prefetch_result(const Offsets &at) const {
@@ -41,8 +42,9 @@ public:
     }
 
     BNORM_INLINE bool only_rectifies() const {
-        return relu_ && src_ && result_ && !residual_ && !scales_;
+        return relu_ && src_ && result_ && !residual_ && !scales_ && !weighs_src_;
     }
+    BNORM_INLINE bool weighs_src() const { return weighs_src_; }
     BNORM_INLINE bool has_mask() const { return mask_ != nullptr; }
 
 protected:
@@ -53,6 +55,7 @@ protected:
     uint8_t *mask_;
     bool scales_;
     bool relu_;
+    bool weighs_src_;
 };
 
 template <class Format, bool fused>
@@ -66,7 +69,9 @@ public:
     BNORM_INLINE void operator()(const Offsets &at, Count count,
                                  const Coefficients<Pack<Real>> &coefficients,
                                  const Position &position, bool streaming) const {
-        Pack<Real> y = normalize(Format::load(this->src_ + at.src, count), coefficients);
+        Pack<Real> src = Format::load(this->src_ + at.src, count);
+        if (this->weighs_src_) src = src * coefficients.weight;
+        Pack<Real> y = normalize(src, coefficients);
         if (this->scales_) y = multiply_add(y, position.factor(count), position.term(count));
         if (this->residual_) y = y + Format::load(this->residual_ + at.residual, count);
         if (this->mask_) {
@@ -116,13 +121,15 @@ private:
 
 // The coefficients that a step needs, as packs. `of(array)` gives each lane its value.
 template <class Step, class Of, class Values = Pack<typename Step::Real>>
-BNORM_INLINE inline Coefficients<Values> coefficients_for(const CoefficientArrays &c,
+BNORM_INLINE inline Coefficients<Values> coefficients_for(const Step &step,
+                                                          const CoefficientArrays &c,
                                                           const Of &of) {
     if constexpr (Step::has_slope) {
         return {of(c.origin), of(c.gain), of(c.offset), of(c.slope), of(c.weight)};
     } else {
         const Values unused = zeros<typename Step::Real>();
-        return {of(c.origin), of(c.gain), of(c.offset), unused, unused};
+        return {of(c.origin), of(c.gain), of(c.offset), unused,
+                step.weighs_src() ? of(c.weight) : unused};
     }
 }
 

@@ -1,6 +1,7 @@
 // The arithmetic on each channel, in f64. These are plain loops, vectorized by the compiler.
 #include <cfloat>
 
+#include "cpu/kernels/coefficient_range.hpp"
 #include "cpu/kernels/moments.hpp"
 #include "cpu/kernels/vectors.hpp"
 
@@ -67,19 +68,41 @@ public:
         return true;
     }
 
-    static void merge(const Sums &total, const Sums &part, dim_t channels, double count) {
+    static void merge(const Sums &total, const Sums &part, dim_t channels, double counted,
+                      double count) {
         const Totals to(total);
         const Totals from(part);
+        const double share = count / (counted + count);
 #pragma omp simd
         for (dim_t c = 0; c < channels; ++c) {
-            // In a backward pass both centers are the given mean. If that is not finite their
-            // distance is NaN, which must not spoil diff_shift.
+            // Only sums about the mean have centers that differ. Those of a backward pass may not
+            // be finite, and neither may the sums of an RMS, which must stay as they are.
             const double distance = static_cast<double>(from.center[c]) - to.center[c];
-            const double step = __builtin_isnan(distance) ? 0 : distance;
-            const Moments moved = moved_by(step, {from.first[c], from.second[c]}, count);
-            to.first[c] += moved.first;
-            to.second[c] += moved.second;
+            const bool moves = (distance != 0) & !__builtin_isnan(distance);
+            const auto center = static_cast<Real>(to.center[c] + distance * share);
+            const auto about_center = [&](const Totals &s, double elements) {
+                const Moments own{s.first[c], s.second[c]};
+                const Moments moved =
+                    moved_by(static_cast<double>(s.center[c]) - center, own, elements);
+                return Moments{moves ? moved.first : own.first, moves ? moved.second : own.second};
+            };
+            const Moments old = about_center(to, counted);
+            const Moments added = about_center(from, count);
+            to.center[c] = moves ? center : to.center[c];
+            to.first[c] = old.first + added.first;
+            to.second[c] = old.second + added.second;
         }
+    }
+
+    static bool any_variance_is_lost(const ChannelVectors &v, const Indices &at, double smallest) {
+        const Input<Real> variance(v.variance, at);
+        const auto epsilon = static_cast<Real>(v.epsilon);
+        int32_t lost = 0;
+        const dim_t count = at.count;
+#pragma omp simd reduction(| : lost)
+        for (dim_t c = 0; c < count; ++c)
+            lost |= is_lost(static_cast<Real>(variance[c]), epsilon, static_cast<Real>(smallest));
+        return lost != 0;
     }
 
     static bool any_out_of_range(const Sums &sums, dim_t channels, double floor) {
@@ -91,7 +114,7 @@ public:
         return spoiled != 0;
     }
 
-    static void from_moments(const ChannelVectors &v, const Indices &at, const Sums &sums,
+    static bool from_moments(const ChannelVectors &v, const Indices &at, const Sums &sums,
                              const CoefficientArrays &out) {
         const Totals s(sums);
         if (v.phase == bnorm_phase_apply) {
@@ -101,30 +124,39 @@ public:
         }
         const auto mean = [=](dim_t c) { return s.mean(c); };
         const auto variance = [=](dim_t c) { return s.second[c]; };
-        if (v.phase == bnorm_phase_reduce) return write_summary(v, at, mean, variance);
+        if (v.phase == bnorm_phase_reduce) {
+            write_summary(v, at, mean, variance);
+            return false;
+        }
 
         double r[channel_batch];
         find_inverse_sd(v, at.count, variance, r);
-        set_forward(
-            v, at, out, s.center, [=](dim_t c) { return s.first[c]; }, r);
+        const bool weighs = set_forward(
+            v, at, out, s.center, [=](dim_t c) { return s.first[c]; }, r, true);
+        // A whole batch without a valid element has no statistics.
+        if (v.phase == bnorm_phase_apply && Input<double>(v.summary[0], at)[0] == 0) return weighs;
         output<Real>(v.mean, at, [=](dim_t c) { return s.center[c]; });
         output<Real>(v.variance, at, variance);
         output<Real>(v.inv_std, at, [&](dim_t c) { return r[c]; });
-        if (v.running_mean.data == nullptr) return;
+        if (v.running_mean.data == nullptr) return weighs;
         double means[channel_batch];
         for (dim_t c = 0; c < at.count; ++c) means[c] = s.mean(c);
         update_running_statistics(v, at, means, s.second);
+        return weighs;
     }
 
-    static void from_given_statistics(const ChannelVectors &v, const Indices &at,
+    // Without a scale, the gain is left as it is for the sums across the channels, which take no
+    // weight.
+    static bool from_given_statistics(const ChannelVectors &v, const Indices &at,
                                       const Sums & /*sums*/, const CoefficientArrays &out) {
         double r[channel_batch];
         read_inverse_sd(v, at, r);
-        set_forward(
-            v, at, out, Input<Real>(v.mean, at), [](dim_t) { return 0.0; }, r);
+        return set_forward(
+            v, at, out, Input<Real>(v.mean, at), [](dim_t) { return 0.0; }, r,
+            v.scale.data != nullptr);
     }
 
-    static void from_gradients(const ChannelVectors &v, const Indices &at, const Sums &sums,
+    static bool from_gradients(const ChannelVectors &v, const Indices &at, const Sums &sums,
                                const CoefficientArrays &out) {
         const Totals s(sums);
         double r[channel_batch];
@@ -141,6 +173,7 @@ public:
                          [per_element = 1 / v.count](dim_t) { return per_element; });
         }
         write_parameter_gradients(v, at, sums);
+        return false;
     }
 
     static void write_parameter_gradients(const ChannelVectors &v, const Indices &at,
@@ -196,6 +229,8 @@ public:
     }
 
 private:
+    static constexpr bool is_wide = type_of<Real> == bnorm_f64;
+
     // Sums, with their type. Once averaged, the mean is `center + first` and `second` the variance.
     struct Totals {
         explicit Totals(const Sums &sums)
@@ -220,6 +255,11 @@ private:
     static void average(const ChannelVectors &v, dim_t channels, Totals s) {
         const double count = v.count;
         const double per_element = 1 / count;
+        // Nothing can sum f64 again. Squares that overflowed would otherwise give zeros.
+        for (dim_t c = 0; is_wide && c < channels; ++c) {
+            if (s.second[c] > DBL_MAX && __builtin_isfinite(s.first[c]))
+                s.second[c] = __builtin_nan("");
+        }
         if (v.about_zero) {
 #pragma omp simd
             for (dim_t c = 0; c < channels; ++c) {
@@ -278,48 +318,71 @@ private:
             find_inverse_sd(
                 v, at.count, [&](dim_t c) { return given[c]; }, r);
         }
+        if (v.found_inv_std.data == nullptr) return;
+        const Input<double> found(v.found_inv_std, at);
+        for (dim_t c = 0; c < at.count; ++c) r[c] = found[c] != 0 ? found[c] : r[c];
     }
 
-    // The mean is `center + excess`.
+    // The mean is `center + excess`. Returns whether any weight may be other than 1.
     template <class Center, class Excess>
-    static void set_forward(const ChannelVectors &v, const Indices &at,
-                            const CoefficientArrays &out, const Center &center,
-                            const Excess &excess, const double *r) {
+    static bool set_forward(const ChannelVectors &v, const Indices &at,
+                            const CoefficientArrays &given, const Center &center,
+                            const Excess &excess, const double *r, bool may_weigh) {
         const Input<Real> scale(v.scale, at, 1);
         const Input<Real> shift(v.shift, at);
-        const Coefficients<Real *> f = typed(out);
-        const dim_t channels = at.count;
-#pragma omp simd
-        for (dim_t c = 0; c < channels; ++c) {
+        const auto exact = [&](dim_t c) {
             const double gain = scale[c] * r[c];
-            f.origin[c] = static_cast<Real>(center[c]) / -2;
-            f.gain[c] = static_cast<Real>(2 * gain);
-            f.offset[c] = static_cast<Real>(shift[c] - (excess(c) == 0 ? 0 : excess(c) * gain));
+            return Coefficients<double>{center[c] / -2, 2 * gain,
+                                        shift[c] - (excess(c) == 0 ? 0 : excess(c) * gain), 0, 1};
+        };
+        const CoefficientArrays out = given;
+        const dim_t channels = at.count;
+        int64_t misfits = 0;
+#pragma omp simd reduction(| : misfits)
+        for (dim_t c = 0; c < channels; ++c) {
+            set_coefficients<Real>(out, c, exact(c), false);
+            misfits |= fits_f32(exact(c).gain) ? 0 : 1;
         }
+        if (is_wide || misfits == 0 || !may_weigh) return false;
+        bool weighs = false;
+        for (dim_t c = 0; c < channels; ++c) {
+            const Coefficients<double> f = forward_in_f32(exact(c));
+            set_coefficients<Real>(out, c, f, false);
+            weighs = weighs || f.weight != 1;
+        }
+        return weighs;
     }
 
     // The sums are diff_shift and diff_scale.
     template <class PerElement>
     static void set_backward(const ChannelVectors &v, const Indices &at,
-                             const CoefficientArrays &out, Totals s, const double *r,
+                             const CoefficientArrays &given, Totals s, const double *r,
                              const PerElement &per_element) {
         const Input<Real> scale(v.scale, at, 1);
-        const Coefficients<Real *> f = typed(out);
         const double mean_matters = v.about_zero ? 0 : 1;
+        const auto exact = [&](dim_t c) {
+            return Coefficients<double>{s.center[c] / -2.0, scale[c] * r[c],
+                                        -s.first[c] * per_element(c) * mean_matters,
+                                        -2 * r[c] * s.second[c] * per_element(c), 1};
+        };
+        const CoefficientArrays out = given;
         const dim_t channels = at.count;
-#pragma omp simd
+        int64_t misfits = 0;
+#pragma omp simd reduction(| : misfits)
         for (dim_t c = 0; c < channels; ++c) {
-            f.origin[c] = s.center[c] / -2;
-            f.gain[c] = static_cast<Real>(scale[c] * r[c]);
-            f.offset[c] = static_cast<Real>(-s.first[c] * per_element(c) * mean_matters);
-            f.slope[c] = static_cast<Real>(-2 * r[c] * s.second[c] * per_element(c));
-            f.weight[c] = 1;
+            set_coefficients<Real>(out, c, exact(c), true);
+            misfits |=
+                fits_f32(exact(c).gain) & fits_f32(exact(c).offset) & fits_f32(exact(c).slope) ? 0
+                                                                                               : 1;
         }
-    }
-
-    static Coefficients<Real *> typed(const CoefficientArrays &c) {
-        return {as<Real>(c.origin), as<Real>(c.gain), as<Real>(c.offset), as<Real>(c.slope),
-                as<Real>(c.weight)};
+        if (is_wide || misfits == 0) return;
+        for (dim_t c = 0; c < channels; ++c) {
+            // Constant statistics need only the gain.
+            const Coefficients<double> f = exact(c);
+            set_coefficients<Real>(
+                out, c, backward_in_f32(v.frozen ? Coefficients<double>{0, f.gain, 0, 0, 1} : f),
+                true);
+        }
     }
 };
 
@@ -328,6 +391,7 @@ constexpr ChannelKernels kernels_in{Channels<Real>::recenter,
                                     Channels<Real>::center_far_channels,
                                     Channels<Real>::merge,
                                     Channels<Real>::any_out_of_range,
+                                    Channels<Real>::any_variance_is_lost,
                                     add_columns,
                                     read<Real>,
                                     write<Real>,

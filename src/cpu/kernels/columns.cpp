@@ -126,7 +126,7 @@ struct Columns {
         const auto coefficients_at = [&](dim_t column, auto count) BNORM_INLINE {
             const auto of = [&](Array array)
                                 BNORM_INLINE { return of_columns<Format>(array, column, count); };
-            return coefficients_for<Step>(c, of);
+            return coefficients_for(step, c, of);
         };
         const auto take = [&](dim_t row, dim_t column, auto count,
                               const Coefficients<Pack<Real>> &coefficients,

@@ -33,7 +33,7 @@ BNORM_FORMULA Value src_gradient(const Value &g, const Value &src, const Coeffic
 
 template <class Value>
 BNORM_FORMULA Value frozen_src_gradient(const Value &g, const Coefficients<Value> &c) {
-    return g * c.gain;
+    return g * c.weight * c.gain;
 }
 
 }  // namespace bnorm::impl::cpu

@@ -79,10 +79,10 @@ static constexpr Sums operator+(const Sums &s, dim_t channels) {
 //   gain     2 * scale * r                       scale * r
 //   offset   shift, and what Real cut off mean   -average(g)
 //   slope                                        -2 * r * r * average(g * (src - mean))
-//   weight                                       1
+//   weight   1, as a factor of src              1, as a factor of g
 //
-// Where channels share r but not the scale, the backward pass has the scale as the weight, and so
-// as a factor of g.
+// Where channels share r but not the scale, the backward pass has the scale as the weight.
+// coefficient_range.hpp gives the weight a power of two where the others would not fit f32.
 template <class Value>
 struct Coefficients {
     Value origin;
@@ -130,6 +130,7 @@ struct Tile {
     const void *factors;
     const void *terms;
     bool relu;
+    bool weighs_src;  // Forward kernels otherwise take every weight as 1. Only a fused one looks.
     Reach reach;
     bool in_streams;  // Whether several distant rows are read faster than adjacent ones.
     dim_t lookahead;  // To the elements that will be read next, if these are in cache already.
@@ -141,6 +142,7 @@ struct ChannelVectors {
     Array mean;
     Array variance;
     Array inv_std;
+    Array found_inv_std;  // Laid out like the variance, in f64. It counts wherever it is not 0.
     Array scale;
     Array shift;
     Array diff_scale;
@@ -219,8 +221,9 @@ struct CopyKernels {
 };
 
 // Fills the coefficients, and writes the outputs that were asked for. It may change the sums:
-// `from_moments` leaves the mean as `center + first`, and the variance in `second`.
-using CoefficientKernel = void (*)(const ChannelVectors &, const Indices &, const Sums &,
+// `from_moments` leaves the mean as `center + first`, and the variance in `second`. It returns
+// whether the forward kernels must weigh src.
+using CoefficientKernel = bool (*)(const ChannelVectors &, const Indices &, const Sums &,
                                    const CoefficientArrays &);
 
 // Arithmetic on channels. Those that take Indices take at most channel_batch.
@@ -230,10 +233,13 @@ struct ChannelKernels {
     // Does so only where the mean is far from a center of zero, and returns whether any was. If so
     // it empties all sums.
     bool (*center_far_channels)(const Sums &, dim_t channels, double count);
-    // Adds sums over another `count` elements, about other centers.
-    void (*merge)(const Sums &total, const Sums &part, dim_t channels, double count);
+    // Adds sums over another `count` elements, about other centers, to those over `counted`. Each
+    // center moves towards the other by the share of the new elements.
+    void (*merge)(const Sums &total, const Sums &part, dim_t channels, double counted,
+                  double count);
     // Whether summing in f32 may have spoiled a channel, by overflow or by squares below `floor`.
     bool (*any_out_of_range)(const Sums &, dim_t channels, double floor);
+    bool (*any_variance_is_lost)(const ChannelVectors &, const Indices &, double smallest);
     // Adds the sum of each column of a tile to that of its channel.
     void (*add_columns)(const Tile &, const double *by_column, double *by_channel);
     // Converts an optional input to Real.

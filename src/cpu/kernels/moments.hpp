@@ -18,6 +18,12 @@ static constexpr Moments moved_by(double step, Moments sums, double count) {
     return {first, sums.second + step * (sums.first + first)};
 }
 
+// Whether a stored variance has left the range of its type.
+template <class Real>
+static inline bool is_lost(Real variance, Real epsilon, Real smallest) {
+    return (variance == __builtin_inff()) | ((variance >= 0) & (variance + epsilon < smallest));
+}
+
 // The factor of a batch's variance in the running statistics.
 static constexpr double variance_correction(double count, bool unbiased) {
     return unbiased && count > 1 ? count / (count - 1) : 1;

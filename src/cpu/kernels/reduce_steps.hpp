@@ -31,24 +31,25 @@ public:
           diff_dst_(static_cast<const Element *>(tile.data.diff_dst)),
           mask_(static_cast<const uint8_t *>(tile.data.mask)) {}
 
-    // Lanes past `count` have no weight.
+    // Lanes past `count` add zeros. Their sums may be another channel's, and their deviation
+    // infinite.
     template <class Count, class Position>
     BNORM_INLINE Term<Real> operator()(const Offsets &at, Count count, const Pack<Real> &center,
                                        const Position &position) const {
         const Pack<Real> src = Format::load(src_ + at.src, count);
-        if constexpr (terms == Terms::normalized_gradients) {
-            return {Format::load(diff_dst_ + at.diff_dst, count),
-                    half_deviation(src, position.term(count)) * position.factor(count)};
-        } else if constexpr (terms != Terms::deviations) {
+        Pack<Real> deviation = src - center;
+        if constexpr (terms == Terms::normalized_gradients)
+            deviation = half_deviation(src, position.term(count)) * position.factor(count);
+        if constexpr (!hwy::IsSame<Count, Whole>())
+            deviation = keep<Format::order>(deviation, first_bits(count));
+        if constexpr (terms == Terms::deviations) {
+            return {deviation, deviation};
+        } else {
             Pack<Real> g = Format::load(diff_dst_ + at.diff_dst, count);
             if constexpr (terms == Terms::masked_gradients)
                 g = keep<Format::order>(g, load_bits(mask_ + (at.mask >> 3), count));
             if constexpr (terms == Terms::scaled_gradients) g = g * position.factor(count);
-            return {g, src - center};
-        } else if constexpr (hwy::IsSame<Count, Whole>()) {
-            return {src - center, src - center};
-        } else {
-            return {keep<Format::order>(src - center, first_bits(count)), src - center};
+            return {g, deviation};
         }
     }
 

@@ -82,7 +82,7 @@ struct Runs {
                             return repeat_values<Format::order>(as<Real>(array) + run * width,
                                                                 width);
                         };
-                        apply_to_run(step, tile, start, coefficients_for<Step>(c, of_run), reach);
+                        apply_to_run(step, tile, start, coefficients_for(step, c, of_run), reach);
                     }
                 }
             });

@@ -1,6 +1,8 @@
 // Turns the arguments of an execution into what walkers and kernels take.
 #pragma once
 
+#include <atomic>
+
 #include "common/norm/reduction.hpp"
 #include "cpu/kernels/interface.hpp"
 
@@ -40,6 +42,7 @@ struct Binding {
     bool parks_gradient;  // The reduce phase leaves a copy of diff_dst in the result.
     void *unsummed;       // If not null, this is src, and `data.src` the home of the sum.
     const Validity *validity;
+    const std::atomic<bool> *weighs_src;  // Whether any forward coefficients so far need that.
     // If not null, the apply phase writes nothing, and finds each channel's largest magnitude.
     float *largest;
     dim_t first_measured;

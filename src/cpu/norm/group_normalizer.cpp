@@ -1,7 +1,9 @@
 #include "cpu/norm/group_normalizer.hpp"
 
 #include <algorithm>
+#include <cmath>
 
+#include "cpu/kernels/coefficient_range.hpp"
 #include "cpu/kernels/moments.hpp"
 #include "cpu/platform/host_storage.hpp"
 
@@ -45,11 +47,21 @@ public:
         finish(sums ? math_.from_moments : math_.from_given_statistics);
         if (sums && owner_.values_per_sample_ > 0) keep_statistics();
         for_each_stretch([&](dim_t g, Range own, const Real *scale, const Real *shift) {
-            const Coefficients<Real> f{v_.f.origin[g], v_.f.gain[g], v_.f.offset[g], 0, 0};
-            for (dim_t c = own.begin; c < own.end; ++c, ++scale, ++shift) {
+            const Coefficients<Real> f = of_group(g, false);
+            int misfits = f.weight == 1 ? 0 : 1;
+            for (dim_t c = own.begin, i = 0; c < own.end; ++c, ++i) {
                 as<Real>(out.origin)[c] = f.origin;
-                as<Real>(out.gain)[c] = f.gain * *scale;
-                as<Real>(out.offset)[c] = f.offset == 0 ? *shift : f.offset * *scale + *shift;
+                as<Real>(out.gain)[c] = f.gain * scale[i];
+                as<Real>(out.offset)[c] = f.offset == 0 ? shift[i] : f.offset * scale[i] + shift[i];
+                as<Real>(out.weight)[c] = f.weight;
+                misfits |= is_misfit(f.gain, scale[i]);
+            }
+            for (dim_t c = own.begin, i = 0; real == bnorm_f32 && misfits != 0 && c < own.end;
+                 ++c, ++i) {
+                const Coefficients<double> member = forward_in_f32(
+                    {f.origin, double{f.gain} * scale[i], as<Real>(out.offset)[c], 0, f.weight});
+                set_coefficients<Real>(out, c, member, false);
+                owner_.note_weights(member.weight != 1);
             }
         });
     }
@@ -61,17 +73,26 @@ public:
         const bool keeps_terms = owner_.values_per_sample_ > 0;
         const Sums terms = keeps_terms ? owner_.of_samples_ + channels_.begin : Sums{};
         for_each_stretch([&](dim_t g, Range own, const Real *scale, const Real * /*shift*/) {
-            const Coefficients<Real> f{v_.f.origin[g], v_.f.gain[g], v_.f.offset[g], v_.f.slope[g],
-                                       0};
-            for (dim_t c = own.begin; c < own.end; ++c, ++scale) {
+            const Coefficients<Real> f = of_group(g, true);
+            const double r = double{f.gain} * f.weight;
+            for (dim_t c = own.begin, i = 0; c < own.end; ++c, ++i) {
                 as<Real>(out.origin)[c] = f.origin;
-                as<Real>(out.gain)[c] = frozen ? f.gain * *scale : f.gain;
+                as<Real>(out.gain)[c] = f.gain;
                 as<Real>(out.offset)[c] = f.offset;
                 as<Real>(out.slope)[c] = f.slope;
-                as<Real>(out.weight)[c] = *scale;
+                as<Real>(out.weight)[c] = scale[i];
                 if (!keeps_terms) continue;
                 terms.first[c] = sums.first[c];
-                terms.second[c] = sums.second[c] * f.gain;
+                terms.second[c] = sums.second[c] * r;
+            }
+            if (!frozen && f.weight == 1) return;
+            for (dim_t c = own.begin, i = 0; c < own.end; ++c, ++i) {
+                const Coefficients<double> member =
+                    frozen ? Coefficients<double>{0, r * scale[i], 0, 0, 1}
+                           : Coefficients<double>{f.origin, f.gain, f.offset, f.slope,
+                                                  double{f.weight} * scale[i]};
+                set_coefficients<Real>(out, c, real == bnorm_f32 ? backward_in_f32(member) : member,
+                                       true);
             }
         });
     }
@@ -79,6 +100,17 @@ public:
 private:
     static constexpr bnorm_data_type_t real =
         sizeof(Real) == sizeof(double) ? bnorm_f64 : bnorm_f32;
+
+    Coefficients<Real> of_group(dim_t g, bool backward) const {
+        return {v_.f.origin[g], v_.f.gain[g], v_.f.offset[g], backward ? v_.f.slope[g] : 0,
+                v_.f.weight[g]};
+    }
+
+    // Whether their product has overflowed, or has lost digits.
+    static int is_misfit(Real gain, Real scale) {
+        const Real size = std::fabs(gain * scale);
+        return (size > FLT_MAX) | ((size < FLT_MIN) & (scale != 0));
+    }
 
     // Calls `visit(group, channels, scale, shift)` in order, with numbers that count from the
     // batch's first. The parameters start at the first of those channels.
@@ -103,10 +135,19 @@ private:
         });
     }
 
+    // In f64, pooling about an outlier would cost digits that the result has room for.
+    Real common_center(const Sums &members) const {
+        const Real *centers = as<Real>(members.center);
+        if (real == bnorm_f32) return centers[0];
+        double above = 0;
+        for (dim_t c = 1; c < size_; ++c) above += centers[c] - centers[0];
+        return static_cast<Real>(centers[0] + above / static_cast<double>(size_));
+    }
+
     void pool_moments(const Sums &sums) {
         const Real *centers = as<Real>(sums.center);
         for (dim_t g = 0, c = 0; g < groups_.count; ++g) {
-            const double center = v_.center[g] = centers[c];
+            const double center = v_.center[g] = common_center(sums + c);
             Moments total{0, 0};
             for (const dim_t end = c + size_; c < end; ++c) {
                 const Moments own =

@@ -36,7 +36,8 @@ void Normalizer::bind_forward_values(Range block, const CoefficientArrays &room,
     for_each_batch_of(
         reduction_.channels, reduction_.channel_placement, without_padding(block),
         [&](const Indices &at, dim_t done) {
-            math_in(room.gain.type).from_given_statistics(vectors_, at, {}, room + done);
+            note_weights(
+                math_in(room.gain.type).from_given_statistics(vectors_, at, {}, room + done));
         });
     binding.forward = {room, block.begin};
 }
@@ -52,7 +53,7 @@ void Normalizer::finish(Range block, const Sums &total, const CoefficientArrays 
     const auto find = [&](const ChannelVectors &vectors) {
         for_each_batch_of(reduction_.channels, reduction_.channel_placement, without_padding(block),
                           [&](const Indices &at, dim_t done) {
-                              kernel(vectors, at, total + done, coefficients + done);
+                              note_weights(kernel(vectors, at, total + done, coefficients + done));
                           });
     };
     if (writes) {

@@ -42,7 +42,7 @@ dim_t ParameterSums::piece_size() const {
 void ParameterSums::add_piece(Range block, Range piece, const Sums &sums, Buffers &buffers) const {
     const Sums own = buffers.piece.as(real());
     sum(block, piece, own, buffers);
-    math_in(real()).merge(sums, own, length(block), static_cast<double>(length(piece)));
+    math_in(real()).merge(sums, own, length(block), 0, static_cast<double>(length(piece)));
 }
 
 // The factor and term of a position normalize src, with the statistics that the pass was given.

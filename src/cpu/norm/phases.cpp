@@ -6,6 +6,7 @@
 
 #include "cpu/kernels/moments.hpp"
 #include "cpu/norm/exchange.hpp"
+#include "cpu/norm/lost_variances.hpp"
 
 namespace bnorm::impl::cpu {
 namespace {
@@ -43,6 +44,11 @@ Phases::Phases(const PlannedReduction &planned, const Arguments &args, Reach rea
       has_position_values_(has_position_values(reduction_)),
       recomputes_(problem_.recomputes()) {
     binding_.validity = &validity_;
+    binding_.weighs_src = &weighs_src_;
+    if (problem_.checks_variances()) {
+        found_inv_std_ = find_lost_variances(problem_, args, vectors_, validity_, math_in(real()));
+        if (!found_inv_std_.empty()) vectors_.found_inv_std = {found_inv_std_.data(), bnorm_f64};
+    }
     if (problem_.validity && !problem_.space.groups)
         vectors_.count =
             static_cast<double>(validity_.of(0).count({0, reduction_.positions.count()}));
@@ -144,7 +150,7 @@ void Phases::sum(Range block, Range positions, const Sums &sums, Buffers &buffer
     if (count == 0) return clear(block, sums);
     sum_in_spans(block, positions, sums, false, buffers, [] { return false; });
     if (!planned_.walker->may_overflow()) return;
-    const bool tiny_matters = !problem_.backward && vectors_.epsilon < smallest_safe_variance;
+    const bool tiny_matters = vectors_.epsilon < smallest_safe_variance;
     const double floor = tiny_matters ? smallest_safe_variance * static_cast<double>(count) : 0;
     if (math_in(bnorm_f32).any_out_of_range(sums, length(without_padding(block)), floor))
         sum_again(block, positions, sums, floor, buffers);
@@ -198,16 +204,16 @@ void Phases::reduce(Range block, dim_t chunk, const Sums &sums, Buffers &buffers
     });
 }
 
-// The total keeps the centers of the first chunk that has any valid position.
 void Phases::merge(Range block, dim_t chunk, const Sums &part, const Sums &total) const {
     const Range positions = plan().positions_of({chunk, chunk + 1});
     validity_.for_each_sample(block, [&](Range alike, ValidPositions valid) {
         const dim_t done = alike.begin - block.begin;
         const dim_t count = valid.count(positions);
         if (count == 0) return;
-        if (valid.count({0, positions.begin}) == 0)
-            return copy(part + done, total + done, length(alike));
-        math_in(real()).merge(total + done, part + done, length(alike), static_cast<double>(count));
+        const dim_t counted = valid.count({0, positions.begin});
+        if (counted == 0) return copy(part + done, total + done, length(alike));
+        math_in(real()).merge(total + done, part + done, length(alike),
+                              static_cast<double>(counted), static_cast<double>(count));
     });
 }
 

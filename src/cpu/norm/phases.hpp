@@ -69,6 +69,12 @@ protected:
     virtual void bind_forward_values(Range block, const CoefficientArrays &room,
                                      Binding &binding) const = 0;
 
+    // Takes what a CoefficientKernel returned. A weight of 1 changes no bit, so it does not matter
+    // when other threads learn of it.
+    void note_weights(bool weighs_src) const {
+        if (weighs_src) weighs_src_.store(true, std::memory_order_relaxed);
+    }
+
     // For the scale. `to` may be the same array, and has room for a span's padding.
     void add_one(Array from, Array to, dim_t count) const;
 
@@ -101,6 +107,8 @@ private:
     Center center_;
     bool has_position_values_;
     bool recomputes_;
+    std::vector<double> found_inv_std_;
+    mutable std::atomic<bool> weighs_src_{false};
 };
 
 }  // namespace bnorm::impl::cpu

@@ -110,13 +110,12 @@ void Pipeline::choose_kernel() {
     if (!is_shared || has_stages || real_ == bnorm_f64 || !find(own)) find(real_);
     sum_kernel_ = kernels_->sums[terms];
     apply_kernel_ = kernels_->*applier;
+    weighing_kernel_ = backward ? apply_kernel_ : kernels_->fused_forward;
     if (!reduction_.problem.recomputes()) return;
     const bool has_runs = (view_.family == Family::runs) != reduction_.is_across;
-    const DataKernels *forward =
+    recomputing_kernels_ =
         set_.find(has_runs ? Family::runs : Family::columns, real_,
                   [](const DataKernels &kernels) { return kernels.fused_forward != nullptr; });
-    recomputing_kernel_ =
-        has_position_values(reduction_) ? forward->fused_forward : forward->plain_forward;
 }
 
 // Every input is read before any output is written, because an output may be in place of any.
@@ -204,9 +203,10 @@ bool Pipeline::only_rearranges_gradient() const {
     return stages_.size() == 2 && stages_[0].role == Role::diff_dst && !stages_[0].load;
 }
 
-void Pipeline::complete(Tile &tile, Buffers &buffers) const {
+void Pipeline::complete(const Binding &binding, Tile &tile, Buffers &buffers) const {
     if (!uses(Role::src)) tile.data.src = nullptr;
     tile.relu = kernel_rectifies_;
+    tile.weighs_src = binding.weighs_src->load(std::memory_order_relaxed);
     tile.lane_sums = buffers.lane_sums.data();
 }
 
@@ -218,7 +218,9 @@ CoefficientArrays Pipeline::by_lane(const Tile &tile, const CoefficientArrays &b
                                     bool backward, const CoefficientArrays &room) const {
     if (!spreads(tile)) return by_channel;
     for (const auto array : each_coefficient) {
-        if (array == &CoefficientArrays::slope && !backward) break;
+        if (!backward && (array == &CoefficientArrays::slope ||
+                          (array == &CoefficientArrays::weight && !tile.weighs_src)))
+            continue;
         kernels_->spread(tile, (by_channel.*array).data, (room.*array).data);
     }
     return room;
@@ -231,11 +233,14 @@ void Pipeline::recompute(const Binding &binding, const Strip &strip,
     tile.run_stride.result = tile.run_stride.diff_dst;
     tile.outer_stride.result = tile.outer_stride.diff_dst;
     tile.reach = Reach::near;
-    if (!reduction_.is_across) return recomputing_kernel_(tile, forward);
+    const ApplyKernel kernel = has_position_values(reduction_) || tile.weighs_src
+                                   ? recomputing_kernels_->fused_forward
+                                   : recomputing_kernels_->plain_forward;
+    if (!reduction_.is_across) return kernel(tile, forward);
     const CoefficientArrays parameters = binding.parameters.from(strip.channel());
     tile.factors = parameters.gain.data;
     tile.terms = parameters.offset.data;
-    recomputing_kernel_(transposed(tile, view_.family), binding.forward.from(strip.position()));
+    kernel(transposed(tile, view_.family), binding.forward.from(strip.position()));
 }
 
 void Pipeline::run_fusion(const Stage &stage, const Strip &strip, Array center,
@@ -329,7 +334,7 @@ void Pipeline::run(const Binding &binding, const Tile &tile, dim_t channel, dim_
     const dim_t values_per_run =
         tile.width * (view_.family == Family::columns ? tile.positions : 1);
     CoefficientArrays forward = buffers.forward_column_values.as(real_);
-    if (recomputing_kernel_ && !reduction_.is_across)
+    if (recomputing_kernels_ && !reduction_.is_across)
         forward = by_lane(tile, binding.forward.from(channel), false, forward);
     const auto run_strip = [&](Range outer, Range positions, Range runs) {
         Tile part = tile;
@@ -365,7 +370,7 @@ void Pipeline::add(const Binding &binding, const Tile &tile, dim_t channel, dim_
 
 void Pipeline::sum(const Binding &binding, Tile &tile, dim_t channel, dim_t position,
                    const Sums &sums, Buffers &buffers) const {
-    complete(tile, buffers);
+    complete(binding, tile, buffers);
     const Sums by_column = buffers.column_sums.as(real_);
     Sums own = sums;
     if (spreads(tile)) {
@@ -387,12 +392,13 @@ void Pipeline::sum(const Binding &binding, Tile &tile, dim_t channel, dim_t posi
 
 void Pipeline::apply(const Binding &binding, Tile &tile, dim_t channel, dim_t position,
                      const CoefficientArrays &coefficients, Buffers &buffers) const {
-    complete(tile, buffers);
+    complete(binding, tile, buffers);
+    const ApplyKernel kernel = tile.weighs_src ? weighing_kernel_ : apply_kernel_;
     const CoefficientArrays own =
         by_lane(tile, coefficients, reduction_.problem.backward, buffers.column_values.as(real_));
-    if (binding.parks_gradient) return apply_kernel_(with_parked_gradient(tile), own);
+    if (binding.parks_gradient) return kernel(with_parked_gradient(tile), own);
     run(binding, tile, channel, position, {}, buffers,
-        [&](const Tile &part, dim_t index) { apply_kernel_(part, own + index); });
+        [&](const Tile &part, dim_t index) { kernel(part, own + index); });
 }
 
 }  // namespace bnorm::impl::cpu

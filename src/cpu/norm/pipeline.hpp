@@ -74,7 +74,7 @@ private:
 
     bool uses(Role role) const;
     bool kernel_reads_src() const;
-    void complete(Tile &tile, Buffers &buffers) const;
+    void complete(const Binding &binding, Tile &tile, Buffers &buffers) const;
     bool spreads(const Tile &tile) const;
     // The coefficients as the kernels take them. They may go in `room`.
     CoefficientArrays by_lane(const Tile &tile, const CoefficientArrays &by_channel, bool backward,
@@ -112,7 +112,8 @@ private:
     const DataKernels *kernels_ = nullptr;
     SumKernel sum_kernel_ = nullptr;
     ApplyKernel apply_kernel_ = nullptr;
-    ApplyKernel recomputing_kernel_ = nullptr;
+    ApplyKernel weighing_kernel_ = nullptr;  // For a tile that weighs src.
+    const DataKernels *recomputing_kernels_ = nullptr;
 
     std::vector<Stage> stages_;  // Empty if the kernel needs none.
     // The largest strip. It does not depend on the tile, so the roundings of sums do not either.

@@ -28,7 +28,7 @@ const Batches &batches_in(Room &room, const DataLayouts &layouts, const Numberin
 
 Coefficients<double> coefficients_at(const CoefficientArrays &arrays, dim_t c, bool backward) {
     return {value_at(arrays.origin, c), value_at(arrays.gain, c), value_at(arrays.offset, c),
-            backward ? value_at(arrays.slope, c) : 0, backward ? value_at(arrays.weight, c) : 0};
+            backward ? value_at(arrays.slope, c) : 0, value_at(arrays.weight, c)};
 }
 
 // A block of channels by a batch of positions. `first` is where those start in the binding's
@@ -85,7 +85,8 @@ public:
         Values src;
         Values y;
         read_src(c, src);
-        for (dim_t i = 0; i < count_; ++i) y[i] = scaled(normalize(src[i], coefficients), i);
+        for (dim_t i = 0; i < count_; ++i)
+            y[i] = scaled(normalize(src[i] * coefficients.weight, coefficients), i);
         if (recipe_.normalized_rounding != bnorm_data_type_undef)
             fusions_.round_and_scale(span_of(y), window);
         if (data_.residual) add_residual(c, y);
@@ -176,7 +177,8 @@ private:
         double *y = buffers_.recomputed.doubles();
         for (dim_t i = 0; i < count_; ++i) {
             const dim_t number = reduction_.is_across ? range_.begin + i : channel;
-            y[i] = normalize(src[i], coefficients_at(binding_.forward.from(number), 0, false));
+            const Coefficients<double> f = coefficients_at(binding_.forward.from(number), 0, false);
+            y[i] = normalize(src[i] * f.weight, f);
             if (reduction_.is_across) {
                 const CoefficientArrays parameters = binding_.parameters.from(channel);
                 y[i] = y[i] * value_at(parameters.gain, 0) + value_at(parameters.offset, 0);

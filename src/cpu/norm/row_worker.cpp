@@ -400,6 +400,7 @@ void RowWorker::backward(const Sums &parameter_sums) {
                           channel_math_.read(given.variance, at, 0, values_.variance + done);
                       });
     plan_.math.from_statistics(options_, values_, batch_.rows);
+    if (given.found_inv_std.data) take_found_statistics();
     if (problem_.recomputes()) pass_back_through_activation();
     if (batch_.result.data) plan_.kernels.sum_gradients(batch_, values_);
     if (parameter_sums.first)
@@ -407,6 +408,21 @@ void RowWorker::backward(const Sums &parameter_sums) {
     if (batch_.result.data == nullptr) return;
     const RowFindings findings = plan_.math.from_gradients(options_, values_, batch_.rows);
     write_results(plan_.kernels.backward, findings.has_out_of_range);
+}
+
+void RowWorker::take_found_statistics() {
+    const Reduction &reduction = careful_.reduction();
+    const auto *found = static_cast<const double *>(careful_.vectors().found_inv_std.data);
+    for_each_batch_of(reduction.channels, reduction.channel_placement,
+                      {first_row_, first_row_ + batch_.rows}, [&](const Indices &at, dim_t done) {
+                          for (dim_t i = 0; i < at.count; ++i) {
+                              const double r = found[at.offsets ? at.offsets[i] : at.first + i];
+                              if (r != 0) values_.inv_std[done + i] = static_cast<float>(r);
+                          }
+                      });
+    RowOptions given = options_;
+    given.has_inv_std = true;
+    plan_.math.from_statistics(given, values_, batch_.rows);
 }
 
 // The room for a copy of the result is still free, and takes the activation's input.

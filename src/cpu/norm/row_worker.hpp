@@ -44,6 +44,7 @@ private:
     RowFindings find_moments();
     void forward();
     void backward(const Sums &parameter_sums);
+    void take_found_statistics();
     void pass_back_through_activation();
     void write_results(RowKernel kernel, bool has_out_of_range);
     void defer_rows_that_are_finite();

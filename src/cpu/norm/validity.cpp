@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "cpu/platform/host_storage.hpp"
-
 namespace bnorm::impl::cpu {
 namespace {
 
@@ -54,20 +52,18 @@ dim_t ValidPositions::end_of_first(dim_t wanted, Range positions) const {
     return (last - words_) * word_bits + __builtin_ctzll(bits) + 1;
 }
 
-Validity::Validity(const Problem &problem) {
+Validity::Validity(const Problem &problem, const Arguments &args) {
     if (!problem.validity) return;
     if (masks_each_sample(problem)) {
         alike_ = problem.space.groups.sample_channels;
         samples_ = problem.space.channels.count() / alike_;
     }
     words_for_each_ = problem.space.positions.count() / word_bits + 1;
-    constexpr dim_t in_one_share = ThreadMemory::bytes_for_each / sizeof(Word);
-    memory_.emplace(static_cast<int>(divide_up(samples_ * words_for_each_, in_one_share)));
-    words_ = static_cast<Word *>(memory_->of(0));
-}
-
-Validity::Validity(const Problem &problem, const Arguments &args) : Validity(problem) {
-    for (dim_t sample = 0; words_ && sample < samples_; ++sample) {
+    const size_t bytes = samples_ * words_for_each_ * sizeof(Word);
+    words_ = static_cast<Word *>(bytes <= ThreadMemory::bytes_for_each
+                                     ? borrowed_.emplace(1).of(0)
+                                     : own_.emplace(bytes, BNORM_MEMORY_ALLOCATE).handle());
+    for (dim_t sample = 0; sample < samples_; ++sample) {
         dim_t offset = 0;
         if (sample > 0)
             problem.space.channels.offsets(*problem.validity.layout,
@@ -79,7 +75,7 @@ Validity::Validity(const Problem &problem, const Arguments &args) : Validity(pro
 
 void Validity::prepare(const Problem &problem, int threads) {
     const ThreadMemory for_threads(threads);
-    const Validity for_mask(problem);
+    if (problem.validity) const ThreadMemory for_mask(1);
 }
 
 void Validity::read(const Problem &problem, const uint8_t *mask, Word *words) const {

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "common/norm/problem.hpp"
+#include "cpu/platform/host_storage.hpp"
 #include "cpu/platform/thread_memory.hpp"
 
 namespace bnorm::impl::cpu {
@@ -69,7 +70,8 @@ private:
 // Those of all channels. The channels of a sample have the same ones.
 class Validity {
 public:
-    // It reads the mask if the problem has one, into memory that it borrows as threads do.
+    // It reads the mask if the problem has one, into memory that it borrows as threads do. A mask
+    // that needs more than one thread's share gets its own, which the process does not keep.
     Validity(const Problem &problem, const Arguments &args);
 
     static void prepare(const Problem &problem, int threads);
@@ -91,13 +93,13 @@ public:
 private:
     static constexpr dim_t all_channels = INT64_MAX;
 
-    explicit Validity(const Problem &problem);
     void read(const Problem &problem, const uint8_t *mask, ValidPositions::Word *words) const;
 
     dim_t alike_ = all_channels;
     dim_t samples_ = 1;
     dim_t words_for_each_ = 0;
-    std::optional<ThreadMemory> memory_;
+    std::optional<ThreadMemory> borrowed_;
+    std::optional<HostStorage> own_;
     ValidPositions::Word *words_ = nullptr;
 };
 

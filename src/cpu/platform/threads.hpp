@@ -5,7 +5,6 @@
 
 #include "common/base/math.hpp"
 #include "common/runtime/engine.hpp"
-#include "cpu/platform/fork.hpp"
 
 namespace bnorm::impl::cpu {
 
@@ -13,9 +12,12 @@ namespace bnorm::impl::cpu {
 struct CpuStream final : Stream {
     using Stream::Stream;
 
-    void wait() override {}
+    void wait() override {
+        if (drain) drain(pool.context);
+    }
 
     bnorm_threadpool_t pool{};  // Its functions are null unless the caller gave a pool.
+    void (*drain)(void *context) = nullptr;  // Waits for the work that others have queued on it.
 };
 
 class Threads {
@@ -23,7 +25,6 @@ public:
     // For a stream without a pool.
     static int usual_count();
 
-    // Whatever can fail does so here.
     explicit Threads(const Stream &stream);
 
     int count() const { return count_; }
@@ -58,7 +59,6 @@ private:
     void run(int rounds, int parts, const void *work, Call call) const;
 
     const bnorm_threadpool_t *pool_ = nullptr;
-    [[maybe_unused]] Deputy *deputy_ = nullptr;
     int count_;
 };
 

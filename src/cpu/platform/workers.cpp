@@ -15,6 +15,8 @@
 namespace bnorm::impl::cpu {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 // Part i of each round goes to the same thread, whose cache has its data.
 struct Assignment {
     void run() const {
@@ -26,14 +28,17 @@ struct Assignment {
     int first;
     int stride;
     int count;
+    int cores;  // Those that the process has.
 };
 
 // It lives as long as the process.
 class alignas(64) Worker {
 public:
     [[noreturn]] void serve() {
-        for (;;) {
+        for (int cores = 0;;) {
             wait_until_busy_is(true);
+            if (cores != assignment_.cores) system::unpin_this_thread();
+            cores = assignment_.cores;
             assignment_.run();
             set_busy(false);
         }
@@ -56,7 +61,6 @@ private:
 
     // Waking a thread takes longer than most waits between phases or layers, so it watches first.
     void wait_until_busy_is(bool value) {
-        using Clock = std::chrono::steady_clock;
         const Clock::time_point deadline = Clock::now() + std::chrono::microseconds(200);
         while (is_busy_ != value) {
             if (Clock::now() > deadline) return sleep_until_busy_is(value);
@@ -83,10 +87,10 @@ using Crew = std::vector<Worker *>;
 // One execution at a time has the crew. A fork copies none of its threads, so a child starts anew.
 std::atomic<bool> crew_is_taken{false};
 Crew *crew = nullptr;
-[[maybe_unused]] const bool forgets_crew = system::call_in_each_child([] {
-    crew = nullptr;
-    crew_is_taken = false;
-});
+[[maybe_unused]] const bool forgets_crew = system::call_at_each_fork({nullptr, nullptr, [] {
+                                                                          crew = nullptr;
+                                                                          crew_is_taken = false;
+                                                                      }});
 
 // Returns how many there are for the taking, which is fewer if the system refuses more.
 int hire(int wanted) noexcept {
@@ -104,28 +108,53 @@ int hire(int wanted) noexcept {
     }
 }
 
-int default_concurrency() {
-    const char *setting = std::getenv("OMP_NUM_THREADS");
-    const long asked = setting ? std::strtol(setting, nullptr, 10) : 0;
-    return asked > 0 ? static_cast<int>(std::min(asked, 4096L)) : system::usable_cores();
+// It is read once, because another thread may be changing the environment later on.
+int threads_asked_for() {
+    static std::atomic<int> asked{-1};
+    if (asked < 0) {
+        const char *setting = std::getenv("OMP_NUM_THREADS");
+        asked = static_cast<int>(
+            std::clamp(setting ? std::strtol(setting, nullptr, 10) : 0, 0L, 4096L));
+    }
+    return asked;
 }
 
+// What a thread last found out. Asking takes system calls, and the answer may change at any time.
+struct Concurrency {
+    void refresh() {
+        cores = system::usable_cores();
+        threads = threads_asked_for() > 0 ? threads_asked_for() : cores;
+        expiry = Clock::now() + std::chrono::milliseconds(1);
+    }
+
+    int cores = -1;
+    int threads = 0;
+    Clock::time_point expiry;
+};
+
+thread_local Concurrency usual;
 thread_local int own_concurrency = 0;
 
 }  // namespace
 
 int max_concurrency() {
-    static const int usual = default_concurrency();
-    return own_concurrency > 0 ? own_concurrency : usual;
+    usual.refresh();
+    return recent_max_concurrency();
+}
+
+int recent_max_concurrency() {
+    if (Clock::now() > usual.expiry) usual.refresh();
+    return own_concurrency > 0 ? own_concurrency : usual.threads;
 }
 
 void set_max_concurrency(int threads) { own_concurrency = threads; }
 
 void run_on_workers(int count, void (*task)(void *data, int i), void *data) {
-    if (crew_is_taken.exchange(true)) return Assignment{task, data, 0, 1, count}.run();
+    if (crew_is_taken.exchange(true)) return Assignment{task, data, 0, 1, count, 0}.run();
     const int helpers = hire(count - 1);
-    for (int i = 0; i < helpers; ++i) (*crew)[i]->start({task, data, i + 1, helpers + 1, count});
-    Assignment{task, data, 0, helpers + 1, count}.run();
+    for (int i = 0; i < helpers; ++i)
+        (*crew)[i]->start({task, data, i + 1, helpers + 1, count, usual.cores});
+    Assignment{task, data, 0, helpers + 1, count, 0}.run();
     for (int i = 0; i < helpers; ++i) (*crew)[i]->finish();
     crew_is_taken = false;
 }

@@ -62,6 +62,12 @@ INLINE real exact_quotient(real a, real b) {
     return isnormal(error) ? q + error : q;
 }
 
+// rsqrt() may be 2 ulp off, even for a power of four. One step of Newton's method mends that.
+INLINE real inverse_root(real value) {
+    const real r = rsqrt(value);
+    return isnormal(r) ? fma(fma(-value * r, r, (real)1), r * 0.5F, r) : r;
+}
+
 INLINE int quotient(int number, struct Divisor divisor) {
     return (mul_hi((uint)number, divisor.multiplier) + number) >> divisor.shift;
 }

@@ -21,7 +21,24 @@ INLINE struct Coefficients no_coefficients(void) {
 
 // A batch without any spread has nothing to scale, even if epsilon is 0.
 INLINE real inverse_sd(real variance, real epsilon, bool given) {
-    return variance + epsilon == 0 && !given ? 0 : rsqrt(variance + epsilon);
+    return variance + epsilon == 0 && !given ? 0 : inverse_root(variance + epsilon);
+}
+
+// Takes the exponent out of the statistics. Their inverse deviation is the result times
+// 2^-`exponent`.
+INLINE real unscale(struct Statistics *s, real epsilon, int *exponent) {
+    *exponent = 0;
+    if (s->exponent == 0 && !(s->variance + epsilon < 0x1p-100F))
+        return inverse_root(s->variance + epsilon);
+    // Add variance and epsilon at the scale of the larger.
+    *exponent =
+        max(s->variance == 0 ? -126 : s->exponent, epsilon > 0 ? exponent_of(epsilon) / 2 : -126);
+    const real r = inverse_sd(times_two_to(s->variance, 2 * (s->exponent - *exponent)),
+                              times_two_to(epsilon, -2 * *exponent), false);
+    s->center *= two_to(s->exponent);
+    s->excess *= two_to(s->exponent);
+    s->variance = times_two_to(s->variance, 2 * s->exponent);
+    return r;
 }
 
 // Those that turn src into its normalized value, for an inverse deviation of r * 2^-exponent.
@@ -52,6 +69,27 @@ BULKY struct Coefficients given_unit(const struct Launch *launch, const struct D
                        read_value(spread_in(launch, data), place, 0));
 }
 
+// Puts a scale into the gain. A power of two moves on to `shrink` if the gain would overflow, or if
+// a gradient times `shrink` could underflow. Where the mean leaves too little room for that, every
+// result but its own overflows, so the gain may stop at the largest number.
+INLINE struct Coefficients with_scale(struct Coefficients f, real scale) {
+    const bool is_rare = isinf(f.gain * scale) || (BACKWARD && f.shrink < 0x1p-60F);
+    if (WIDE || !is_rare || isinf(f.gain) || !isfinite(scale)) {
+        f.gain *= scale;
+        return f;
+    }
+    const int size = exponent_of(f.gain) + exponent_of(scale);
+    const int wanted = max(size - 124, BACKWARD ? min(size, -exponent_of(f.shrink) / 2) : 0);
+    const int room = 124 - max(max(exponent_of(f.shrink), exponent_of(f.origin)), 0);
+    const int moved = max(min(wanted, room), 0);
+    f.shrink *= two_to(moved);
+    f.origin *= two_to(moved);
+    f.slope *= two_to(-moved);
+    f.gain = f.gain * two_to(-moved) * scale;
+    if (isinf(f.gain)) f.gain = f.gain < 0 ? -FLT_MAX : FLT_MAX;
+    return f;
+}
+
 // Adds a channel's scale and shift, which are at `place`. In a group's backward pass the scale is
 // a factor of g alone, because the averages have the scales of all its channels.
 INLINE struct Coefficients with_parameters(const struct Launch *launch, const struct Data *data,
@@ -64,9 +102,8 @@ INLINE struct Coefficients with_parameters(const struct Launch *launch, const st
         f.weight = scale;
         return f;
     }
-    f.gain *= scale;
     if (!BACKWARD) f.offset = f.offset == 0 ? shift : fma(f.offset, scale, shift);
-    return f;
+    return with_scale(f, scale);
 }
 
 // Those of constant statistics. Padding gets coefficients that turn its zeros into zeros.
@@ -130,6 +167,7 @@ BULKY struct Coefficients from_moments(const struct Launch *launch, const struct
     if (FORM == form_by_channel && OPTION(summary_use) == summary_read) {
         count = read_count(summary_of(launch, data, place));
         s = read_statistics(summary_of(launch, data, place));
+        if (count == 0) return no_coefficients();
     } else if (FORM == form_by_channel && OPTION(summary_use) == summary_written) {
         write_statistics(summary_of(launch, data, place), count, s);
         return no_coefficients();
@@ -137,19 +175,10 @@ BULKY struct Coefficients from_moments(const struct Launch *launch, const struct
         return no_coefficients();
     }
 
-    const real epsilon = SCALAR(epsilon);
-    real r = rsqrt(s.variance + epsilon);
-    int exponent = 0;
-    if (s.exponent != 0 || s.variance + epsilon < 0x1p-100F) {
-        // Add variance and epsilon at the scale of the larger.
-        exponent =
-            max(s.variance == 0 ? -126 : s.exponent, epsilon > 0 ? exponent_of(epsilon) / 2 : -126);
-        r = inverse_sd(times_two_to(s.variance, 2 * (s.exponent - exponent)),
-                       times_two_to(epsilon, -2 * exponent), false);
-        s.center *= two_to(s.exponent);
-        s.excess *= two_to(s.exponent);
-        s.variance = times_two_to(s.variance, 2 * s.exponent);
-    }
+    // f64 has no exponent to fall back on. Squares that overflowed would otherwise give zeros.
+    if (WIDE && !OPTION(about_zero) && isinf(s.variance)) s.variance = NAN;
+    int exponent;
+    real r = unscale(&s, SCALAR(epsilon), &exponent);
     // A sample with nothing valid has the zeros of an empty tensor.
     if (has_validity(launch) && count == 0 && OPTION(has_groups)) r = 0;
     if (writes) {

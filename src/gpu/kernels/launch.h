@@ -173,6 +173,7 @@ struct Launch {
     Long limit;
     Long batch_weight;
     Long running_limit;
+    Long smallest_variance;
 
     struct Divisor units_per_run;
     struct Divisor parts;

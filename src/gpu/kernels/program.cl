@@ -24,7 +24,9 @@
 #include "steps.cl"
 #include "grid.cl"
 
-#ifdef ROWS
+#if defined(LOST_VARIANCES)
+#include "lost_variances.cl"
+#elif defined(ROWS)
 #include "rows.cl"
 #else
 #include "walk.cl"

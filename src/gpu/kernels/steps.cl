@@ -31,6 +31,10 @@ BULKY void sum_deviations(const struct Pack *packs, int loads, int c, real facto
         }
         if (c < packs[k].lanes) add_terms(k, d, d, first, second);
     }
+#if WIDE
+    // Only here does a mean square know whether it has an infinity, or is about to overflow.
+    if (*second > 1e302 && isfinite(*first)) *second = NAN;
+#endif
 }
 
 INLINE real largest_src(const struct Pack *packs, int loads, int c) {

@@ -17,6 +17,13 @@ dim_t past_alignment(const Memory &memory) {
 
 }  // namespace
 
+// With room to align it.
+dim_t inverse_sd_bytes(const Problem &problem) {
+    if (!problem.checks_variances()) return 0;
+    return pack_alignment +
+           round_up(problem.variance.layout->extent() * real_bytes(problem), pack_alignment);
+}
+
 Scratch::Scratch(const Problem &problem, dim_t channels, dim_t parts, dim_t columns)
     : group_statistics(channels * coefficient_fields * real_bytes(problem)),
       partial_sums(round_up(
@@ -64,6 +71,8 @@ Command::Command(const Reduction &reduction, const Mapping &mapping, const Scrat
     launch.alpha = bits_of(activation.alpha, problem.wide);
     launch.beta = bits_of(activation.beta, problem.wide);
     launch.limit = bits_of(activation.limit, problem.wide);
+    if (problem.checks_variances())
+        launch.smallest_variance = bits_of(problem.smallest_variance(), problem.wide);
     launch.running_limit = bits_of(problem.running_limit(), problem.wide);
 }
 
@@ -110,6 +119,10 @@ Binding::Binding(const Problem &problem, const Arguments &args, const Memory *sc
         if (memory && past_alignment(*memory) != 0) vectors_are_aligned_ = false;
         return buffer_of(memory);
     };
+    if (scratchpad)
+        scratch_start_ = scratchpad->bytes.begin + pack_alignment - past_alignment(*scratchpad);
+    if (problem.checks_variances()) starts_.inv_std = scratch_start_;
+    scratch_start_ += inverse_sd_bytes(problem);
     const PerTensor<Operand> &data = problem.data;
     const Memory *mask = data.mask.in(args);
     const auto sides = sides_of(problem);
@@ -126,7 +139,8 @@ Binding::Binding(const Problem &problem, const Arguments &args, const Memory *sc
                 layouts,
                 vector(starts_.mean, problem.mean),
                 vector(starts_.variance, problem.variance),
-                vector(starts_.inv_std, problem.inv_std),
+                problem.checks_variances() ? buffer_of(scratchpad)
+                                           : vector(starts_.inv_std, problem.inv_std),
                 vector(starts_.scale, problem.scale),
                 vector(starts_.shift, problem.shift),
                 vector(starts_.diff_scale, problem.diff_scale),
@@ -136,8 +150,6 @@ Binding::Binding(const Problem &problem, const Arguments &args, const Memory *sc
                 vector(starts_.summary, problem.summary),
                 vector(starts_.result_scales, problem.result_scales)};
     if (mask) mask_start_ = 8 * mask->bytes.begin;
-    if (scratchpad)
-        scratch_start_ = scratchpad->bytes.begin + pack_alignment - past_alignment(*scratchpad);
 }
 
 void Binding::enqueue(Submission &submission, const Command &command) const {

@@ -9,7 +9,11 @@
 
 namespace bnorm::impl::gpu {
 
-// The scratchpad holds the coefficients of some channels, and then the sums of some parts.
+// The start of the scratchpad, which LostVariances writes. It is 0 if there is no such launch.
+dim_t inverse_sd_bytes(const Problem &problem);
+
+// After that, the scratchpad holds the coefficients of some channels, and then the sums of some
+// parts.
 struct Scratch {
     Scratch() = default;
     Scratch(const Problem &problem, dim_t channels, dim_t parts, dim_t columns);

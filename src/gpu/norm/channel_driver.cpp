@@ -5,6 +5,7 @@
 
 #include "gpu/copy/reorder.hpp"
 #include "gpu/norm/binding.hpp"
+#include "gpu/norm/lost_variances.hpp"
 #include "gpu/norm/sides.hpp"
 
 namespace bnorm::impl::gpu {
@@ -238,7 +239,8 @@ public:
     // The parameters' gradients come first, because the result may overwrite what they read.
     ChannelDriver(const Problem &problem, Launches along_positions, bool may_be_dense,
                   std::optional<Schedule> schedule_across = std::nullopt)
-        : Compiled(*problem.engine) {
+        : Compiled(*problem.engine), problem_(problem), lost_(LostVariances::of(problem)) {
+        if (lost_) plan_for(lost_->program());
         if (problem.most_work().sums_parameters) {
             const Reduction across = Reduction::across_channels(problem);
             reductions_.push_back(plan_any(
@@ -251,23 +253,28 @@ public:
     }
 
     dim_t scratch_bytes() const override {
-        return larger(reductions_.front().scratch_bytes(), reductions_.back().scratch_bytes());
+        return inverse_sd_bytes(problem_) +
+               larger(reductions_.front().scratch_bytes(), reductions_.back().scratch_bytes());
     }
 
     void execute(Stream &stream, const Arguments &args) const override {
         check_alignment(args);
-        int commands = 0;
+        int commands = lost_ ? 1 : 0;
         for (const Launches &launches : reductions_) commands += launches.count(args);
         Submission submission(stream, args[BNORM_ARG_SCRATCHPAD], commands);
+        if (lost_) lost_->enqueue(submission, args);
         for (const Launches &launches : reductions_) launches.enqueue(submission, args);
         submission.submit();
     }
 
 private:
     void find_kernels(Programs &programs) override {
+        if (lost_) lost_->find_kernels(programs);
         for (Launches &launches : reductions_) launches.find_kernels(programs);
     }
 
+    const Problem &problem_;
+    std::optional<LostVariances> lost_;
     std::vector<Launches> reductions_;
 };
 

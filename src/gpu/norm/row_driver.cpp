@@ -4,6 +4,7 @@
 
 #include "gpu/norm/binding.hpp"
 #include "gpu/norm/channel_driver.hpp"
+#include "gpu/norm/lost_variances.hpp"
 #include "gpu/norm/sides.hpp"
 
 namespace bnorm::impl::gpu {
@@ -63,19 +64,22 @@ public:
                        : Scratch()),
           rows_(reduction, mapping, scratch_),
           merge_(rows_),
-          chain_(chain_of(problem_)) {
+          chain_(chain_of(problem_)),
+          lost_(LostVariances::of(problem_)) {
+        if (lost_) plan_for(lost_->program());
         plan_for(program());
     }
 
-    dim_t scratch_bytes() const override { return scratch_.bytes; }
+    dim_t scratch_bytes() const override { return inverse_sd_bytes(problem_) + scratch_.bytes; }
 
     void execute(Stream &stream, const Arguments &args) const override {
         if (stand_in_) return stand_in_->execute(stream, args);
         check_alignment(args);
         const bool sums = problem_.work_for(args).sums_parameters;
-        const Memory *scratchpad = sums ? args[BNORM_ARG_SCRATCHPAD] : nullptr;
+        const Memory *scratchpad = sums || lost_ ? args[BNORM_ARG_SCRATCHPAD] : nullptr;
         const Binding binding(problem_, args, scratchpad, layouts_.get(), chain_);
-        Submission submission(stream, scratchpad, sums ? 2 : 1);
+        Submission submission(stream, scratchpad, 1 + int{sums} + int{lost_.has_value()});
+        if (lost_) lost_->enqueue(submission, args);
         binding.enqueue(submission, rows_);
         if (sums) binding.enqueue(submission, merge_);
         submission.submit();
@@ -94,6 +98,7 @@ private:
             stand_in_ = without_scratchpad(problem_);
             return stand_in_->find_kernels(programs);
         }
+        if (lost_) lost_->find_kernels(programs);
         Grid grid = grid_;
         grid.rows = smaller(grid.rows, floor_power_of_two(kernel->max_group / items()));
         // The forward kernel takes its rows all at once.
@@ -122,6 +127,7 @@ private:
     Command rows_;
     Command merge_;
     Chain chain_;
+    std::optional<LostVariances> lost_;
     OwnedBuffer layouts_;
     std::unique_ptr<Compiled> stand_in_;  // If a row needs more work-items than the kernel allows.
 };

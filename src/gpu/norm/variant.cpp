@@ -48,6 +48,7 @@ Options options_for(const Reduction &reduction, dim_t lanes, dim_t channels) {
     options.mean = type_of(problem.mean);
     options.variance = type_of(problem.variance);
     options.inv_std = type_of(problem.inv_std);
+    if (problem.checks_variances()) options.inv_std = problem.wide ? type_f64 : type_f32;
     options.scale = type_of(problem.scale);
     options.shift = type_of(problem.shift);
     options.gradients = type_of(problem.diff_scale ? problem.diff_scale : problem.diff_shift);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "common/base/checksum.hpp"
 #include "common/base/error.hpp"
 
 namespace bnorm::impl::gpu {
@@ -10,13 +11,6 @@ namespace {
 
 // A blob is a checksum and then fields, each of which is a length and that many bytes.
 using Number = uint64_t;
-
-// FNV-1a. It finds damage, and is no defence against forgery.
-Number checksum(std::string_view bytes) {
-    Number hash = 0xcbf29ce484222325;
-    for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
-    return hash;
-}
 
 std::string encode(Number number) {
     return {reinterpret_cast<const char *>(&number), sizeof number};

@@ -1,0 +1,16 @@
+// Finds again, for a backward pass, the variances that their type could not hold.
+#pragma once
+
+#include <vector>
+
+#include "cpu/kernels/interface.hpp"
+#include "cpu/norm/validity.hpp"
+
+namespace bnorm::impl::cpu {
+
+// What ChannelVectors::found_inv_std should hold. It is empty unless a variance was lost.
+std::vector<double> find_lost_variances(const Problem &problem, const Arguments &args,
+                                        const ChannelVectors &vectors, const Validity &validity,
+                                        const ChannelKernels &math);
+
+}  // namespace bnorm::impl::cpu
