@@ -424,6 +424,11 @@ BNORM_API bnorm_status_t bnorm_post_ops_append_eltwise(bnorm_post_ops_t post_ops
                                                        bnorm_alg_kind_t alg_kind, float alpha,
                                                        float beta);
 
+/// Ours. The same with constants in f64, which an operation in f32 rounds to its own type.
+BNORM_API bnorm_status_t bnorm_post_ops_append_eltwise_f64(bnorm_post_ops_t post_ops,
+                                                           bnorm_alg_kind_t alg_kind, double alpha,
+                                                           double beta);
+
 /// Reads back an element-wise post-op. Any of the three outputs may be null.
 BNORM_API bnorm_status_t bnorm_post_ops_get_params_eltwise(const_bnorm_post_ops_t post_ops,
                                                            int index, bnorm_alg_kind_t *alg_kind,
@@ -488,8 +493,8 @@ BNORM_API bnorm_status_t bnorm_post_ops_get_params_prelu(const_bnorm_post_ops_t 
 /// - SRC and DST, which may be the same memory;
 /// - MEAN and VARIANCE (biased): inputs with #bnorm_use_global_stats, else outputs of training;
 /// - SCALE, SHIFT and SRC_1 (described like dst), where the flags ask for them;
-/// - WORKSPACE, an output of training with a flag's ReLU, or with a residual and then a ReLU or a
-///   clip. With a leaky ReLU or a clip alone it is optional;
+/// - WORKSPACE, an output of training with a flag's ReLU. It is optional with a residual and then
+///   a ReLU or a clip, and with a leaky ReLU or a clip alone;
 /// - INV_STD, RUNNING_MEAN, RUNNING_VARIANCE and BATCH_WEIGHT, where the flags ask for them.
 ///
 /// #bnorm_phase_reduce takes only SRC and the output MOMENTS. #bnorm_phase_apply takes MOMENTS as a
@@ -503,9 +508,9 @@ BNORM_API bnorm_status_t bnorm_batch_normalization_forward_primitive_desc_create
 ///
 /// `prop_kind` is #bnorm_backward or #bnorm_backward_data. Gradients of format `any` follow src.
 /// `hint_fwd_pd` is the training pass, and may be null unless a flag needs a workspace. Pass its
-/// flags and its post-op. Unless the hint has a workspace, the post-op's input is computed again
-/// from src. It may be a ReLU, a clip, ELU, swish, either GELU, mish or hardswish. The arguments at
-/// execution are:
+/// flags and its post-op, because a hint with another gradient is #bnorm_unimplemented. Unless the
+/// hint has a workspace, the post-op's input is computed again from src. It may be a ReLU, a clip,
+/// ELU, swish, either GELU, mish or hardswish. The arguments at execution are:
 /// - SRC, MEAN, VARIANCE or INV_STD, and DIFF_DST; SCALE and WORKSPACE as the flags ask;
 /// - SHIFT, if the flags have it and a post-op's input is computed again;
 /// - the output DIFF_SRC, which may be the same memory as DIFF_DST;

@@ -35,6 +35,11 @@ struct post_ops : public handle<bnorm_post_ops_t> {
         detail::check(bnorm_post_ops_append_eltwise(get(), convert_to_c(alg), alpha, beta));
     }
 
+    /// See bnorm_post_ops_append_eltwise_f64().
+    void append_eltwise_f64(algorithm alg, double alpha, double beta) {
+        detail::check(bnorm_post_ops_append_eltwise_f64(get(), convert_to_c(alg), alpha, beta));
+    }
+
     /// Reads back what append_eltwise() was given.
     void get_params_eltwise(int index, algorithm &alg, float &alpha, float &beta) const {
         bnorm_alg_kind_t c_alg = bnorm_alg_kind_undef;

@@ -3,8 +3,6 @@
 from functools import lru_cache
 from numbers import Real
 
-import numpy as np
-
 from bnorm import _core
 
 Activation = str | tuple[str, float] | None
@@ -35,12 +33,6 @@ def name_and_alpha(activation: object) -> tuple[str, float]:
         f"activation is {activation!r}; it must be one of {', '.join(_POST_OPS)}, "
         'or ("leaky_relu", slope) or ("elu", alpha)'
     )
-
-
-def is_exact(activation: object) -> bool:
-    """Whether its constant survives in a post-op, which holds it in f32."""
-    _, alpha = name_and_alpha(activation)
-    return float(np.float32(alpha)) == alpha
 
 
 def post_op(activation: object) -> _core.Activation:

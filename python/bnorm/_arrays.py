@@ -1,5 +1,6 @@
 """Turns what a caller passes into arrays that the library can take, copying only if it must."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -66,6 +67,11 @@ def view(value: object, name: str) -> Operand:
                 f"{name} is a {type(value).__name__} that DLPack cannot share; "
                 "it must be on the CPU and detached"
             )
+        if borrowed[0].dtype == object:
+            raise TypeError(
+                f"{name} has dtype {getattr(value, 'dtype', 'unknown')}; "
+                "it must be bf16 or one that NumPy has"
+            )
         return Operand(*borrowed, source=value)
     array = np.asarray(value)
     return (
@@ -131,7 +137,12 @@ def output(value: object, name: str, byte_type: int = 0) -> Operand:
         raise TypeError(
             f"{name} is a {type(value).__name__}; it must be an array or a DLPack tensor"
         )
+    if getattr(value, "requires_grad", False):
+        raise ValueError(f"{name} requires a gradient; autograd would not know that it was written")
     operand = view(value, name)
+    # Two exports that are alive at once have the same address, unless they are copies.
+    if operand.array.size > 0 and view(value, name).address != operand.address:
+        raise ValueError(f"{name} is exported as a copy; it must share its own memory")
     if byte_type:
         if operand.array.dtype != BYTE_DTYPES[byte_type]:
             raise TypeError(
@@ -147,6 +158,10 @@ def output(value: object, name: str, byte_type: int = 0) -> Operand:
             f"{name} has strides {operand.array.strides} and dtype {operand.array.dtype.str}; "
             "it must be aligned, in native byte order, and without negative or overlapping strides"
         )
+    torch = sys.modules.get("torch")
+    if torch and isinstance(value, torch.Tensor):
+        # A backward pass that saved its old values then fails, as after any operation in place.
+        torch.autograd.graph.increment_version(value)
     return operand
 
 

@@ -37,6 +37,7 @@ class Call:
             self.settings.activation = _activations.post_op(activation)
         self.batch_weight = 0.0
         self.operands = {_native.SRC: self.src}
+        self.unused: object = None  # An argument that plays no part.
         self.byte_type = 0  # That of a quantized result.
 
     def keep(self, kept: set[int]) -> None:
@@ -88,8 +89,9 @@ class Call:
         if value is not None:
             self.operands[argument] = _arrays.vector(value, name, shape, self.dtype)
 
-    def write(self, argument: int, shape: tuple[int, ...], as_nan: bool = False) -> Array:
-        make = partial(np.full, shape, np.nan) if as_nan else partial(np.zeros, shape)
+    def make(self, argument: int, shape: tuple[int, ...], value: float = 0) -> Array:
+        """Gives an argument a new array, which is full of `value`."""
+        make = partial(np.full, shape, value) if value else partial(np.zeros, shape)
         self.operands[argument] = _arrays.made_by(partial(make, self.dtype))
         return self.operands[argument].array
 
@@ -109,7 +111,7 @@ class Call:
         for argument, operand in self.operands.items():
             native.add(argument, operand.address, operand.layout)
         native.run()
-        _replays.record(native, list(self.operands.values()), results, pack)
+        _replays.record(native, list(self.operands.values()), self.unused, results, pack)
         return pack(results) if len(results) > 1 else results[0]
 
 
@@ -148,10 +150,10 @@ def forward(
         or _native.RUNNING_VARIANCE in call.operands
     ):
         # What the library does not write is the mean of RMS, or the statistics of an empty batch.
-        may_be_empty = call.src.array.size == 0 or _native.MASK in call.operands
+        unwritten = np.nan if call.src.array.size == 0 or _native.MASK in call.operands else 0
         is_layer = call.settings.operation == _core.Operation.layer
-        mean = call.write(_native.MEAN, call.stats_shape, may_be_empty and not is_layer)
-        variance = call.write(_native.VARIANCE, call.stats_shape, may_be_empty)
+        mean = call.make(_native.MEAN, call.stats_shape, 0 if is_layer else unwritten)
+        variance = call.make(_native.VARIANCE, call.stats_shape, unwritten)
     results = [call.result(_native.DST, out)]
     if _native.ROW_SCALES in call.operands:
         results.append(call.operands[_native.ROW_SCALES].array)
@@ -174,19 +176,19 @@ def backward(
     call.operands[_native.DIFF_DST] = _arrays.data(diff_dst, "diff_dst")
     call.read(_native.MEAN, mean, "mean", call.stats_shape)
     call.read(_native.VARIANCE, variance, "variance", call.stats_shape)
-    call.read(
-        _native.SCALE,
-        np.ones(call.scale_shape) if scale is None else scale,
-        "scale",
-        call.scale_shape,
-    )
-    if call.has_activation:
-        shift = np.zeros(call.scale_shape) if shift is None else shift
+    call.read(_native.SCALE, scale, "scale", call.scale_shape)
+    if scale is None:
+        call.make(_native.SCALE, call.scale_shape, 1)
+    if not call.has_activation:
+        call.unused = shift
+    elif shift is None:
+        call.make(_native.SHIFT, call.scale_shape)
+    else:
         call.read(_native.SHIFT, shift, "shift", call.scale_shape)
     results = [
         call.result(_native.DIFF_SRC, out),
-        call.write(_native.DIFF_SCALE, call.scale_shape),
-        call.write(_native.DIFF_SHIFT, call.scale_shape),
+        call.make(_native.DIFF_SCALE, call.scale_shape),
+        call.make(_native.DIFF_SHIFT, call.scale_shape),
     ]
     gradients: Gradients = call.run(results, Gradients._make)
     return gradients

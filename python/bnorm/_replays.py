@@ -4,6 +4,7 @@ arrays is recorded, and native code repeats it for any later arguments that look
 
 import functools
 import operator
+from collections import Counter
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, ParamSpec, TypeVar
@@ -43,6 +44,7 @@ def replayed(function: Callable[Parameters, Result]) -> Callable[Parameters, Res
 def record(
     call: _core.Call,
     operands: list[Operand],
+    unused: object,
     results: list[Any],
     pack: Callable[[list[Any]], object],
 ) -> None:
@@ -51,6 +53,10 @@ def record(
     if type(operands[0].source) is not np.ndarray:
         return
     slots = [*args, *kwargs.values()]
+    # Any other array was read as a number, and a signature leaves out the contents of arrays.
+    unread = Counter(id(value) for value in slots if isinstance(value, np.ndarray))
+    if unread - Counter([id(unused), *(id(operand.source) for operand in operands)]):
+        return
     makers: list[Maker] = []
 
     def slot_of(value: object) -> int | None:

@@ -1,6 +1,7 @@
 #include "call.hpp"
 
 #include <cstring>
+#include <memory>
 #include <string_view>
 
 #include "primitives.hpp"
@@ -61,6 +62,8 @@ public:
         const primitive_desc_base desc = describe_primitive(settings, descriptors);
         primitive_ = primitive(desc.get());
         if (settings.has_workspace) workspace_ = add(BNORM_ARG_WORKSPACE, desc.workspace_desc());
+        scratch_bytes_ = desc.scratchpad_desc().get_size();
+        if (scratch_bytes_ > 0) scratchpad_ = add(BNORM_ARG_SCRATCHPAD, desc.scratchpad_desc());
         if (descriptors.count(BNORM_ARG_RUNNING_MEAN) ||
             descriptors.count(BNORM_ARG_RUNNING_VARIANCE))
             batch_weight_ = add(BNORM_ARG_BATCH_WEIGHT, {{1}, Type::f64, memory::format_tag::x});
@@ -73,6 +76,8 @@ public:
         for (size_t i = 0; i < given_; ++i) memories_[i].set_data_handle(addresses[i]);
         if (workspace_) workspace_.set_data_handle(workspace);
         if (batch_weight_) batch_weight_.set_data_handle(&batch_weight);
+        const std::unique_ptr<char[]> scratch(scratchpad_ ? new char[scratch_bytes_] : nullptr);
+        if (scratchpad_) scratchpad_.set_data_handle(scratch.get());
         error::wrap_c_api(
             bnorm_primitive_execute(primitive_.get(), on.get(), static_cast<int>(arguments_.size()),
                                     arguments_.data()),
@@ -92,10 +97,12 @@ private:
     size_t given_;  // The arguments that the call added, which come first.
     memory workspace_;
     memory batch_weight_;
+    memory scratchpad_;
+    size_t scratch_bytes_;
 };
 
-// Making one takes microseconds, so a full cache simply starts again. Each holds scratch of at
-// most about 2% of its tensor.
+// Making one takes microseconds, so a full cache simply starts again. Only a run has scratch, so
+// each takes the same few kilobytes whatever its tensors are.
 const Executable &executable_for(const std::string &description) {
     constexpr size_t capacity = 512;
     thread_local std::unordered_map<std::string, Executable> cache;

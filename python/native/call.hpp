@@ -14,9 +14,9 @@ enum class Operation { batch, layer, group, merge };
 
 // An eltwise post-op. Algorithm 0 is none.
 struct Activation {
-    int algorithm = 0;
-    float alpha = 0;
-    float beta = 0;
+    int64_t algorithm = 0;
+    double alpha = 0;
+    double beta = 0;
 };
 
 // What the tensors of a call do not say. It has no padding, because its bytes are compared.
@@ -30,7 +30,7 @@ struct Settings {
     int normalized_type = 0;
     float row_bound = 0;
     Activation activation;
-    int has_workspace = 0;
+    int64_t has_workspace = 0;
 };
 
 const engine &cpu();

@@ -50,7 +50,7 @@ void bind_calls(nb::module_ &module) {
         .value("layer", Operation::layer)
         .value("group", Operation::group)
         .value("merge", Operation::merge);
-    nb::class_<Activation>(module, "Activation").def(nb::init<int, float, float>());
+    nb::class_<Activation>(module, "Activation").def(nb::init<int, double, double>());
     nb::class_<Settings>(module, "Settings")
         .def(nb::init<>())
         .def_rw("operation", &Settings::operation)
@@ -87,6 +87,8 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): the 
     nb::register_exception_translator(translate);
     // Replays and PyTorch's kernels live as long as the interpreter.
     nb::set_leak_warnings(false);
+    // A fork could find it half made, if that were left to a call that has released the GIL.
+    usual_stream();
     module.attr("version") =
         nb::str("{}.{}.{}").format(version()->major, version()->minor, version()->patch);
     module.def("set_verbose", [](int level) { set_verbose(level); });

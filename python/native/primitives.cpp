@@ -86,6 +86,7 @@ private:
 
     primitive_attr attributes() const {
         primitive_attr attr;
+        attr.set_scratchpad_mode(scratchpad_mode::user);
         std::vector<int> axes;
         for (int axis = 0; axis < src_.get_ndims(); ++axis) {
             if (is_reduced(axis)) axes.push_back(axis);
@@ -106,7 +107,7 @@ private:
         if (has({BNORM_ARG_ATTR_SCALES | BNORM_ARG_DST})) attr.set_scales_mask(BNORM_ARG_DST, 0);
         if (const auto &[function, alpha, beta] = settings_.activation; function) {
             post_ops ops;
-            ops.append_eltwise(static_cast<algorithm>(function), alpha, beta);
+            ops.append_eltwise_f64(static_cast<algorithm>(function), alpha, beta);
             attr.set_post_ops(ops);
         }
         return attr;

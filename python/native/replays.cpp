@@ -85,6 +85,9 @@ private:
 
     void add_constant(nb::handle value) {
         if (!PyTuple_CheckExact(value.ptr())) return add_scalar(value);
+        // A long one holds data, which a replay would have to keep.
+        is_complete &= nb::len(value) <= BNORM_MAX_NDIMS;
+        if (!is_complete) return;
         add_number('t', nb::len(value));
         for (const nb::handle item : value) add_scalar(item);
     }

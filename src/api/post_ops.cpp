@@ -10,7 +10,7 @@ using namespace bnorm::impl;
 namespace {
 
 PostOp &append_post_op(bnorm_post_ops_t post_ops, bnorm_primitive_kind_t kind,
-                       bnorm_alg_kind_t algorithm, float alpha = 0, float beta = 0) {
+                       bnorm_alg_kind_t algorithm, double alpha = 0, double beta = 0) {
     constexpr size_t max_post_ops = 32;
     std::vector<PostOp> &entries = BNORM_NON_NULL(post_ops).entries;
     if (entries.size() == max_post_ops) {
@@ -60,6 +60,12 @@ bnorm_primitive_kind_t bnorm_post_ops_get_kind(const_bnorm_post_ops_t post_ops, 
 
 bnorm_status_t bnorm_post_ops_append_eltwise(bnorm_post_ops_t post_ops, bnorm_alg_kind_t alg_kind,
                                              float alpha, float beta) {
+    return bnorm_post_ops_append_eltwise_f64(post_ops, alg_kind, alpha, beta);
+}
+
+bnorm_status_t bnorm_post_ops_append_eltwise_f64(bnorm_post_ops_t post_ops,
+                                                 bnorm_alg_kind_t alg_kind, double alpha,
+                                                 double beta) {
     return guard([&] {
         require((alg_kind >= bnorm_eltwise_relu && alg_kind <= bnorm_eltwise_hardswish) ||
                     (alg_kind >= bnorm_eltwise_relu_use_dst_for_bwd &&
@@ -77,8 +83,8 @@ bnorm_status_t bnorm_post_ops_get_params_eltwise(const_bnorm_post_ops_t post_ops
     return guard([&] {
         const PostOp &op = entry_of(post_ops, index, bnorm_eltwise);
         give(alg_kind, op.algorithm);
-        give(alpha, op.alpha);
-        give(beta, op.beta);
+        give(alpha, static_cast<float>(op.alpha));
+        give(beta, static_cast<float>(op.beta));
     });
 }
 
@@ -96,7 +102,7 @@ bnorm_status_t bnorm_post_ops_get_params_sum(const_bnorm_post_ops_t post_ops, in
                                              bnorm_data_type_t *data_type) {
     return guard([&] {
         const PostOp &op = entry_of(post_ops, index, bnorm_sum);
-        give(scale, op.alpha);
+        give(scale, static_cast<float>(op.alpha));
         give(zero_point, op.zero_point);
         give(data_type, op.type);
     });

@@ -40,7 +40,7 @@ post_ops post_ops_for(Kind activation) {
         case bnorm_graph_gelu: ops.append_eltwise(algorithm::eltwise_gelu_erf, 0, 0); break;
         case bnorm_graph_gelu_tanh: ops.append_eltwise(algorithm::eltwise_gelu_tanh, 0, 0); break;
         case bnorm_graph_hardswish:
-            ops.append_eltwise(algorithm::eltwise_hardswish, 1.0F / 6, 0.5F);
+            ops.append_eltwise_f64(algorithm::eltwise_hardswish, 1.0 / 6, 0.5);
             break;
         default: break;
     }

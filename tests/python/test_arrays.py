@@ -1,9 +1,12 @@
 """The functions on arrays, against NumPy's own arithmetic in f64."""
 
 import copy
+import mmap
+import sys
 import threading
 import time
 import tracemalloc
+from pathlib import Path
 
 import bnorm
 import ml_dtypes
@@ -273,3 +276,96 @@ def test_python_runs_during_an_execution():
         bnorm.layer_norm(x, out=out)
         running = False
     assert seen.is_set()
+
+
+RAMP = np.array([[1, 2, 3, 4]], np.float32)
+
+
+def test_an_array_that_is_read_as_a_number_is_read_again():
+    for eps, last in ((1e-5, 1.3416355), (100.0, 0.1490712)):
+        close(bnorm.layer_norm(RAMP, eps=np.array(eps))[0, -1], last)
+    x = random(3, 3)
+    for axis in (0, 1):
+        close(bnorm.layer_norm(x, axis=np.array([axis])), reference(x, axis))
+    for rms in (False, True):
+        assert np.array_equal(bnorm.layer_norm(x, rms=np.array(rms)), bnorm.layer_norm(x, rms=rms))
+    for value in (2.0, 50.0):
+        both = np.array(value)
+        y = bnorm.batch_norm(RAMP.T, both, eps=both)
+        close(y[-1], value * 1.5 / np.sqrt(1.25 + value))
+
+
+def resident_megabytes():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE / 1e6
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.parametrize("long_rows", [False, True])
+def test_the_caches_keep_nothing_that_grows_with_a_shape(long_rows):
+    def train(i):
+        if long_rows:
+            x = np.ones((1, 200_000 + i), np.float32)
+            _, mean, variance = bnorm.layer_norm(x, return_stats=True)
+            bnorm.layer_norm_backward(x, x, mean, variance)
+        else:
+            x = np.ones((2000 + i, 64), np.float32)
+            _, mean, variance = bnorm.group_norm(x, 8, return_stats=True)
+            bnorm.group_norm_backward(x, x, 8, mean, variance)
+
+    train(200)
+    before = resident_megabytes()
+    for i in range(200):
+        train(i)
+    assert resident_megabytes() - before < 25
+
+
+def test_an_output_must_be_the_callers_own_memory():
+    class Copying:
+        def __dlpack__(self, **options):
+            return np.zeros_like(RAMP).__dlpack__(**options)
+
+        def __dlpack_device__(self):
+            return RAMP.__dlpack_device__()
+
+    with pytest.raises(ValueError, match="out is exported as a copy"):
+        bnorm.layer_norm(RAMP, out=Copying())
+    with pytest.raises(ValueError, match="sum_out is exported as a copy"):
+        bnorm.layer_norm(RAMP, residual=RAMP, sum_out=Copying())
+
+
+def test_autograd_never_misses_a_write():
+    leaf = torch.ones(1, 4, requires_grad=True)
+    with pytest.raises(ValueError, match="out requires a gradient"):
+        bnorm.layer_norm(RAMP, out=leaf)
+    assert leaf.tolist() == [[1, 1, 1, 1]]
+    squares = (leaf * leaf).sum()
+    bnorm.layer_norm(RAMP, out=leaf.detach())
+    with pytest.raises(RuntimeError, match="inplace"):
+        squares.backward()
+    with torch.inference_mode():
+        out = torch.zeros(1, 4)
+    close(bnorm.layer_norm(RAMP, out=out), reference(RAMP, 1))
+
+
+@pytest.mark.parametrize(
+    ("activation", "function"),
+    [
+        ("leaky_relu", torch.nn.functional.leaky_relu),
+        ("hardswish", lambda y: y * (y / 6 + 0.5).clamp(0, 1)),
+        (("elu", 0.3), lambda y: torch.nn.functional.elu(y, 0.3)),
+    ],
+)
+def test_a_call_in_f64_has_its_constants_in_f64(activation, function):
+    x, diff_y = random(3, 16, dtype=np.float64), random(3, 16, dtype=np.float64)
+    y, mean, variance = bnorm.layer_norm(x, activation=activation, return_stats=True)
+    diff_x = bnorm.layer_norm_backward(diff_y, x, mean, variance, activation=activation).diff_src
+    leaf = torch.tensor(x, requires_grad=True)
+    expected = function(torch.nn.functional.layer_norm(leaf, (16,)))
+    expected.backward(torch.tensor(diff_y))
+    close(y, expected.detach().numpy(), 1e-13)
+    close(diff_x, leaf.grad.numpy(), 1e-13)
+
+
+def test_a_type_that_numpy_lacks_is_named():
+    with pytest.raises(TypeError, match=r"x has dtype torch\.float8_e4m3fn"):
+        bnorm.layer_norm(torch.ones(2, 4).to(torch.float8_e4m3fn))

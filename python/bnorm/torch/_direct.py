@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from bnorm._activations import Activation, is_exact, post_op
+from bnorm._activations import Activation, post_op
 from bnorm.torch import _formulas
 from bnorm.torch._abi import are_plain, is_watched, native
 from bnorm.torch._formulas import Inputs, Kind, Norm, Results
@@ -21,8 +21,6 @@ def run(norm: Norm, activation: Activation, inputs: Inputs) -> Results | None:
         return None
     x, weight, bias, mean, variance, residual, mask = inputs
     if norm.kind == Kind.RMS and not (_HAS_FUSED_RMS or _is_rms_the_same(norm, x)):
-        return None
-    if activation is not None and x.dtype == torch.float64 and not is_exact(activation):
         return None
     if mask is not None:
         inputs = inputs._replace(mask=_compact(mask, x.dim()))

@@ -61,13 +61,15 @@ StepKind kind_of(bnorm_alg_kind_t algorithm) {
 
 Formula formula_of(const PostOp &op, bool wide) {
     const StepKind kind = op.kind == bnorm_prelu ? step_prelu : kind_of(op.algorithm);
-    if (kind == step_leaky_relu) return {op.alpha == 0 ? step_relu : kind, op.alpha, 0, 0};
-    if (kind != step_clip) return {kind, op.alpha, op.beta, 0};
-    require(op.alpha <= op.beta, "attr has a clip from ", op.alpha, " to ", op.beta,
+    const double alpha = wide ? op.alpha : static_cast<float>(op.alpha);
+    const double beta = wide ? op.beta : static_cast<float>(op.beta);
+    if (kind == step_leaky_relu) return {alpha == 0 ? step_relu : kind, alpha, 0, 0};
+    if (kind != step_clip) return {kind, alpha, beta, 0};
+    require(alpha <= beta, "attr has a clip from ", alpha, " to ", beta,
             "; alpha may not be above beta");
-    const double below =
-        wide ? std::nextafter(double{op.beta}, -HUGE_VAL) : std::nextafter(op.beta, -HUGE_VALF);
-    return {kind, op.alpha, op.beta, op.algorithm == bnorm_eltwise_clip ? op.beta : below};
+    const double below = wide ? std::nextafter(beta, -HUGE_VAL)
+                              : std::nextafter(static_cast<float>(beta), -HUGE_VALF);
+    return {kind, alpha, beta, op.algorithm == bnorm_eltwise_clip ? beta : below};
 }
 
 // As in oneDNN, a vector is plain and anything else follows dst.

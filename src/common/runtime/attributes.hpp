@@ -16,8 +16,8 @@ namespace bnorm::impl {
 struct PostOp {
     bnorm_primitive_kind_t kind = bnorm_undefined_primitive;
     bnorm_alg_kind_t algorithm = bnorm_alg_kind_undef;
-    float alpha = 0;  // Or the scale of a sum.
-    float beta = 0;
+    double alpha = 0;  // Or the scale of a sum.
+    double beta = 0;
     int32_t zero_point = 0;
     int mask = 0;  // Of a PReLU.
     bnorm_data_type_t type = bnorm_data_type_undef;

@@ -236,7 +236,8 @@ INLINE void store_columns(const struct Launch *launch, const struct Data *data, 
             sums[i] = own;
         }
         merge_column(sums, LANES, seat.slot, launch->tiling.rows, OPTION(row_items), cells);
-        if (seat.slot == 0 && has_pack(launch, seat, k) && data->scratch) {
+        if (seat.slot == 0 && has_pack(launch, seat, k) && OPTION(gradients) != type_none &&
+            data->scratch) {
             store_partial_sums(launch, data, get_group_id(0), position_of(launch, seat, k), sums,
                                LANES);
         }
