@@ -64,13 +64,8 @@ def view(value: object, name: str) -> Operand:
         borrowed = _core.borrow(value)
         if borrowed is None:
             raise TypeError(
-                f"{name} is a {type(value).__name__} that DLPack cannot share; "
-                "it must be on the CPU and detached"
-            )
-        if borrowed[0].dtype == object:
-            raise TypeError(
-                f"{name} has dtype {getattr(value, 'dtype', 'unknown')}; "
-                "it must be bf16 or one that NumPy has"
+                f"{name} is a {type(value).__name__} of dtype {getattr(value, 'dtype', 'unknown')} "
+                "that DLPack cannot share; it must be on the CPU, in bf16 or a type that NumPy has"
             )
         return Operand(*borrowed, source=value)
     array = np.asarray(value)

@@ -22,12 +22,20 @@ bool takes_strides(const Layout &layout) {
 // NumPy cannot import bf16, so that comes as its bits.
 template <class... Access>
 std::optional<std::pair<nb::object, bool>> borrow_as(nb::handle tensor) {
-    nb::ndarray<nb::device::cpu, Access...> array;
-    if (!nb::try_cast(tensor, array, false)) return std::nullopt;
+    using Export = nb::ndarray<nb::device::cpu, Access...>;
+    Export array;
+    // The codes after that of booleans are floats of 8 bits or fewer.
+    if (!nb::try_cast(tensor, array, false) ||
+        array.dtype().code > static_cast<uint8_t>(nb::dlpack::dtype_code::Bool))
+        return std::nullopt;
     const bool is_bf16 = array.dtype().code == static_cast<uint8_t>(nb::dlpack::dtype_code::Bfloat);
     const std::vector<size_t> shape(array.shape_ptr(), array.shape_ptr() + array.ndim());
-    nb::ndarray<nb::numpy, Access...> view(array.data(), array.ndim(), shape.data(),
-                                           nb::cast(array), array.stride_ptr(),
+    // The view keeps the export alive, because that may own a copy that the tensor knows nothing
+    // of.
+    const nb::capsule owner(new Export(array),
+                            [](void *kept) noexcept { delete static_cast<Export *>(kept); });
+    nb::ndarray<nb::numpy, Access...> view(array.data(), array.ndim(), shape.data(), owner,
+                                           array.stride_ptr(),
                                            is_bf16 ? nb::dtype<uint16_t>() : array.dtype());
     return std::pair(nb::cast(view, nb::rv_policy::reference), is_bf16);
 }

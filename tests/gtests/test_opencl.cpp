@@ -276,7 +276,10 @@ TEST_CASE("A device without f64 declines such tensors, and still merges moments"
 TEST_CASE("Rows take one launch, and gradients that are left out take none") {
     Problem problem({{64, 768}, Type::f32, Tag::ab});
     problem.layer = true;
+    // Variances take a launch of their own, which checks them.
+    const int for_variances = GENERATE(0, 1);
     problem.flags = Flags::use_scale | Flags::use_shift;
+    if (for_variances == 0) problem.flags |= Flags::use_inv_std;
     problem.fill_the_rest(0);
     const Call forward(problem.forward_desc(), problem.inputs);
     Call backward(problem.backward_desc(problem.forward_desc()), problem.inputs);
@@ -287,10 +290,10 @@ TEST_CASE("Rows take one launch, and gradients that are left out take none") {
         return spy.launches - before;
     };
     CHECK(launches_of(forward) == 1);
-    CHECK(launches_of(backward) == 2);
+    CHECK(launches_of(backward) == 2 + for_variances);
     backward.tensors.erase(BNORM_ARG_DIFF_SCALE);
     backward.tensors.erase(BNORM_ARG_DIFF_SHIFT);
-    CHECK(launches_of(backward) == 1);
+    CHECK(launches_of(backward) == 1 + for_variances);
     stream().wait();
 }
 

@@ -322,11 +322,12 @@ def test_the_caches_keep_nothing_that_grows_with_a_shape(long_rows):
 def test_an_output_must_be_the_callers_own_memory():
     class Copying:
         def __dlpack__(self, **options):
-            return np.zeros_like(RAMP).__dlpack__(**options)
+            return RAMP.copy().__dlpack__(**options)
 
         def __dlpack_device__(self):
             return RAMP.__dlpack_device__()
 
+    close(bnorm.layer_norm(Copying()), reference(RAMP, 1))
     with pytest.raises(ValueError, match="out is exported as a copy"):
         bnorm.layer_norm(RAMP, out=Copying())
     with pytest.raises(ValueError, match="sum_out is exported as a copy"):
@@ -367,5 +368,5 @@ def test_a_call_in_f64_has_its_constants_in_f64(activation, function):
 
 
 def test_a_type_that_numpy_lacks_is_named():
-    with pytest.raises(TypeError, match=r"x has dtype torch\.float8_e4m3fn"):
+    with pytest.raises(TypeError, match=r"x is a Tensor of dtype torch\.float8_e4m3fn"):
         bnorm.layer_norm(torch.ones(2, 4).to(torch.float8_e4m3fn))
