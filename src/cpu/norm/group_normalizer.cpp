@@ -46,21 +46,22 @@ public:
         if (sums) pool_moments(*sums);
         finish(sums ? math_.from_moments : math_.from_given_statistics);
         if (sums && owner_.values_per_sample_ > 0) keep_statistics();
+        std::fill_n(as<Real>(out.weight), length(channels_), 1);
         for_each_stretch([&](dim_t g, Range own, const Real *scale, const Real *shift) {
             const Coefficients<Real> f = of_group(g, false);
-            int misfits = f.weight == 1 ? 0 : 1;
-            for (dim_t c = own.begin, i = 0; c < own.end; ++c, ++i) {
-                as<Real>(out.origin)[c] = f.origin;
-                as<Real>(out.gain)[c] = f.gain * scale[i];
-                as<Real>(out.offset)[c] = f.offset == 0 ? shift[i] : f.offset * scale[i] + shift[i];
-                as<Real>(out.weight)[c] = f.weight;
-                misfits |= is_misfit(f.gain, scale[i]);
+            const CoefficientArrays to = out + own.begin;
+            for (dim_t i = 0; i < length(own); ++i) {
+                as<Real>(to.origin)[i] = f.origin;
+                as<Real>(to.gain)[i] = f.gain * scale[i];
+                as<Real>(to.offset)[i] = f.offset == 0 ? shift[i] : f.offset * scale[i] + shift[i];
             }
-            for (dim_t c = own.begin, i = 0; real == bnorm_f32 && misfits != 0 && c < own.end;
-                 ++c, ++i) {
+            if (real == bnorm_f64 ||
+                (f.weight == 1 && are_moderate(&f.gain, 1) && are_moderate(scale, length(own))))
+                return;
+            for (dim_t i = 0; i < length(own); ++i) {
                 const Coefficients<double> member = forward_in_f32(
-                    {f.origin, double{f.gain} * scale[i], as<Real>(out.offset)[c], 0, f.weight});
-                set_coefficients<Real>(out, c, member, false);
+                    {f.origin, double{f.gain} * scale[i], as<Real>(to.offset)[i], 0, f.weight});
+                set_coefficients<Real>(to, i, member, false);
                 owner_.note_weights(member.weight != 1);
             }
         });
@@ -106,10 +107,17 @@ private:
                 v_.f.weight[g]};
     }
 
-    // Whether their product has overflowed, or has lost digits.
-    static int is_misfit(Real gain, Real scale) {
-        const Real size = std::fabs(gain * scale);
-        return (size > FLT_MAX) | ((size < FLT_MIN) & (scale != 0));
+    // Whether no product of two such values can overflow f32 or lose digits. Zeros count as
+    // moderate.
+    static bool are_moderate(const Real *values, dim_t count) {
+        int32_t extremes = 0;
+#pragma omp simd reduction(| : extremes)
+        for (dim_t i = 0; i < count; ++i) {
+            const Real size = std::fabs(values[i]);
+            extremes |= size > 0x1p60F ? 1 : 0;
+            extremes |= (size < 0x1p-60F ? 1 : 0) & (size > 0 ? 1 : 0);
+        }
+        return extremes == 0;
     }
 
     // Calls `visit(group, channels, scale, shift)` in order, with numbers that count from the

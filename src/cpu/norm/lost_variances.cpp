@@ -59,16 +59,18 @@ double variance_of(const Problem &problem, const void *src, Range channels, doub
 
 }  // namespace
 
-std::vector<double> find_lost_variances(const Problem &problem, const Arguments &args,
+std::vector<double> find_lost_variances(const Reduction &reduction, const Arguments &args,
                                         const ChannelVectors &vectors, const Validity &validity,
                                         const ChannelKernels &math) {
+    const Problem &problem = reduction.problem;
     std::vector<double> found;
     const auto check = [&](const Indices &at, dim_t /*done*/) {
         if (math.any_variance_is_lost(vectors, at, problem.smallest_variance()))
             find_in_batch(problem, args, vectors, validity, at, found);
     };
-    const dim_t count = problem.space.channels.count() / problem.space.groups.size;
-    const MemoryDesc *placement = problem.space.groups ? nullptr : problem.channel_placement();
+    const dim_t count = divide(problem.space.channels.count(), problem.space.groups.size).quotient;
+    const MemoryDesc *placement =
+        reduction.is_across ? reduction.position_placement : reduction.channel_placement;
     for_each_batch_of(problem.space.channels, placement, {0, count}, check);
     return found;
 }

@@ -3,13 +3,14 @@
 
 #include <vector>
 
+#include "common/norm/reduction.hpp"
 #include "cpu/kernels/interface.hpp"
 #include "cpu/norm/validity.hpp"
 
 namespace bnorm::impl::cpu {
 
 // What ChannelVectors::found_inv_std should hold. It is empty unless a variance was lost.
-std::vector<double> find_lost_variances(const Problem &problem, const Arguments &args,
+std::vector<double> find_lost_variances(const Reduction &reduction, const Arguments &args,
                                         const ChannelVectors &vectors, const Validity &validity,
                                         const ChannelKernels &math);
 

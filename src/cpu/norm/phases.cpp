@@ -46,7 +46,8 @@ Phases::Phases(const PlannedReduction &planned, const Arguments &args, Reach rea
     binding_.validity = &validity_;
     binding_.weighs_src = &weighs_src_;
     if (problem_.checks_variances()) {
-        found_inv_std_ = find_lost_variances(problem_, args, vectors_, validity_, math_in(real()));
+        found_inv_std_ =
+            find_lost_variances(reduction_, args, vectors_, validity_, math_in(real()));
         if (!found_inv_std_.empty()) vectors_.found_inv_std = {found_inv_std_.data(), bnorm_f64};
     }
     if (problem_.validity && !problem_.space.groups)
