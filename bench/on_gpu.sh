@@ -42,7 +42,9 @@ step_headline() {
         '--time=0.03 --group --passes=training,backward g32mb32ic320ih64'
 }
 
-step_bench() { bench "$*"; }
+step_bench() {
+    if [[ " $* " == *' --help '* ]]; then ./bnorm_bench --help; else bench "$*"; fi
+}
 
 # run_job 'VARIABLE=VALUE ...' PROGRAM CASES: prints one line, and the output unless it passed.
 run_job() {

@@ -50,7 +50,7 @@ class Program:
 
     @property
     def most_registers(self) -> int:
-        if "#define BACKWARD 1" in self.source:
+        if "#define BACKWARD 1" in self.source or "#define LOST_VARIANCES" in self.source:
             return MOST_REGISTERS_BACKWARD
         return MOST_REGISTERS_MASKED if "padded" in self.first_use else MOST_REGISTERS_FORWARD
 

@@ -89,6 +89,15 @@ class Call:
         if value is not None:
             self.operands[argument] = _arrays.vector(value, name, shape, self.dtype)
 
+    def read_statistics(self, mean: object, variance: object) -> None:
+        """They stay in f64 if they are, because rounding a large mean would move every result."""
+        given = {_native.MEAN: (mean, "mean"), _native.VARIANCE: (variance, "variance")}
+        given = {argument: pair for argument, pair in given.items() if pair[0] is not None}
+        is_wide = any(_arrays.numbers(*pair).type == _native.F64 for pair in given.values())
+        for argument, (value, name) in given.items():
+            dtype = np.float64 if is_wide else self.dtype
+            self.operands[argument] = _arrays.vector(value, name, self.stats_shape, dtype)
+
     def make(self, argument: int, shape: tuple[int, ...], value: float = 0) -> Array:
         """Gives an argument a new array, which is full of `value`."""
         make = partial(np.full, shape, value) if value else partial(np.zeros, shape)
@@ -142,8 +151,7 @@ def forward(
                 "return_stats is True; there are none to compute with mean or variance given"
             )
         call.set_flag(_native.GLOBAL_STATS, True)
-        call.read(_native.MEAN, mean, "mean", call.stats_shape)
-        call.read(_native.VARIANCE, variance, "variance", call.stats_shape)
+        call.read_statistics(mean, variance)
     elif (
         return_stats
         or _native.RUNNING_MEAN in call.operands
@@ -174,8 +182,7 @@ def backward(
 ) -> Gradients:
     call.set_flag(_native.GLOBAL_STATS, frozen)
     call.operands[_native.DIFF_DST] = _arrays.data(diff_dst, "diff_dst")
-    call.read(_native.MEAN, mean, "mean", call.stats_shape)
-    call.read(_native.VARIANCE, variance, "variance", call.stats_shape)
+    call.read_statistics(mean, variance)
     call.read(_native.SCALE, scale, "scale", call.scale_shape)
     if scale is None:
         call.make(_native.SCALE, call.scale_shape, 1)

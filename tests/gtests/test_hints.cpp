@@ -65,6 +65,13 @@ TEST_CASE("A backward pass must have all else that its gradient depends on") {
                         {"is a backward pass"});
 }
 
+TEST_CASE("In f64, epsilon must agree in all its digits") {
+    const Problem rounded({{4, 2}, Type::f64, Tag::nc});
+    Problem exact = rounded;
+    exact.epsilon = 1e-5;
+    check_disagreement(rounded, exact, "epsilon");
+}
+
 TEST_CASE("A hint may differ in what leaves the gradient right") {
     const Problem plain = problem_of(Kind::batch);
     Problem hint({{5, 8, 3}, Type::bf16, Tag::nwc});

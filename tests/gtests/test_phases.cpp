@@ -227,7 +227,9 @@ TEST_CASE("A batch that is all masked leaves the statistics alone, in phases too
 }
 
 TEST_CASE("A shard cannot find a variance again, so it gives NaN and not zeros", "[kernels]") {
-    Problem whole = column_of({1e20, 2e20, 3e20, 4e20});
+    const double size = GENERATE(1e20, 1e-25);
+    Problem whole = column_of({size, 2 * size, 3 * size, 4 * size});
+    whole.epsilon = 0;
     whole.pass = Pass::backward;
     whole.fill_the_rest(0);
     for (const std::string &implementation : whole.implementations()) {

@@ -72,9 +72,16 @@ TEST_CASE("A lost variance changes no bit of the other channels", "[kernels]") {
     }
 }
 
-TEST_CASE("The scale over the deviation may leave the range", "[kernels]") {
-    const auto [size, scale, gradient] = GENERATE(table<double, double, double>(
-        {{1e-37, 100, 1e-9}, {1e-10, 1e35, 1e-20}, {1e37, 1e-10, 1e20}, {1e37, 1e30, 1e-6}}));
+TEST_CASE("Any product of the scale, the deviation and diff_dst may leave the range", "[kernels]") {
+    const auto [size, scale, gradient] =
+        GENERATE(table<double, double, double>({{1e-37, 100, 1e-9},
+                                                {1e-10, 1e35, 1e-20},
+                                                {1e37, 1e-10, 1e20},
+                                                {1e37, 1e30, 1e-6},
+                                                {1e-14, 1e-30, 1},
+                                                {1e-14, 1, 1e-31},
+                                                {1e-3, 1e-3, 1e37},
+                                                {1e-10, 1e-15, 1e30}}));
     Problem problem = ramps(any_kind(), size);
     problem.epsilon = 0;
     problem.flags = GENERATE(Flags::none, Flags::use_inv_std);

@@ -370,3 +370,13 @@ def test_a_call_in_f64_has_its_constants_in_f64(activation, function):
 def test_a_type_that_numpy_lacks_is_named():
     with pytest.raises(TypeError, match=r"x is a Tensor of dtype torch\.float8_e4m3fn"):
         bnorm.layer_norm(torch.ones(2, 4).to(torch.float8_e4m3fn))
+
+
+def test_statistics_in_f64_keep_their_digits_and_their_range():
+    x = np.array([[1e6], [1e6 + 1]], np.float32)
+    for _ in range(2):
+        y = bnorm.batch_norm(x, mean=np.array([1e6 + 0.03]), variance=np.array([1e-4]), eps=0)
+        close(y, [[-3], [97]])
+        assert y.dtype == np.float32
+    x = np.array([[1e25], [2e25]], np.float32)
+    close(bnorm.batch_norm(x, mean=np.zeros(1, np.float32), variance=[1e50]), [[1], [2]])

@@ -419,12 +419,12 @@ private:
             !problem.has(Flags::use_scale) || (problem.post_op && problem.has_mask());
         const bool squares_it =
             problem.has(Flags::use_global_stats) && !problem.has(Flags::use_inv_std);
-        const int spread = pick({-100, -70, 70, 120}) / (squares_it ? 2 : 1);
+        const int spread = pick({-100, -70, -46, 46, 70, 120}) / (squares_it ? 2 : 1);
         int scale = 0;
         int gradient = 0;
         do {
             scale = keeps_scale ? 0 : pick({-100, -40, 0, 40, 100});
-            gradient = pick({-60, -20, 0, 20, 60});
+            gradient = pick({-100, -60, -20, 0, 20, 60, 100});
         } while (std::abs(scale + gradient - spread) > 90 || std::abs(scale + gradient) > 100);
 
         problem.epsilon = 0;

@@ -161,9 +161,10 @@ void Normalization::check_hint(const PrimitiveDesc *hint) const {
         require_support(is_same, "hint_fwd_pd has another ", what,
                         "; the backward pass must describe the same normalization");
     };
-    require_same(has(bnorm_use_inv_std) || static_cast<float>(theirs.recipe.epsilon) ==
-                                               static_cast<float>(problem_.recipe.epsilon),
-                 "epsilon");
+    const auto epsilon_of = [&](const Problem &problem) {
+        return problem_.wide ? problem.recipe.epsilon : static_cast<float>(problem.recipe.epsilon);
+    };
+    require_same(has(bnorm_use_inv_std) || epsilon_of(theirs) == epsilon_of(problem_), "epsilon");
     require_same(forward.src_.ndims != src_.ndims || theirs.space.reduced == problem_.space.reduced,
                  "set of reduced axes");
     require_same(theirs.space.groups.size == problem_.space.groups.size, "size of group");
@@ -182,7 +183,7 @@ void Normalization::check_hint(const PrimitiveDesc *hint) const {
     require_same(
         leaves_relu || (steps.size() == problem_.recipe.steps.size() && !adds_post_op &&
                         same_function(theirs.recipe.activation(), problem_.recipe.activation())),
-        "activation");
+        "activation, post-op or scale");
 }
 
 const MemoryDesc &Normalization::spread(const MemoryDesc &vector, AxisSet axes) {

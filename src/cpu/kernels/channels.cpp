@@ -105,11 +105,12 @@ public:
         return lost != 0;
     }
 
-    static bool any_out_of_range(const Sums &sums, dim_t channels, double floor) {
+    static bool any_out_of_range(const Sums &sums, dim_t channels, double floor, double gradients) {
         dim_t spoiled = 0;
         for (dim_t c = 0; c < channels; ++c) {
             const double size = __builtin_fabs(sums.second[c]);
             spoiled += size + __builtin_fabs(sums.first[c]) <= DBL_MAX && size >= floor ? 0 : 1;
+            spoiled += are_faint(sums.first[c], size, gradients) ? 1 : 0;
         }
         return spoiled != 0;
     }

@@ -237,8 +237,9 @@ struct ChannelKernels {
     // center moves towards the other by the share of the new elements.
     void (*merge)(const Sums &total, const Sums &part, dim_t channels, double counted,
                   double count);
-    // Whether summing in f32 may have spoiled a channel, by overflow or by squares below `floor`.
-    bool (*any_out_of_range)(const Sums &, dim_t channels, double floor);
+    // Whether summing in f32 may have spoiled a channel, by overflow, by a second sum below
+    // `floor`, or by faint gradients. `gradients` counts those, and is 0 in a forward pass.
+    bool (*any_out_of_range)(const Sums &, dim_t channels, double floor, double gradients);
     bool (*any_variance_is_lost)(const ChannelVectors &, const Indices &, double smallest);
     // Adds the sum of each column of a tile to that of its channel.
     void (*add_columns)(const Tile &, const double *by_column, double *by_channel);

@@ -74,11 +74,11 @@ RowFindings from_gradients(const RowOptions &options, RowValues &v, dim_t rows) 
         v.coefficients.gain[i] = v.inv_std[i];
         v.coefficients.offset[i] = offset;
         v.coefficients.slope[i] = slope;
-        // With so small a spread, the products in the second sum may have underflowed.
-        const bool is_narrow =
-            v.inv_std[i] * v.inv_std[i] > 1 / static_cast<float>(smallest_safe_variance);
+        const bool may_underflow =
+            (v.inv_std[i] * v.inv_std[i] > 1 / static_cast<float>(smallest_safe_variance)) |
+            are_faint(v.first[i], v.second[i], options.length);
         const bool is_finite = __builtin_fabsf(offset) + __builtin_fabsf(slope) <= FLT_MAX;
-        v.is_out_of_range[i] = is_finite & !is_narrow ? 0 : 1;
+        v.is_out_of_range[i] = is_finite & !may_underflow ? 0 : 1;
         findings |= v.is_out_of_range[i];
     }
     return {false, findings != 0};

@@ -1,5 +1,6 @@
 #include "cpu/norm/lost_variances.hpp"
 
+#include <cfloat>
 #include <cmath>
 
 #include "common/base/data_type.hpp"
@@ -10,9 +11,9 @@
 namespace bnorm::impl::cpu {
 namespace {
 
-// Of some channels together, summed about `center`.
-double variance_of(const Problem &problem, const void *src, Range channels, double center,
-                   ValidPositions valid) {
+// Of some channels together: the means of d and of d * d, where d is the distance above `center`.
+Moments averages_of(const Problem &problem, const void *src, Range channels, double center,
+                    ValidPositions valid) {
     const MemoryDesc &layout = *problem.data.src.layout;
     const Range all{0, problem.space.positions.count()};
     Moments sums{0, 0};
@@ -30,8 +31,7 @@ double variance_of(const Problem &problem, const void *src, Range channels, doub
         }
     });
     const auto count = static_cast<double>(larger(length(channels) * valid.count(all), 1));
-    const double excess = problem.mean ? sums.first / count : 0;
-    return std::max(sums.second / count - excess * excess, 0.0);
+    return {problem.mean ? sums.first / count : 0, sums.second / count};
 }
 
 [[gnu::cold, gnu::noinline]] void find_in_batch(const Problem &problem, const Arguments &args,
@@ -42,15 +42,14 @@ double variance_of(const Problem &problem, const void *src, Range channels, doub
         const dim_t place = at.offsets ? at.offsets[i] : at.first + i;
         const double given = read_value(v.variance.data, v.variance.type, place);
         if (!is_lost(given, v.epsilon, problem.smallest_variance())) continue;
+        const Range channels{(at.first + i) * size, (at.first + i + 1) * size};
+        const double mean = v.mean.data ? read_value(v.mean.data, v.mean.type, place) : 0;
+        const Moments d = averages_of(problem, host_data(problem.data.src.in(args)), channels, mean,
+                                      validity.of(channels.begin));
+        double r = inverse_sd(std::max(d.second - d.first * d.first, 0.0), v.epsilon, false);
         // A shard has too little of the data, and zeros would pass for a gradient.
-        double r = std::isinf(given) ? NAN : 0;
-        if (problem.phase == bnorm_phase_all) {
-            const Range channels{(at.first + i) * size, (at.first + i + 1) * size};
-            const double mean = v.mean.data ? read_value(v.mean.data, v.mean.type, place) : 0;
-            r = inverse_sd(variance_of(problem, host_data(problem.data.src.in(args)), channels,
-                                       mean, validity.of(channels.begin)),
-                           v.epsilon, false);
-        }
+        if (problem.phase != bnorm_phase_all)
+            r = std::isinf(given) || (given + v.epsilon < FLT_MIN && d.second > 0) ? NAN : 0;
         if (r == 0) continue;
         found.resize(problem.variance.in(args)->md.extent());
         found[place] = r;

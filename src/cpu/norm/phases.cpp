@@ -15,7 +15,8 @@ namespace {
 struct TwoTries {
     bool first_is_spoiled(dim_t c) const { return !std::isfinite(narrow.first[c]); }
     bool second_is_spoiled(dim_t c) const {
-        return !std::isfinite(narrow.second[c]) || std::fabs(narrow.second[c]) < floor;
+        return !std::isfinite(narrow.second[c]) || std::fabs(narrow.second[c]) < floor ||
+               are_faint(narrow.first[c], narrow.second[c], gradients);
     }
     bool is_spoiled(dim_t c) const { return first_is_spoiled(c) || second_is_spoiled(c); }
 
@@ -28,6 +29,7 @@ struct TwoTries {
     Sums narrow;
     Sums wide;
     double floor;
+    double gradients;
 };
 
 }  // namespace
@@ -153,14 +155,15 @@ void Phases::sum(Range block, Range positions, const Sums &sums, Buffers &buffer
     if (!planned_.walker->may_overflow()) return;
     const bool tiny_matters = vectors_.epsilon < smallest_safe_variance;
     const double floor = tiny_matters ? smallest_safe_variance * static_cast<double>(count) : 0;
-    if (math_in(bnorm_f32).any_out_of_range(sums, length(without_padding(block)), floor))
-        sum_again(block, positions, sums, floor, buffers);
+    const double gradients = problem_.backward ? static_cast<double>(count) : 0;
+    if (math_in(bnorm_f32).any_out_of_range(sums, length(without_padding(block)), floor, gradients))
+        sum_again(block, positions, sums, floor, gradients, buffers);
 }
 
 // Only spoiled sums are replaced, so the result does not depend on which others share the block.
 void Phases::sum_again(Range block, Range positions, const Sums &sums, double floor,
-                       Buffers &buffers) const {
-    TwoTries tries{sums, buffers.second_try.as(bnorm_f64), floor};
+                       double gradients, Buffers &buffers) const {
+    TwoTries tries{sums, buffers.second_try.as(bnorm_f64), floor, gradients};
     Range spoiled{0, length(without_padding(block))};
     while (!tries.is_spoiled(spoiled.begin)) ++spoiled.begin;
     while (!tries.is_spoiled(spoiled.end - 1)) --spoiled.end;

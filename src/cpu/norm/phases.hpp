@@ -97,7 +97,7 @@ private:
     template <class IsSettled>
     void sum_in_spans(Range block, Range positions, const Sums &sums, bool may_stop,
                       Buffers &buffers, const IsSettled &is_settled) const;
-    void sum_again(Range block, Range positions, const Sums &sums, double floor,
+    void sum_again(Range block, Range positions, const Sums &sums, double floor, double gradients,
                    Buffers &buffers) const;
 
     template <class Visit>

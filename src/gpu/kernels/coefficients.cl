@@ -69,17 +69,15 @@ BULKY struct Coefficients given_unit(const struct Launch *launch, const struct D
                        read_value(spread_in(launch, data), place, 0));
 }
 
-// Puts a scale into the gain. A power of two moves on to `shrink` if the gain would overflow, or if
-// a gradient times `shrink` could underflow. Where the mean leaves too little room for that, every
-// result but its own overflows, so the gain may stop at the largest number.
+// Puts a scale into the gain. A power of two moves on to `shrink` if the gain would overflow. Where
+// the mean leaves too little room for that, every result but its own overflows, so the gain may
+// stop at the largest number.
 INLINE struct Coefficients with_scale(struct Coefficients f, real scale) {
-    const bool is_rare = isinf(f.gain * scale) || (BACKWARD && f.shrink < 0x1p-60F);
-    if (WIDE || !is_rare || isinf(f.gain) || !isfinite(scale)) {
+    if (WIDE || !isinf(f.gain * scale) || isinf(f.gain) || isinf(scale)) {
         f.gain *= scale;
         return f;
     }
-    const int size = exponent_of(f.gain) + exponent_of(scale);
-    const int wanted = max(size - 124, BACKWARD ? min(size, -exponent_of(f.shrink) / 2) : 0);
+    const int wanted = exponent_of(f.gain) + exponent_of(scale) - 124;
     const int room = 124 - max(max(exponent_of(f.shrink), exponent_of(f.origin)), 0);
     const int moved = max(min(wanted, room), 0);
     f.shrink *= two_to(moved);
@@ -99,7 +97,7 @@ INLINE struct Coefficients with_parameters(const struct Launch *launch, const st
     const real shift = read_value(data->shift, place, 0);
     f.shift = shift;
     if (BACKWARD && OPTION(has_groups) && !OPTION(frozen)) {
-        f.weight = scale;
+        f.weight *= scale;
         return f;
     }
     if (!BACKWARD) f.offset = f.offset == 0 ? shift : fma(f.offset, scale, shift);
@@ -200,9 +198,23 @@ BULKY struct Coefficients from_moments(const struct Launch *launch, const struct
     return f;
 }
 
+// Whether a weight can be other than 1.
+INLINE bool weighs_gradient(const struct Launch *launch) {
+    return FORM == form_by_channel && !OPTION(frozen);
+}
+
 // From the means of g and of g * normalized src.
 INLINE struct Coefficients with_gradients(const struct Launch *launch, struct Coefficients unit,
                                           real first, real second) {
+    // A scale that comes later may bring a slope that overflows back into range.
+    if (!WIDE && weighs_gradient(launch) && isinf(unit.gain * second) && isfinite(second)) {
+        const int excess = exponent_of(unit.gain) + exponent_of(second) - 120;
+        unit.weight = two_to(-excess);
+        unit.offset = -first * unit.weight;
+        unit.slope = -unit.gain * (second * unit.weight);
+        unit.gain *= two_to(excess);
+        return unit;
+    }
     unit.offset = OPTION(about_zero) ? 0 : -first;
     unit.slope = -unit.gain * second;
     return unit;

@@ -209,6 +209,9 @@ INLINE void sum_item(const struct Launch *launch, const struct Data *data, const
     sum_scaled(launch, data, walk, 1, exponents, &tally);
     UNROLL for (int c = 0; c < CHANNELS; ++c) {
         sums[c] = spare[c * GROUP].sums;
-        if (!is_in_range(launch, sums[c])) sums[c] = tally.sums[c];
+        // No exponent mends a NaN, and small gradients would underflow for nothing.
+        const bool is_futile =
+            BACKWARD && isnan(tally.sums[c].second) && fabs(sums[c].first) < 0x1p90F;
+        if (!is_in_range(launch, sums[c]) && !is_futile) sums[c] = tally.sums[c];
     }
 }

@@ -193,8 +193,8 @@ BULKY void add_to_columns(const struct Pack *packs, struct Coefficients unit,
         sum += g;
         products = fma(g, fabs(deviation(packs[k].src[i], unit)), products);
     }
-    const real size = fma(products, fabs(unit.gain), sum);
-    if (!WIDE && !(size < 0x1p90F) && columns->exponent == 0) {
+    const real size = fmax(products * fabs(unit.gain), sum);
+    if (!WIDE && size >= 0x1p90F && columns->exponent == 0) {
         columns->exponent = raised_exponent;
         UNROLL for (int k = 0; k < LOADS; ++k) UNROLL for (int i = 0; i < LANES; ++i) {
             columns->first[k][i] *= two_to(-raised_exponent);
@@ -216,10 +216,10 @@ INLINE void average_gradients(const struct Launch *launch, const struct Pack *pa
     real d[LOADS * LANES];
     UNROLL for (int k = 0; k < LOADS; ++k) UNROLL for (int i = 0; i < LANES; ++i) {
         g[k * LANES + i] = packs[k].lanes > 0 ? packs[k].other[i] * SCALAR(share) : 0;
-        d[k * LANES + i] = deviation(packs[k].src[i], unit);
+        d[k * LANES + i] = deviation(packs[k].src[i], unit) * unit.gain;
     }
     means[0] = tree_sum(g, LOADS * LANES);
-    means[1] = sum_of_products(g, d, LOADS * LANES) * unit.gain;
+    means[1] = sum_of_products(g, d, LOADS * LANES);
 }
 
 // Registers cannot be indexed, so this selects from them.

@@ -189,8 +189,12 @@ BULKY void apply_backward(const struct Launch *launch, const struct Data *data,
         real g = pack->other[i];
         if (!OPTION(frozen))
             g = fma(deviation(pack->src[i], f), f.slope,
-                    OPTION(has_groups) ? fma(g, f.weight, f.offset) : g + f.offset);
-        result[i] = g * f.shrink * f.gain;
+                    weighs_gradient(launch) ? fma(g, f.weight, f.offset) : g + f.offset);
+        // If their product is out of range, the two factors pull the same way, and g may take them
+        // in turn.
+        const bool is_one_factor = FORM == form_by_channel && isnormal(f.shrink * f.gain);
+        result[i] =
+            g * (is_one_factor ? f.shrink * f.gain : f.shrink) * (is_one_factor ? 1 : f.gain);
     }
     if (has_side(launch, side_sum) && data->sides[side_sum])
         add_side(launch, data, side_sum, pack, result);

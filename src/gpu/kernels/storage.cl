@@ -22,8 +22,9 @@
 #define BULKY INLINE
 #endif
 
-// Every general program calls what few of its problems need.
-#ifdef OPTIONS
+// A general program calls what few of its problems need. Calls take a stack, which the small one
+// that most backward passes start with must do without.
+#if defined(OPTIONS) || defined(LOST_VARIANCES)
 #define RARE INLINE
 #else
 #define RARE static __attribute__((noinline))
