@@ -41,7 +41,7 @@ private:
 
     Primitive primitive_for(const MemoryDesc &src, const MemoryDesc &dst) const {
         if (Primitive known = find(src, dst)) return known;
-        const auto made =
+        auto made =
             std::make_shared<const bnorm_primitive>(PrimitiveDesc(request_.settle(src, dst)));
         Primitive oldest = made;
         const std::lock_guard lock(recent_mutex);

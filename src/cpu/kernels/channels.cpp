@@ -372,9 +372,9 @@ private:
 #pragma omp simd reduction(| : misfits)
         for (dim_t c = 0; c < channels; ++c) {
             set_coefficients<Real>(out, c, exact(c), true);
-            misfits |=
-                fits_f32(exact(c).gain) & fits_f32(exact(c).offset) & fits_f32(exact(c).slope) ? 0
-                                                                                               : 1;
+            misfits |= fits_f32(exact(c).gain) ? 0 : 1;
+            misfits |= fits_f32(exact(c).offset) ? 0 : 1;
+            misfits |= fits_f32(exact(c).slope) ? 0 : 1;
         }
         if (is_wide || misfits == 0) return;
         for (dim_t c = 0; c < channels; ++c) {

@@ -78,7 +78,7 @@ RowFindings from_gradients(const RowOptions &options, RowValues &v, dim_t rows) 
             (v.inv_std[i] * v.inv_std[i] > 1 / static_cast<float>(smallest_safe_variance)) |
             are_faint(v.first[i], v.second[i], options.length);
         const bool is_finite = __builtin_fabsf(offset) + __builtin_fabsf(slope) <= FLT_MAX;
-        v.is_out_of_range[i] = is_finite & !may_underflow ? 0 : 1;
+        v.is_out_of_range[i] = (is_finite & !may_underflow) ? 0 : 1;
         findings |= v.is_out_of_range[i];
     }
     return {false, findings != 0};
