@@ -136,14 +136,19 @@ const ImplLists &impl_lists() {
     return lists;
 }
 
-// A child would wait forever for a static that another thread was making at the fork.
-[[maybe_unused]] const bool finishes_statics = system::call_at_each_fork({[] {
-                                                                              guard([] {
-                                                                                  impl_lists();
-                                                                                  caches();
-                                                                                  sve_bits();
-                                                                              });
-                                                                          },
-                                                                          nullptr, nullptr});
+namespace {
 
+// A child would wait forever for a static that another thread was making at the fork.
+void finish_statics() {
+    guard([] {
+        impl_lists();
+        caches();
+        sve_bits();
+    });
+}
+
+[[maybe_unused]] const bool forks_finish_statics =
+    system::call_at_each_fork({finish_statics, nullptr, nullptr});
+
+}  // namespace
 }  // namespace bnorm::impl::cpu

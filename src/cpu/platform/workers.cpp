@@ -87,10 +87,14 @@ using Crew = std::vector<Worker *>;
 // One execution at a time has the crew. A fork copies none of its threads, so a child starts anew.
 std::atomic<bool> crew_is_taken{false};
 Crew *crew = nullptr;
-[[maybe_unused]] const bool forgets_crew = system::call_at_each_fork({nullptr, nullptr, [] {
-                                                                          crew = nullptr;
-                                                                          crew_is_taken = false;
-                                                                      }});
+
+void forget_crew() {
+    crew = nullptr;
+    crew_is_taken = false;
+}
+
+[[maybe_unused]] const bool forks_forget_crew =
+    system::call_at_each_fork({nullptr, nullptr, forget_crew});
 
 // Returns how many there are for the taking, which is fewer if the system refuses more.
 int hire(int wanted) noexcept {
@@ -127,7 +131,12 @@ struct Concurrency {
         expiry = Clock::now() + std::chrono::milliseconds(1);
     }
 
-    int cores = -1;
+    const Concurrency &recent() {
+        if (Clock::now() > expiry) refresh();
+        return *this;
+    }
+
+    int cores = 0;
     int threads = 0;
     Clock::time_point expiry;
 };
@@ -143,17 +152,17 @@ int max_concurrency() {
 }
 
 int recent_max_concurrency() {
-    if (Clock::now() > usual.expiry) usual.refresh();
-    return own_concurrency > 0 ? own_concurrency : usual.threads;
+    return own_concurrency > 0 ? own_concurrency : usual.recent().threads;
 }
 
 void set_max_concurrency(int threads) { own_concurrency = threads; }
 
 void run_on_workers(int count, void (*task)(void *data, int i), void *data) {
+    const int cores = usual.recent().cores;
     if (crew_is_taken.exchange(true)) return Assignment{task, data, 0, 1, count, 0}.run();
     const int helpers = hire(count - 1);
     for (int i = 0; i < helpers; ++i)
-        (*crew)[i]->start({task, data, i + 1, helpers + 1, count, usual.cores});
+        (*crew)[i]->start({task, data, i + 1, helpers + 1, count, cores});
     Assignment{task, data, 0, helpers + 1, count, 0}.run();
     for (int i = 0; i < helpers; ++i) (*crew)[i]->finish();
     crew_is_taken = false;
