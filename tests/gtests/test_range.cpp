@@ -107,7 +107,7 @@ TEST_CASE("So it may with given statistics, and for a constant channel", "[kerne
         CHECK(out.at(BNORM_ARG_DIFF_SRC) == Values{0x1p90, 0, 0});
     });
 
-    Problem constant = column_of(Values(3, GENERATE(5, 3e38)));
+    Problem constant = column_of(Values(3, GENERATE(5.0, 3e38)));
     set_scale(constant, 1e38);
     for_each_implementation(constant, [](const ValuesByArgument &out) {
         CHECK(out.at(BNORM_ARG_DST) == Values(3, 0));
