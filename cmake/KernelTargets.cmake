@@ -36,6 +36,13 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND CMAKE_SIZEOF_VOID
   # A short loop that touches one more cache line of code runs a tenth slower.
   set(avx2 -falign-loops=64 -mavx2 -mfma -mf16c -mbmi -mbmi2)
   set(avx512 ${avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw -mavx512cd -mprefer-vector-width=512)
+  # Zig's Clang keeps the 512-bit registers off until it is asked for them.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+    check_cxx_compiler_flag("-Werror -mavx512f -mevex512" BNORM_COMPILER_HAS_EVEX512)
+  endif()
+  if(BNORM_COMPILER_HAS_EVEX512)
+    list(APPEND avx512 -mevex512)
+  endif()
   if(BNORM_AVX512)
     bnorm_add_kernel_target(avx512_bf16 ${avx512} -mavx512bf16 -DBNORM_ONLY_BF16_RESULTS
       SOURCES runs.cpp columns.cpp rows.cpp row_math.cpp)

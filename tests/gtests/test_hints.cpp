@@ -47,14 +47,16 @@ TEST_CASE("A backward pass must have all else that its gradient depends on") {
         check_disagreement(usual, changed, word);
     };
     check_change("flags", [](Problem &p) { p.flags |= Flags::use_global_stats; });
-    check_change("flags", [](Problem &p) { p.flags |= Flags::use_scale; });
     check_change("epsilon", [](Problem &p) { p.epsilon = 1e-3F; });
     check_change("kind", [](Problem &p) { p = problem_of(p.layer ? Kind::batch : Kind::layer); });
     if (kind != Kind::layer)
         check_change("mask", [](Problem &p) { p.mask = {{2, 1, 6}, Type::u8, Tag::ncw}; });
     if (kind == Kind::group) check_change("group", [](Problem &p) { p.groups = 2; });
     if (kind == Kind::batch) check_change("axes", [](Problem &p) { p.axes = {0, 1}; });
+    const Problem unscaled = usual;
     usual.flags = Flags::use_scale;
+    check_unimplemented([&] { unscaled.backward_desc(usual.forward_desc()); }, {"flags"});
+    CHECK(usual.backward_desc(unscaled.forward_desc()));
     if (kind == Kind::layer) {
         check_change("flags", [](Problem &p) { p.flags |= Flags::rms_norm; });
         check_change("flags", [](Problem &p) { p.flags |= Flags::add_one_to_scale; });

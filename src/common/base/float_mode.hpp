@@ -10,11 +10,6 @@ namespace bnorm::impl {
 using FloatMode = unsigned;
 inline FloatMode float_mode() { return __builtin_ia32_stmxcsr(); }
 inline void set_float_mode(const FloatMode &mode) { __builtin_ia32_ldmxcsr(mode); }
-
-constexpr FloatMode rounding_bits = 0x6000;
-inline int rounding() { return static_cast<int>(float_mode() & rounding_bits); }
-inline void set_rounding(int way) { set_float_mode((float_mode() & ~rounding_bits) | way); }
-constexpr int to_nearest = 0;
 #else
 using FloatMode = std::fenv_t;
 inline FloatMode float_mode() {
@@ -23,7 +18,16 @@ inline FloatMode float_mode() {
     return mode;
 }
 inline void set_float_mode(const FloatMode &mode) { std::fesetenv(&mode); }
+#endif
 
+// A caller may have set the vector unit's rounding alone. MinGW's mathematics runs on the x87 unit,
+// which the C library's functions set too.
+#if defined(__x86_64__) && !defined(_WIN32)
+constexpr FloatMode rounding_bits = 0x6000;
+inline int rounding() { return static_cast<int>(float_mode() & rounding_bits); }
+inline void set_rounding(int way) { set_float_mode((float_mode() & ~rounding_bits) | way); }
+constexpr int to_nearest = 0;
+#else
 inline int rounding() { return std::fegetround(); }
 inline void set_rounding(int way) { std::fesetround(way); }
 constexpr int to_nearest = FE_TONEAREST;

@@ -150,9 +150,10 @@ void Normalization::check_hint(const PrimitiveDesc *hint) const {
     const Problem &theirs = forward.problem_;
     require_support(!theirs.backward, "hint_fwd_pd is a backward pass; it must be a forward one");
 
-    unsigned shared =
-        bnorm_use_global_stats | bnorm_use_scale | bnorm_rms_norm | bnorm_add_one_to_scale;
-    if (problem_.recomputes()) shared |= bnorm_use_shift | bnorm_fuse_norm_add;
+    unsigned shared = bnorm_use_global_stats | bnorm_rms_norm | bnorm_add_one_to_scale;
+    // A scale that the hint lacks is the caller's to give, as ones. oneDNN accepts that too.
+    shared |= forward.flags_ & bnorm_use_scale;
+    if (problem_.recomputes()) shared |= bnorm_use_scale | bnorm_use_shift | bnorm_fuse_norm_add;
     const unsigned differing = (flags_ ^ forward.flags_) & shared;
     require_support(differing == 0, "flags is ", flags_, " and that of hint_fwd_pd ",
                     forward.flags_, "; they must agree in ", FlagLetters{differing});
