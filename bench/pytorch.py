@@ -1,12 +1,14 @@
 """Times the Python package beside plain PyTorch on the CPU, in turns in one process."""
 
 import argparse
+import contextlib
 import copy
 import os
 import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from itertools import accumulate, starmap
 from typing import Any
 
 import bnorm
@@ -18,9 +20,14 @@ from bnorm import _core
 from pytorch_models import Model
 from torch import Tensor, nn
 
+Inputs = tuple[Tensor, ...]
 Work = Callable[[], object]
 # Work, and whether it runs with enable().
 Contender = tuple[Work, bool]
+
+
+def switched(is_enabled: bool) -> contextlib.AbstractContextManager[None]:
+    return bnorm.torch.enable() if is_enabled else bnorm.torch.disable()
 
 
 def race(contenders: list[Contender], seconds: float, runs: int = 1) -> tuple[float, list[float]]:
@@ -32,7 +39,7 @@ def race(contenders: list[Contender], seconds: float, runs: int = 1) -> tuple[fl
         # Each inherits the allocator's state from another, so the order turns around.
         for i in range(len(contenders))[:: -1 if len(turns) % 2 else 1]:
             work, is_enabled = contenders[i]
-            with bnorm.torch.enable() if is_enabled else bnorm.torch.disable():
+            with switched(is_enabled):
                 if runs > 1:
                     work()
                 start = time.perf_counter()
@@ -47,7 +54,7 @@ def race(contenders: list[Contender], seconds: float, runs: int = 1) -> tuple[fl
     return statistics.median(t[0] for t in warm), speedups
 
 
-def step_of(module: Any, inputs: tuple[Tensor, ...], trains: bool) -> Work:
+def step_of(module: Any, inputs: Inputs, trains: bool, saves_memory: bool = False) -> Work:
     """A training step has the loss, the backward pass and the update."""
     module.train(trains)
     if not trains:
@@ -56,14 +63,15 @@ def step_of(module: Any, inputs: tuple[Tensor, ...], trains: bool) -> Work:
 
     def step() -> None:
         optimizer.zero_grad()
-        output = module(*inputs)
+        with bnorm.torch.save_memory() if saves_memory else contextlib.nullcontext():
+            output = module(*inputs)
         (output if isinstance(output, Tensor) else output[0]).square().mean().backward()
         optimizer.step()
 
     return step
 
 
-def layers_reached(module: Any, inputs: tuple[Tensor, ...]) -> int:
+def layers_reached(module: Any, inputs: Inputs) -> int:
     """The executions that the library logs in a forward pass."""
     with tempfile.TemporaryFile() as log, bnorm.torch.enable(), torch.no_grad():
         stdout = os.dup(1)
@@ -77,20 +85,24 @@ def layers_reached(module: Any, inputs: tuple[Tensor, ...]) -> int:
         return sum(b",exec," in line and b",simd:" in line for line in log)
 
 
-def time_model(model: Model, seconds: float, compiles: bool) -> list[float]:
+def fused_copy(plain: Any) -> Any:
+    """It shares the parameters, and so the caches treat both alike."""
+    torch.compiler.reset()
+    return bnorm.torch.convert(
+        copy.deepcopy(plain, {id(p): p for p in plain.parameters()}), fuse=True
+    )
+
+
+def time_model(model: Model, seconds: float) -> list[float]:
     plain, inputs = model.make().train(model.trains), model.inputs()
-    # They share their parameters, and so the caches treat them alike.
-    fused = copy.deepcopy(plain, {id(p): p for p in plain.parameters()})
-    found = bnorm.torch.report(bnorm.torch.convert(fused, fuse=True))
+    fused = fused_copy(plain)
+    found = bnorm.torch.report(fused)
     reached = f"{layers_reached(fused, inputs)}/{len(found.taken) + len(found.left)}"
-    if compiles:
-        torch.compiler.reset()
-        plain, fused = torch.compile(plain), torch.compile(fused)
-    theirs, ours = (step_of(module, inputs, model.trains) for module in (plain, fused))
-    contenders = [(theirs, False), (theirs, True), (ours, True)]
+    modules = plain, plain, fused, torch.compile(plain, backend="bnorm")
+    contenders = [(step_of(m, inputs, model.trains), i > 0) for i, m in enumerate(modules)]
     usual, speedups = race(contenders, seconds)
     label = f"{model.name}, {'training' if model.trains else 'inference'}, {len(inputs[0])}"
-    print(f"{label:<36} {reached:>8} {usual * 1e3:11.1f}{ratios(speedups)}", flush=True)
+    print(f"{label:<48} {reached:>8} {usual * 1e3:11.1f}{ratios(speedups)}", flush=True)
     return speedups
 
 
@@ -98,18 +110,41 @@ def ratios(speedups: list[float]) -> str:
     return "".join(f"{speedup:9.2f}x" for speedup in speedups)
 
 
+def chosen(models: list[Model], options: argparse.Namespace) -> list[Model]:
+    return [model for model in models if options.only.lower() in model.name.lower()]
+
+
 def time_models(options: argparse.Namespace) -> None:
-    print(
-        f"{'Model, step, batch':<36} {'layers':>8} {'PyTorch ms':>11}  enable()  and fuse",
-        flush=True,
-    )
-    results = []
-    for models in (pytorch_models.CONVOLUTIONAL, pytorch_models.OTHERS):
-        chosen = [model for model in models if options.only.lower() in model.name.lower()]
-        results += [time_model(model, options.seconds, options.compile) for model in chosen]
-        if chosen:
+    print(f"{'Model, step, batch':<48}   layers  PyTorch ms  enable()  and fuse   backend")
+    for models in (pytorch_models.NORMALIZING, pytorch_models.CONVOLUTIONAL, pytorch_models.OTHERS):
+        if results := [time_model(model, options.seconds) for model in chosen(models, options)]:
             means = [statistics.geometric_mean(column) for column in zip(*results, strict=True)]
-            print(f"{'Geometric mean so far':<57}{ratios(means)}", flush=True)
+            print(f"{'Geometric mean':<69}{ratios(means)}", flush=True)
+
+
+def peak_bytes(work: Work, is_enabled: bool) -> int:
+    """The most that the tensors which the work makes hold at one time."""
+    with switched(is_enabled), torch.profiler.profile(profile_memory=True) as profile:
+        work()
+    events = profile.profiler.kineto_results.events()
+    changes = sorted((e.start_ns(), e.nbytes()) for e in events if e.name() == "[memory]")
+    return int(max(accumulate(size for _, size in changes)))
+
+
+def measure_memory(options: argparse.Namespace) -> None:
+    print(f"{'Peak memory of a training step, and its speed':<60} of PyTorch     speed")
+    for model in chosen(pytorch_models.IMAGE_NETWORKS, options):
+        plain, inputs = model.make(), model.inputs()
+        ways = {"fuse": fused_copy(plain), "backend": torch.compile(plain, backend="bnorm")}
+        contenders = {"": (step_of(plain, inputs, True), False)}
+        for name, module in ways.items():
+            contenders[name] = step_of(module, inputs, True), True
+            contenders[f"{name} and save_memory"] = step_of(module, inputs, True, True), True
+        _, speedups = race(list(contenders.values()), options.seconds)
+        usual, *peaks = starmap(peak_bytes, contenders.values())
+        print(f"{model.name}: {usual / 2**20:.0f} MB")
+        for name, peak, speedup in zip(list(contenders)[1:], peaks, speedups, strict=True):
+            print(f"  {name:<58} {peak / usual:10.2f}{ratios([speedup])}", flush=True)
 
 
 def single_layers() -> Iterator[tuple[nn.Module, tuple[int, ...]]]:
@@ -164,12 +199,16 @@ def time_arrays(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {"models": time_models, "layers": time_layers, "arrays": time_arrays}
+    parts = {
+        "models": time_models,
+        "memory": measure_memory,
+        "layers": time_layers,
+        "arrays": time_arrays,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--part", choices=parts, help="time only these")
     parser.add_argument("--only", default="", metavar="TEXT", help="models with this in their name")
     parser.add_argument("--seconds", type=float, default=30, help="the time for each model")
-    parser.add_argument("--compile", action="store_true", help="put all models through Inductor")
     parser.add_argument("--quick", action="store_true", help="only see that it runs")
     options = parser.parse_args()
     if options.quick:

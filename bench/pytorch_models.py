@@ -1,6 +1,7 @@
-"""The models that bench/pytorch.py times, each with its input, at a batch of 1 to 4."""
+"""The models that bench/pytorch.py times, each with its input."""
 
 from collections.abc import Callable
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import diffusers
@@ -46,8 +47,41 @@ class UNet3d(nn.Module):
         return self.head(x)
 
 
+class PointLayers(nn.Module):
+    """As PointNet and PointNet++ have them: a layer for each width, and the most of each group."""
+
+    def __init__(self, rank: int, *widths: int) -> None:
+        super().__init__()
+        convolution, norm = [(nn.Conv1d, nn.BatchNorm1d), (nn.Conv2d, nn.BatchNorm2d)][rank - 1]
+        self.convolutions = nn.ModuleList(convolution(a, b, 1) for a, b in pairwise(widths))
+        self.norms = nn.ModuleList(norm(width) for width in widths[1:])
+
+    def forward(self, x: Tensor) -> Tensor:
+        for convolution, norm in zip(self.convolutions, self.norms, strict=True):
+            x = nn.functional.relu(norm(convolution(x)))
+        return x.max(2).values
+
+
+def _perceptron(width: int = 128, depth: int = 4) -> nn.Module:
+    layers = [(nn.Linear(width, width), nn.BatchNorm1d(width), nn.ReLU()) for _ in range(depth)]
+    return nn.Sequential(*chain(*layers), nn.Linear(width, 10))
+
+
+def _random(*shape: int) -> Callable[[], tuple[Tensor, ...]]:
+    return lambda: (torch.randn(shape),)
+
+
 def _images(batch: int) -> Callable[[], tuple[Tensor, ...]]:
-    return lambda: (torch.randn(batch, 3, 224, 224),)
+    return _random(batch, 3, 224, 224)
+
+
+def _channels_last(name: str, make: Callable[[], Any], batch: int) -> Model:
+    return Model(
+        name,
+        True,
+        lambda: make().to(memory_format=torch.channels_last),
+        lambda: (_images(batch)()[0].to(memory_format=torch.channels_last),),
+    )
 
 
 def _tokens(batch: int) -> Callable[[], tuple[Tensor, ...]]:
@@ -82,13 +116,23 @@ _SMALL = {
     "head_dim": 64,
 }
 
+IMAGE_NETWORKS = [
+    _channels_last("MobileNetV2, channels last", _vision("mobilenet_v2"), 8),
+    _channels_last("timm EfficientNet-B0, channels last", _timm("efficientnet_b0"), 8),
+]
 # Those whose training spends the most on normalization.
+NORMALIZING = [
+    Model("PointNet", True, lambda: PointLayers(1, 3, 64, 128, 1024), _random(16, 3, 1024)),
+    Model("PointNet++ block", True, lambda: PointLayers(2, 6, 64, 64, 128), _random(8, 6, 32, 512)),
+    Model("MLP with batch norm", True, _perceptron, _random(8192, 128)),
+    *IMAGE_NETWORKS,
+]
 CONVOLUTIONAL = [
     Model("ResNet-50", True, _vision("resnet50"), _images(4)),
     Model("DenseNet-121", True, _vision("densenet121"), _images(4)),
     Model("EfficientNet-B0", True, _vision("efficientnet_b0"), _images(4)),
     Model("timm RegNetY-1.6GF", True, _timm("regnety_016"), _images(4)),
-    Model("3-D U-Net", True, UNet3d, lambda: (torch.randn(2, 1, 48, 48, 48),)),
+    Model("3-D U-Net", True, UNet3d, _random(2, 1, 48, 48, 48)),
 ]
 OTHERS = [
     Model("ConvNeXt-T", True, _vision("convnext_tiny"), _images(2)),

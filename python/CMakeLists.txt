@@ -28,4 +28,7 @@ else()
   foreach(source IN LISTS sources)
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${CMAKE_CURRENT_BINARY_DIR}/${source} COPY_ON_ERROR SYMBOLIC)
   endforeach()
+  # torch.compile finds its backends in the metadata that pip would write.
+  file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/bnorm.dist-info/METADATA "Name: bnorm\nVersion: ${PROJECT_VERSION}\n")
+  file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/bnorm.dist-info/entry_points.txt "[torch_dynamo_backends]\nbnorm = bnorm.torch:backend\n")
 endif()

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from bnorm import _core, _native
+from bnorm import _core
 
 Array = NDArray[Any]
 
-TYPES = {2: _native.F16, 4: _native.F32, 8: _native.F64}
+# A data type, dims, and strides in elements.
+Layout = tuple[int, tuple[int, ...], tuple[int, ...]]
+TYPES = {2: _core.F16, 4: _core.F32, 8: _core.F64}
 # NumPy has no 8-bit floats, so those are arrays of their bits.
-BYTE_DTYPES = {_native.S8: "int8", _native.F8_E4M3: "uint8", _native.F8_E5M2: "uint8"}
+BYTE_DTYPES = {_core.S8: "int8", _core.F8_E4M3: "uint8", _core.F8_E5M2: "uint8"}
 ALIGNMENT = 64
 ALIGNED_FROM_BYTES = 64 << 10
 
@@ -30,10 +32,10 @@ class Operand:
 
     @property
     def type(self) -> int:
-        return self.byte_type or (_native.BF16 if self.is_bf16 else TYPES[self.array.itemsize])
+        return self.byte_type or (_core.BF16 if self.is_bf16 else TYPES[self.array.itemsize])
 
     @property
-    def layout(self) -> _native.Layout:
+    def layout(self) -> Layout:
         array = self.array
         strides = (
             0 if n == 1 else s // array.itemsize

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bnorm import _activations, _arrays, _core, _native, _replays
+from bnorm import _activations, _arrays, _core, _replays
 from bnorm._arrays import Array
 
 Axes = int | Sequence[int]
@@ -29,14 +29,13 @@ class Call:
     def __init__(self, x: object, eps: float, activation: object) -> None:
         self.src = _arrays.data(x, "x")
         self.shape = self.src.array.shape
-        self.dtype = np.float64 if self.src.type == _native.F64 else np.float32
+        self.dtype = np.float64 if self.src.type == _core.F64 else np.float32
         self.settings = _core.Settings()
         self.settings.epsilon = float(eps)
         self.has_activation = activation is not None
-        if self.has_activation:
-            self.settings.activation = _activations.post_op(activation)
+        self.settings.set_activation(*_activations.name_and_alpha(activation))
         self.batch_weight = 0.0
-        self.operands = {_native.SRC: self.src}
+        self.operands = {_core.SRC: self.src}
         self.unused: object = None  # An argument that plays no part.
         self.byte_type = 0  # That of a quantized result.
 
@@ -75,12 +74,12 @@ class Call:
     ) -> None:
         self.batch_weight = float(batch_weight)
         for argument, name, value in (
-            (_native.RUNNING_MEAN, "running_mean", running_mean),
-            (_native.RUNNING_VARIANCE, "running_variance", running_variance),
+            (_core.RUNNING_MEAN, "running_mean", running_mean),
+            (_core.RUNNING_VARIANCE, "running_variance", running_variance),
         ):
             if value is not None:
                 self.operands[argument] = _arrays.output(value, name)
-                self.set_flag(_native.UNBIASED, unbiased)
+                self.set_flag(_core.UNBIASED, unbiased)
 
     def set_flag(self, flag: int, wanted: bool) -> None:
         self.settings.flags |= flag * bool(wanted)
@@ -91,9 +90,9 @@ class Call:
 
     def read_statistics(self, mean: object, variance: object) -> None:
         """They stay in f64 if they are, because rounding a large mean would move every result."""
-        given = {_native.MEAN: (mean, "mean"), _native.VARIANCE: (variance, "variance")}
+        given = {_core.MEAN: (mean, "mean"), _core.VARIANCE: (variance, "variance")}
         given = {argument: pair for argument, pair in given.items() if pair[0] is not None}
-        is_wide = any(_arrays.numbers(*pair).type == _native.F64 for pair in given.values())
+        is_wide = any(_arrays.numbers(*pair).type == _core.F64 for pair in given.values())
         for argument, (value, name) in given.items():
             dtype = np.float64 if is_wide else self.dtype
             self.operands[argument] = _arrays.vector(value, name, self.stats_shape, dtype)
@@ -143,28 +142,28 @@ def forward(
     out: object,
     return_stats: bool,
 ) -> Any:
-    call.read(_native.SCALE, scale, "scale", call.scale_shape)
-    call.read(_native.SHIFT, shift, "shift", call.scale_shape)
+    call.read(_core.SCALE, scale, "scale", call.scale_shape)
+    call.read(_core.SHIFT, shift, "shift", call.scale_shape)
     if mean is not None or variance is not None:
         if return_stats:
             raise ValueError(
                 "return_stats is True; there are none to compute with mean or variance given"
             )
-        call.set_flag(_native.GLOBAL_STATS, True)
+        call.set_flag(_core.GLOBAL_STATS, True)
         call.read_statistics(mean, variance)
     elif (
         return_stats
-        or _native.RUNNING_MEAN in call.operands
-        or _native.RUNNING_VARIANCE in call.operands
+        or _core.RUNNING_MEAN in call.operands
+        or _core.RUNNING_VARIANCE in call.operands
     ):
         # What the library does not write is the mean of RMS, or the statistics of an empty batch.
-        unwritten = np.nan if call.src.array.size == 0 or _native.MASK in call.operands else 0
+        unwritten = np.nan if call.src.array.size == 0 or _core.MASK in call.operands else 0
         is_layer = call.settings.operation == _core.Operation.layer
-        mean = call.make(_native.MEAN, call.stats_shape, 0 if is_layer else unwritten)
-        variance = call.make(_native.VARIANCE, call.stats_shape, unwritten)
-    results = [call.result(_native.DST, out)]
-    if _native.ROW_SCALES in call.operands:
-        results.append(call.operands[_native.ROW_SCALES].array)
+        mean = call.make(_core.MEAN, call.stats_shape, 0 if is_layer else unwritten)
+        variance = call.make(_core.VARIANCE, call.stats_shape, unwritten)
+    results = [call.result(_core.DST, out)]
+    if _core.ROW_SCALES in call.operands:
+        results.append(call.operands[_core.ROW_SCALES].array)
     if return_stats:
         results += [mean, variance]
     return call.run(results, tuple)
@@ -180,22 +179,22 @@ def backward(
     frozen: bool,
     out: object,
 ) -> Gradients:
-    call.set_flag(_native.GLOBAL_STATS, frozen)
-    call.operands[_native.DIFF_DST] = _arrays.data(diff_dst, "diff_dst")
+    call.set_flag(_core.GLOBAL_STATS, frozen)
+    call.operands[_core.DIFF_DST] = _arrays.data(diff_dst, "diff_dst")
     call.read_statistics(mean, variance)
-    call.read(_native.SCALE, scale, "scale", call.scale_shape)
+    call.read(_core.SCALE, scale, "scale", call.scale_shape)
     if scale is None:
-        call.make(_native.SCALE, call.scale_shape, 1)
+        call.make(_core.SCALE, call.scale_shape, 1)
     if not call.has_activation:
         call.unused = shift
     elif shift is None:
-        call.make(_native.SHIFT, call.scale_shape)
+        call.make(_core.SHIFT, call.scale_shape)
     else:
-        call.read(_native.SHIFT, shift, "shift", call.scale_shape)
+        call.read(_core.SHIFT, shift, "shift", call.scale_shape)
     results = [
-        call.result(_native.DIFF_SRC, out),
-        call.make(_native.DIFF_SCALE, call.scale_shape),
-        call.make(_native.DIFF_SHIFT, call.scale_shape),
+        call.result(_core.DIFF_SRC, out),
+        call.make(_core.DIFF_SCALE, call.scale_shape),
+        call.make(_core.DIFF_SHIFT, call.scale_shape),
     ]
     gradients: Gradients = call.run(results, Gradients._make)
     return gradients

@@ -1,12 +1,52 @@
 from collections.abc import Callable, Sequence
-from enum import Enum
+from enum import Enum, IntEnum
 from typing import Any
 
 from numpy.typing import NDArray
 
-from bnorm._native import Layout
+from bnorm._arrays import Layout
 
 version: str
+USUAL_ALPHAS: dict[str, float]  # By the name of each activation.
+F16: int
+BF16: int
+F32: int
+F64: int
+S8: int
+U8: int
+F8_E5M2: int
+F8_E4M3: int
+GLOBAL_STATS: int
+FUSE_RELU: int
+RMS_NORM: int
+UNBIASED: int
+ADD_ONE_TO_SCALE: int
+UNROUNDED_SUM: int
+PHASE_REDUCE: int
+PHASE_APPLY: int
+SRC: int
+DST: int
+MEAN: int
+VARIANCE: int
+INV_STD: int
+SCALE: int
+SHIFT: int
+DIFF_SRC: int
+DIFF_DST: int
+DIFF_SCALE: int
+DIFF_SHIFT: int
+RUNNING_MEAN: int
+RUNNING_VARIANCE: int
+MOMENTS: int
+SHARD_MOMENTS: int
+GRADIENT_SUMS: int
+BIAS: int
+RESIDUAL: int
+SUM: int
+DIFF_SUM: int
+ROW_SCALES: int
+MASK: int
+DST_SCALE: int
 
 def set_verbose(level: int, /) -> None: ...
 def takes_strides(layout: Layout, /) -> bool: ...
@@ -19,9 +59,6 @@ class Operation(Enum):
     group = 2
     merge = 3
 
-class Activation:
-    def __init__(self, algorithm: int, alpha: float, beta: float, /) -> None: ...
-
 class Settings:
     operation: Operation
     flags: int
@@ -31,7 +68,7 @@ class Settings:
     phase: int
     normalized_type: int
     row_bound: float
-    activation: Activation
+    def set_activation(self, name: str, alpha: float, /) -> None: ...
 
 class Call:
     batch_weight: float
@@ -58,7 +95,17 @@ class Replays:
     ) -> None: ...
 
 class torch:
-    """A submodule. Its passes take and return tensors or None, and return None to decline."""
+    """A submodule. Its passes take and return tensors or None, and return nothing to decline."""
+
+    class Kind(IntEnum):
+        batch = ...
+        layer = ...
+        group = ...
+        instance = ...
+        rms = ...
+        rms_scaling_last = ...
+        rms_scaling_first = ...
+        rms_adding_one = ...
 
     @staticmethod
     def load(
@@ -69,18 +116,12 @@ class torch:
         /,
     ) -> None: ...
     @staticmethod
-    def forward(
-        norm: tuple[Any, ...], activation: Activation | None, saves: bool, inputs: Sequence[Any], /
-    ) -> list[Any] | None:
+    def forward(norm: tuple[Any, ...], inputs: Sequence[Any], saves: bool, /) -> list[Any]:
         """Returns y and the sum; and if it saves, the mean, the inverse sd and the workspace."""
     @staticmethod
     def backward(
-        norm: tuple[Any, ...],
-        activation: Activation | None,
-        wanted: Sequence[bool],
-        diffs_and_saved: Sequence[Any],
-        /,
-    ) -> list[Any] | None:
+        norm: tuple[Any, ...], diffs_and_saved: Sequence[Any], wanted: Sequence[bool], /
+    ) -> list[Any]:
         """The gradients are of x, the weight, the bias and batch normalization's residual."""
     @staticmethod
     def execute(settings: Settings, arguments: dict[int, Any], batch_weight: float, /) -> None: ...

@@ -3,7 +3,7 @@
 import operator
 from typing import Any
 
-from bnorm import _fusions, _native
+from bnorm import _core, _fusions
 from bnorm._activations import Activation
 from bnorm._call import Axes, Call, Gradients, backward, forward
 from bnorm._replays import replayed
@@ -111,8 +111,8 @@ def layer_norm(
     from its largest magnitude or a smaller `upper_bound`. Those are returned after the result.
     """
     call = Call(x, eps, activation).over_rows(axis)
-    call.set_flag(_native.RMS_NORM, rms)
-    call.set_flag(_native.ADD_ONE_TO_SCALE, add_one_to_scale)
+    call.set_flag(_core.RMS_NORM, rms)
+    call.set_flag(_core.ADD_ONE_TO_SCALE, add_one_to_scale)
     _fusions.add(call, residual, bias, sum_out, unrounded_sum)
     _fusions.round_normalized(call, normalized_type)
     _fusions.quantize(call, quantize, out_scale, upper_bound)
@@ -141,8 +141,8 @@ def layer_norm_backward(
     After a residual, `x` is the sum. Its own gradient, `diff_sum`, is added to that of `x`.
     """
     call = Call(x, eps, activation).over_rows(axis)
-    call.set_flag(_native.RMS_NORM, rms)
-    call.set_flag(_native.ADD_ONE_TO_SCALE, add_one_to_scale and scale is not None)
+    call.set_flag(_core.RMS_NORM, rms)
+    call.set_flag(_core.ADD_ONE_TO_SCALE, add_one_to_scale and scale is not None)
     _fusions.add_gradient(call, diff_sum)
     return backward(call, diff_dst, mean, variance, scale, shift, False, out)
 

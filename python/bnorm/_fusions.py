@@ -4,12 +4,12 @@ from functools import partial
 
 import numpy as np
 
-from bnorm import _arrays, _native
+from bnorm import _arrays, _core
 from bnorm._arrays import Operand
 from bnorm._call import Call
 
-_FLOATS = {"f16": _native.F16, "bf16": _native.BF16, "f32": _native.F32}
-_BYTES = {"s8": _native.S8, "f8_e4m3": _native.F8_E4M3, "f8_e5m2": _native.F8_E5M2}
+_FLOATS = {"f16": _core.F16, "bf16": _core.BF16, "f32": _core.F32}
+_BYTES = {"s8": _core.S8, "f8_e4m3": _core.F8_E4M3, "f8_e5m2": _core.F8_E5M2}
 
 
 def _type_named(value: str, name: str, types: dict[str, int]) -> int:
@@ -24,17 +24,17 @@ def add(call: Call, residual: object, bias: object, sum_out: object, unrounded: 
             raise ValueError("residual is None; bias, sum_out and unrounded_sum need one")
         return
     rank = len(call.shape)
-    call.operands[_native.RESIDUAL] = _arrays.broadcasting(residual, "residual", rank)
+    call.operands[_core.RESIDUAL] = _arrays.broadcasting(residual, "residual", rank)
     if bias is not None:
-        call.operands[_native.BIAS] = _arrays.broadcasting(bias, "bias", rank)
+        call.operands[_core.BIAS] = _arrays.broadcasting(bias, "bias", rank)
     if sum_out is not None:
-        call.operands[_native.SUM] = _arrays.output(sum_out, "sum_out")
-    call.set_flag(_native.UNROUNDED_SUM, unrounded)
+        call.operands[_core.SUM] = _arrays.output(sum_out, "sum_out")
+    call.set_flag(_core.UNROUNDED_SUM, unrounded)
 
 
 def add_gradient(call: Call, diff_sum: object) -> None:
     if diff_sum is not None:
-        call.operands[_native.DIFF_SUM] = _arrays.data(diff_sum, "diff_sum")
+        call.operands[_core.DIFF_SUM] = _arrays.data(diff_sum, "diff_sum")
 
 
 def round_normalized(call: Call, normalized_type: str | None) -> None:
@@ -50,9 +50,9 @@ def quantize(
     if to is not None:
         call.byte_type = _type_named(to, "quantize", _BYTES)
     if out_scale is not None:
-        call.operands[_native.DST_SCALE] = _arrays.vector(out_scale, "out_scale", (1,), np.float32)
+        call.operands[_core.DST_SCALE] = _arrays.vector(out_scale, "out_scale", (1,), np.float32)
     elif to is not None:
-        call.operands[_native.ROW_SCALES] = _arrays.made_by(
+        call.operands[_core.ROW_SCALES] = _arrays.made_by(
             partial(np.zeros, call.stats_shape, np.float32)
         )
         call.settings.row_bound = np.inf if upper_bound is None else float(upper_bound)
@@ -67,4 +67,4 @@ def mask(call: Call, value: object) -> None:
     array = np.asarray(valid.array, bool, "C")
     if array.ndim + len(call.channel_axes) == len(call.shape):
         array = np.expand_dims(array, call.channel_axes)
-    call.operands[_native.MASK] = Operand(array, byte_type=_native.U8, source=value)
+    call.operands[_core.MASK] = Operand(array, byte_type=_core.U8, source=value)

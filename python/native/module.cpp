@@ -58,7 +58,6 @@ void bind_calls(nb::module_ &module) {
         .value("layer", Operation::layer)
         .value("group", Operation::group)
         .value("merge", Operation::merge);
-    nb::class_<Activation>(module, "Activation").def(nb::init<int, double, double>());
     nb::class_<Settings>(module, "Settings")
         .def(nb::init<>())
         .def_rw("operation", &Settings::operation)
@@ -69,7 +68,9 @@ void bind_calls(nb::module_ &module) {
         .def_rw("phase", &Settings::phase)
         .def_rw("normalized_type", &Settings::normalized_type)
         .def_rw("row_bound", &Settings::row_bound)
-        .def_rw("activation", &Settings::activation);
+        .def("set_activation", [](Settings &settings, const char *name, double alpha) {
+            settings.activation = activation_named(name, alpha);
+        });
     nb::class_<Call>(module, "Call")
         .def(nb::init<const Settings &>())
         .def_rw("batch_weight", &Call::batch_weight)
@@ -105,6 +106,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): the 
         auto writable = borrow_as<>(tensor);
         return writable ? writable : borrow_as<nb::ro>(tensor);
     });
+    bind_constants(module);
     bind_calls(module);
     bind_replays(module);
     bind_torch(module.def_submodule("torch"));

@@ -1,5 +1,6 @@
 """bnorm.torch's layers beside PyTorch's own."""
 
+import contextlib
 import copy
 import inspect
 import os
@@ -8,9 +9,20 @@ import bnorm.torch as bt
 import pytest
 import torch
 import torch.distributed as dist
+from timm import layers
 from torch import nn
 from torch.testing import assert_close
-from torch_steps import RAMP, WAYS, assert_same, images, on_bnorm, pair, small_model, step
+from torch_steps import (
+    HAS_SAVE_MEMORY,
+    RAMP,
+    WAYS,
+    assert_same,
+    images,
+    on_bnorm,
+    pair,
+    small_model,
+    step,
+)
 
 OPTIONS = [{}, {"affine": False}, {"track_running_stats": False}, {"momentum": None, "eps": 1e-3}]
 if "bias" in inspect.signature(nn.BatchNorm2d).parameters:
@@ -111,7 +123,7 @@ def test_fused(training, memory_format, shape, residuals):
     "index", [1, 3, 5, 7, 8], ids=["batch", "group", "instance", "layer", "rms"]
 )
 def test_16_bit_results_are_within_a_few_roundings(way, training, dtype, parameters, index):
-    """Against f64 on the same values. Under enable(), statistics have PyTorch's 16 bits."""
+    """Against f64 on the same values."""
     layer = small_model()[index].to(dtype).train(training)
     if parameters == "f32":
         if index == 8:
@@ -175,7 +187,6 @@ def test_other_devices_go_to_pytorch():
         (nn.RMSNorm(3), torch.ones(2, 4)),
         (nn.GroupNorm(2, 4), torch.ones(2, 6)),
         (nn.GroupNorm(2, 4, affine=False), torch.ones(2, 5, 3)),
-        (nn.GroupNorm(2, 4), torch.ones(2, 4, dtype=torch.float64)),
         (nn.GroupNorm(2, 4), torch.ones(4)),
         (nn.InstanceNorm1d(3), torch.ones(2, 3, 1)),
         (nn.InstanceNorm1d(3, affine=True), torch.ones(2, 4, 5)),
@@ -200,24 +211,47 @@ def test_an_empty_batch(way):
     assert_same(result[::2], step(theirs, images(0))[::2])
 
 
-def test_a_batch_norm_keeps_its_relu_through_either_converter():
-    for converter in (nn.SyncBatchNorm, bt.SyncBatchNorm):
-        model = converter.convert_sync_batchnorm(nn.Sequential(bt.BatchNormAddReLU(1)))
-        assert type(model[0]) is bt.SyncBatchNormAddReLU
-        assert_close(
-            model(torch.tensor(RAMP)[:, None])[:, 0], torch.tensor([0, 0, 0.4472118, 1.3416354])
-        )
+def test_a_batch_norm_keeps_its_relu_or_the_converter_raises():
+    model = nn.Sequential(bt.BatchNormAddReLU(1), layers.BatchNormAct2d(1, affine=False))
+    for _ in range(2):
+        for convert in (nn.SyncBatchNorm.convert_sync_batchnorm, layers.convert_sync_batchnorm):
+            with pytest.raises(TypeError, match="would drop the activation"):
+                convert(model)
+        bt.SyncBatchNorm.convert_sync_batchnorm(model)
+    assert [type(layer) for layer in model] == [bt.SyncBatchNormAddReLU, bt.SyncBatchNormAct]
+    for layer in model:
+        y = layer(torch.tensor(RAMP).view(4, 1, 1, 1))
+        assert_close(y.flatten(), torch.tensor([0, 0, 0.4472118, 1.3416354]))
     assert type(nn.SyncBatchNorm.convert_sync_batchnorm(bt.BatchNorm2d(3))) is nn.SyncBatchNorm
+
+
+def test_an_unknown_batch_norm_is_not_left_unsynchronized():
+    class Halved(nn.BatchNorm2d):
+        def forward(self, x):
+            return super().forward(x) / 2
+
+    model = nn.Sequential(nn.BatchNorm2d(3), Halved(3))
+    with pytest.raises(TypeError, match="the layer '1' is a Halved"):
+        bt.SyncBatchNorm.convert_sync_batchnorm(model)
+    assert type(model[0]) is nn.BatchNorm2d
 
 
 def run_shard(rank, store):
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     dist.init_process_group("gloo", init_method=f"file://{store}", rank=rank, world_size=2)
-    torch.manual_seed(0)
-    whole = nn.Sequential(nn.Conv2d(3, 8, 3, bias=False), nn.BatchNorm2d(8), nn.ReLU()).double()
-    shard = nn.parallel.DistributedDataParallel(
-        bt.convert(bt.SyncBatchNorm.convert_sync_batchnorm(copy.deepcopy(whole)), fuse=True)
-    )
+
+    def make():
+        torch.manual_seed(0)
+        return nn.Sequential(
+            *(nn.Conv2d(3, 8, 3, bias=False), nn.BatchNorm2d(8), nn.ReLU(), nn.GroupNorm(2, 8)),
+            *(nn.SiLU(), nn.Conv2d(8, 8, 1), layers.BatchNormAct2d(8), nn.LazyBatchNorm2d()),
+        ).double()
+
+    whole, shard = make(), bt.convert(bt.SyncBatchNorm.convert_sync_batchnorm(make()), fuse=True)
+    for model in (whole, shard):
+        model.eval()(torch.ones(1, 3, 6, 6).double())
+        model.train()
+    shard = nn.parallel.DistributedDataParallel(shard)
     for cut in (2, 0, 5):
         own = slice(cut) if rank == 0 else slice(cut, None)
         x, weights = torch.randn(7, 3, 6, 6).double() + 10, torch.randn(7, 8, 4, 4).double()
@@ -226,7 +260,9 @@ def run_shard(rank, store):
         for model, part, factor in ((whole, slice(None), 1), (shard, own, 2)):
             model.zero_grad()
             inputs = x[part].clone().requires_grad_()
-            y = model(inputs)
+            saves_memory = HAS_SAVE_MEMORY and model is shard
+            with bt.save_memory() if saves_memory else contextlib.nullcontext():
+                y = model(inputs)
             (y * weights[part]).sum().backward()
             mine = own if model is whole else slice(None)
             results.append(

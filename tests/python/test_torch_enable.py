@@ -1,7 +1,6 @@
 """Switching PyTorch's kernels."""
 
 import os
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,14 +8,7 @@ import bnorm.torch as bt
 import pytest
 import torch
 from torch import nn
-from torch_steps import HAS_ENABLE, assert_same, images, needs_enable, pair, small_model, step
-
-
-def run_python(code, **environment):
-    done = subprocess.run(
-        [sys.executable, "-c", code], env=os.environ | environment, capture_output=True, text=True
-    )
-    return done.returncode, done.stdout, done.stderr
+from torch_steps import HAS_ENABLE, assert_same, images, needs_enable, run_python, small_model, step
 
 
 @pytest.mark.parametrize("modules", ["bnorm, torch, bnorm.torch", "torch, bnorm.torch"])
@@ -111,11 +103,25 @@ def test_it_is_right_where_pytorch_drifts():
 
 
 @needs_enable
-@pytest.mark.parametrize(("width", "fused"), [(255, False), (256, True)])
-def test_only_large_tensors_are_fused(width, fused, executions):
-    plain, ours = pair(nn.Sequential(nn.BatchNorm2d(4), nn.SiLU()).double(), fuse=True)
-    x = torch.randn(4, 4, 256, width, dtype=torch.float64)
-    with bt.enable():
-        actual = step(ours, x)
-    assert ["swish" in line for line in executions()] == [fused, fused]
-    assert_same(actual, step(plain, x))
+@pytest.mark.parametrize(
+    ("old", "new", "left"),
+    [
+        ("float? eps", "float eps", 2),
+        ("Tensor rstd,\n    Tensor? weight, bool[2]", "Tensor? weight, Tensor rstd, bool[2]", 2),
+        ("Tensor? save_mean, Tensor? save_invstd", "Tensor? save_invstd, Tensor? save_mean", 2),
+        ("native_group_norm(", "gone(", 1),
+    ],
+)
+def test_an_operator_with_another_schema_is_left_to_pytorch(old, new, left):
+    code = f"""
+import torch, bnorm.torch
+from bnorm.torch import _kernels
+assert {old!r} in _kernels._SCHEMAS
+_kernels._SCHEMAS = _kernels._SCHEMAS.replace({old!r}, {new!r})
+bnorm.torch.enable()
+nn = torch.nn
+model = nn.Sequential(nn.BatchNorm1d(4), nn.InstanceNorm1d(4), nn.GroupNorm(2, 4), nn.RMSNorm(5))
+model(torch.randn(3, 4, 5)).sum().backward()
+"""
+    status, log, _ = run_python(code, BNORM_VERBOSE="1")
+    assert (status, log.count(",exec,")) == (0, 8 - left)

@@ -1,231 +1,146 @@
-"""convert(fuse=True) merges what it can, and never changes a result."""
+"""convert(fuse=True) merges neighbours, and no other code can tell."""
 
 import copy
+import functools
 import pickle
 
 import bnorm.torch as bt
 import pytest
 import torch
+from timm.layers import BatchNormAct2d
 from torch import nn
 from torch.nn import functional
-from torch_steps import assert_same, pair, step
+from torch_steps import assert_same, pair, run_python, step
 
 
-class Parts(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.a, self.b, self.rows = nn.BatchNorm2d(4), nn.BatchNorm2d(4), nn.LayerNorm(5)
-        self.relu, self.skip, self.drop = nn.ReLU(inplace=True), nn.Identity(), nn.Dropout(0.5)
-        self.side = nn.Sequential(nn.Conv2d(4, 4, 1), nn.BatchNorm2d(4))
-        self.absent = None
+def sequence(kind=nn.Sequential):
+    layers = nn.BatchNorm2d(4), nn.Dropout(), nn.ReLU(), nn.LayerNorm(5), nn.Tanh(), nn.ReLU()
+    return kind(*layers, BatchNormAct2d(4)).double().eval()
 
 
-# By name, a class, and how many activations and adds are fused in it.
-BLOCKS = {}
+@pytest.fixture
+def x():
+    return torch.randn(3, 4, 2, 5).double()
 
 
-def fusing(count):
-    def register(kind):
-        BLOCKS[kind.__name__] = kind, count
-        return kind
-
-    return register
-
-
-@fusing(2)
-class Residual(Parts):
-    def forward(self, x):
-        identity = x
-        out = self.a(x.sin())
-        if self.side is not None:
-            identity = self.side(x)
-        if self.absent is not None:
-            out = self.absent(out)
-        out += identity
-        out = self.skip(out)
-        return self.relu(out)
-
-
-@fusing(3)
-class OneExpression(Parts):
-    def forward(self, x):
-        return functional.relu(self.b(functional.leaky_relu(self.a(x), 0.25).cos()) + self.side(x))
-
-
-@fusing(2)
-class AddedOnTheRight(Parts):
-    def forward(self, x):
-        return torch.relu(x + self.a(x))
-
-
-@fusing(1)
-class AddedBefore(Parts):
-    def forward(self, x):
-        return self.rows(x.sin() + x)
-
-
-@fusing(2)
-class InALoopAndAHelper(Parts):
-    def helper(self, x, scale=2):
-        y = self.a(x)
-        z = functional.silu(y)
-        return z * scale
-
-    def forward(self, x):
-        for _ in range(2):
-            x = self.helper(x)
-        return x
-
-
-@fusing(0)
-class UsedTwice(Parts):
-    def forward(self, x):
-        y = self.a(x)
-        z = functional.relu(y)
-        return self.relu(self.b(y + 1).clone()) + y + z
-
-
-@fusing(0)
-class Aliased(Parts):
-    def forward(self, x):
-        y = self.a(x)
-        alias = y
-        y = self.relu(y)
-        return y + alias
-
-
-@fusing(0)
-class InputChangesMeanwhile(Parts):
-    def forward(self, x):
-        x = x.detach().clone()
-        with torch.no_grad():
-            y = self.a(x)
-            x = self.relu(x)
-            y = functional.relu(y)
-        return (x + y) * self.a.weight[0]
-
-
-@fusing(1)
-class SharedLayer(Parts):
-    def forward(self, x):
-        y = self.a(x)
-        z = self.a(y.new_ones(()) * x * 3)
-        w = self.a(x)
-        w = self.relu(w)
-        return y + z + w
-
-
-@fusing(1)
-class SharedLayerRunsInOrder(Parts):
-    def forward(self, x):
-        other = x * 3
-        y = self.a(x)
-        z = self.a(other)
-        z = self.relu(z)
-        y = self.relu(y)
-        return y * z
-
-
-@fusing(1)
-class ResultUnused(Parts):
-    def forward(self, x):
-        y = self.a(x)
-        if self.absent:
-            return self.relu(y)
-        return self.relu(self.b(x))
-
-
-@fusing(0)
-class Captured(Parts):
-    def forward(self, x):
-        def peek():
-            return y * 2
-
-        y = self.a(x)
-        z = peek()
-        y = functional.relu(y)
-        return y + z
-
-
-@fusing(1)
-class BoundInOneBranch(Parts):
-    def forward(self, x):
-        if self.absent:
-            y = self.a(x)
-            x = self.skip(x) + y
-        return self.relu(self.b(x))
-
-
-@fusing(0)
-class Broadcast(Parts):
-    def forward(self, x):
-        mean = x.mean(0)
-        return self.relu(self.a(x) + mean)
-
-
-@fusing(0)
-class Dropped(Parts):
-    def forward(self, x):
-        return functional.silu(self.drop(self.a(x)))
-
-
-@fusing(1)
-class CallsItsBase(AddedOnTheRight):
-    def forward(self, x):
-        return self.relu(self.b(super().forward(x)))
-
-
-def fusions_in(model, x):
-    """How many activations and adds PyTorch runs itself."""
+def relus_in(model, x):
     with torch.profiler.profile() as profile:
         model(x)
-    names = {
-        f"aten::{name}{end}" for name in ("relu", "leaky_relu", "silu", "add") for end in ("", "_")
-    }
-    return sum(event.name in names and event.cpu_parent is None for event in profile.events())
+    return sum(event.name in ("aten::relu", "aten::relu_") for event in profile.events())
 
 
-@pytest.mark.parametrize("name", BLOCKS)
-def test_a_block(name):
-    kind, count = BLOCKS[name]
-    theirs, ours = pair(kind().double(), fuse=True)
-    x = torch.randn(3, 4, 2, 5).double()
-    for training in (True, False):
-        results = []
-        for model in (pickle.loads(pickle.dumps(ours)), copy.deepcopy(theirs)):
-            torch.manual_seed(1)
-            results.append(step(model.train(training), x))
-        assert_same(*results)
-    assert fusions_in(theirs, x) - fusions_in(ours, x) == count
+@pytest.mark.parametrize(("training", "left"), [(False, 1), (True, 2)])
+def test_neighbours_in_a_sequential(training, left, x):
+    theirs, ours = pair(sequence(), fuse=True)
+    results = []
+    for model in (pickle.loads(pickle.dumps(ours)), theirs):
+        torch.manual_seed(1)
+        results.append(step(model.train(training), x))
+    assert_same(*results)
+    assert (relus_in(theirs, x), relus_in(ours.train(training), x)) == (3, left)
+    assert list(ours.state_dict()) == list(theirs.state_dict())
     assert [type(m) for m in bt.revert(ours).modules()] == [type(m) for m in theirs.modules()]
 
 
-@pytest.mark.parametrize("child", ["a", "skip", "relu"])
-def test_a_hook_added_later_sees_what_it_would_have(child):
-    seen, x = [], torch.randn(3, 4, 2, 5).double()
-    for model in pair(Residual().double(), fuse=True):
+@pytest.mark.parametrize("child", ["0", "1", "2", "6.drop", "6.act"])
+def test_a_hook_added_later_sees_what_it_would_have(child, x):
+    seen = []
+    for model in pair(sequence(), fuse=True):
         model.get_submodule(child).register_forward_pre_hook(lambda _, x: seen.append(x[0].clone()))
-        seen.append(model(x))
+        seen.append(step(model, x))
     assert_same(seen[:2], seen[2:])
 
 
-def test_a_child_replaced_later_is_noticed():
-    models, x = pair(Residual().double(), fuse=True), torch.randn(3, 4, 2, 5).double()
+def test_a_child_replaced_later_is_noticed(x):
+    models = pair(sequence(), fuse=True)
     for model in models:
-        model.relu, model.absent = nn.Tanh(), nn.Softsign()
+        model[2], model[6].act = nn.Tanh(), nn.Softsign()
     assert_same(*(step(model, x) for model in models))
 
 
-def test_neighbours_in_a_sequential():
-    layers = nn.BatchNorm2d(4), nn.Dropout(), nn.ReLU(), nn.GroupNorm(2, 4), nn.Tanh(), nn.ReLU()
-    theirs, ours = pair(nn.Sequential(*layers).double().eval(), fuse=True)
-    x = torch.randn(3, 4, 2, 5).double()
+@pytest.mark.parametrize("first", [True, False], ids=["before", "after"])
+@pytest.mark.parametrize(
+    ("owner", "name"),
+    [
+        *((kind, "forward") for kind in (nn.LayerNorm, nn.BatchNorm2d, BatchNormAct2d)),
+        *((kind, "forward") for kind in (nn.ReLU, nn.Dropout, nn.Sequential)),
+        *((functional, name) for name in ("layer_norm", "batch_norm", "relu")),
+        (nn.Module, "__call__"),
+    ],
+    ids=lambda part: getattr(part, "__name__", part),
+)
+def test_a_patch_runs(owner, name, first, x, monkeypatch):
+    theirs, ours = sequence(), sequence()
+    if not first:
+        bt.convert(ours, fuse=True)
+    original = getattr(owner, name)
+    patch = functools.wraps(original)(lambda *args, **kwargs: original(*args, **kwargs).sin())
+    monkeypatch.setattr(owner, name, patch)
+    if first:
+        bt.convert(ours, fuse=True)
     assert_same(step(ours, x), step(theirs, x))
-    assert (fusions_in(theirs, x), fusions_in(ours, x)) == (2, 1)
-    assert list(ours.state_dict()) == list(theirs.state_dict())
+    if owner is nn.LayerNorm or name == "layer_norm":
+        assert "replaced its forward" in bt.report(ours).left["3"]
 
 
-def test_a_class_without_source_is_left():
-    scope = {"Parts": Parts}
-    exec("class Made(Parts):\n def forward(self, x): return self.relu(self.a(x))", scope)
-    assert not bt.report(bt.convert(scope["Made"](), fuse=True)).fused
+def test_a_patch_from_before_the_import_runs():
+    code = """
+import torch
+torch.nn.LayerNorm.forward = lambda self, x: x + 1
+import bnorm.torch
+print(bnorm.torch.LayerNorm(1)(torch.ones(1)).item())
+"""
+    assert run_python(code) == (0, "2.0\n", "")
+
+
+def test_a_class_may_get_a_new_forward(x):
+    class Block(nn.Sequential):
+        pass
+
+    theirs, ours = pair(sequence(Block), fuse=True)
+    assert bt.report(ours).fused == {"": "Block"}
+    Block.forward = lambda self, x: self[0](x) * 2
+    assert_same(ours(x), theirs(x))
+    assert_same(bt.convert(copy.deepcopy(theirs), fuse=True)(x), theirs(x))
+
+
+def test_no_registry_of_classes_notices():
+    seen = []
+
+    class Registered(nn.Sequential):
+        def __init_subclass__(cls):
+            seen.append(cls)
+
+    class Registry(type):
+        def __init__(cls, *arguments):
+            seen.append(cls)
+
+    class WithMetaclass(nn.Sequential, metaclass=Registry):
+        pass
+
+    assert bt.report(bt.convert(sequence(Registered), fuse=True)).fused
+    bt.convert(sequence(WithMetaclass), fuse=True)
+    assert seen == [WithMetaclass]
+
+
+def test_a_wrapped_forward_outlives_revert(x):
+    theirs, ours = pair(sequence(), fuse=True)
+    for module in ours.modules():
+        module.forward = functools.partial(module.forward)
+    assert_same(ours(x), theirs(x))
+    assert_same(bt.revert(ours)(x), theirs(x))
+
+
+def test_the_import_changes_nothing_of_pytorchs():
+    code = """
+import sys, torch
+def members():
+    spaces = [m for name, m in sys.modules.items() if name.startswith(("torch.nn", "torch.autograd"))]
+    spaces += [c for m in spaces for c in vars(m).values() if isinstance(c, type)]
+    return {(s, name): value for s in [torch, *spaces] for name, value in vars(s).items()}
+before = members()
+import bnorm.torch
+after = members()
+print([key for key in before if after[key] is not before[key]], "torch._dynamo" in sys.modules)
+"""
+    assert run_python(code) == (0, "[] False\n", "")

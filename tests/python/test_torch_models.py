@@ -60,12 +60,9 @@ def test_the_report_gives_reasons():
         def forward(self, x):
             return super().forward(x) / 2
 
-    def shifted(self, x):
-        return LlamaRMSNorm.forward(self, x) + 1e-3
-
-    impostor = type(
-        "OddRMSNorm", (LlamaRMSNorm,), {"forward": shifted, "__module__": "transformers.odd"}
-    )
+    scope = {"__name__": "transformers.odd", "Base": LlamaRMSNorm}
+    exec("class OddRMSNorm(Base):\n def forward(self, x): return super().forward(x) + 1e-3", scope)
+    impostor = scope["OddRMSNorm"]
     model = nn.Sequential(
         nn.GroupNorm(1, 3), nn.ReLU(), Halved(3), impostor(3), layers.EvoNorm2dB0(3)
     )

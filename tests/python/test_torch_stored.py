@@ -1,13 +1,14 @@
 """What users stored with an earlier release still loads and runs.
 
-The files in `stored` were written by bnorm at 2d2e753 with PyTorch 2.10, so they cannot be made
-again from this source. They have a model with each layer of that release, pickled and exported; a
-traced backward pass; and the results that the release gave.
+The files in `stored` were written with PyTorch 2.10, and cannot be made again from this source.
+`fused.pt` is from a8ffbac, and has its fused blocks and the layers of other libraries. The others are
+from 2d2e753. They have a model with each layer of that release, pickled and exported, and a traced
+backward pass. Each comes with the results that its release gave.
 """
 
 from pathlib import Path
 
-import bnorm.torch  # noqa: F401 (it defines the operators)
+import bnorm.torch as bt
 import pytest
 import torch
 from torch_steps import assert_same
@@ -30,6 +31,15 @@ def results(model, x):
 def test_a_pickled_model(mode, stored, executions):
     assert_same(results(stored["model"].train(mode == "training"), stored["x"]), stored[mode])
     assert len(executions()) == 12
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_pickled_blocks_and_foreign_layers(mode):
+    stored = torch.load(STORED / "fused.pt", weights_only=False)
+    found = bt.report(stored["model"])
+    assert (len(found.taken), found.left, list(found.fused)) == (16, {}, ["", "0"])
+    model = stored["model"].train(mode == "training")
+    assert_same(results(model, stored["x"]), stored[mode], 1e-4)
 
 
 @pytest.mark.skipif(torch.__version__ < "2.10", reason="it cannot load a later version's export")

@@ -2,13 +2,18 @@
 
 import contextlib
 import copy
+import os
+import subprocess
+import sys
 
 import bnorm.torch as bt
 import pytest
 import torch
 from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
 
 HAS_ENABLE = torch.__version__ >= "2.10"
+HAS_SAVE_MEMORY = torch.__version__ >= "2.8"
 needs_enable = pytest.mark.skipif(not HAS_ENABLE, reason="enable() needs PyTorch 2.10")
 WAYS = ["convert", "fuse", pytest.param("enable", marks=needs_enable)]
 
@@ -28,6 +33,28 @@ def on_bnorm(way, model):
     model = copy.deepcopy(model)
     with bt.enable() if way == "enable" else contextlib.nullcontext():
         yield model if way == "enable" else bt.convert(model, fuse=way == "fuse")
+
+
+def run_python(code, **environment):
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | environment, capture_output=True, text=True
+    )
+    return done.returncode, done.stdout, done.stderr
+
+
+def compiled(model, **options):
+    torch.compiler.reset()
+    return torch.compile(model, backend="bnorm", **{"fullgraph": True} | options)
+
+
+class Operators(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.names = []
+
+    def __torch_dispatch__(self, operator, _, args=(), kwargs=None):
+        self.names.append(operator.name())
+        return operator(*args, **kwargs or {})
 
 
 def wave(like):

@@ -33,25 +33,33 @@ _PLAIN_KEYS = (
     _key_bits("CPU", "AutocastCPU"),  # Made in inference mode.
 )
 _PLAIN_TYPES = (Tensor, torch.nn.Parameter)
+_TRACING_MODES = [
+    getattr(torch._C._TorchDispatchModeKey, key) for key in ("PROXY", "FAKE", "FUNCTIONAL")
+]
 
 
 def are_plain(*tensors: Tensor | None) -> bool:
     """Whether each is absent, or is just the values in its CPU memory."""
     for t in tensors:
         if t is not None and (
-            type(t) not in _PLAIN_TYPES or torch._C._dispatch_keys(t).raw_repr() not in _PLAIN_KEYS
+            type(t) not in _PLAIN_TYPES
+            or torch._C._dispatch_keys(t).raw_repr() not in _PLAIN_KEYS
+            or (forward_ad._current_level >= 0 and forward_ad.unpack_dual(t).tangent is not None)
         ):
             return False
     return True
 
 
-def is_watched() -> bool:
-    """Whether a compiler, a tracer, a mode or a transform needs to see PyTorch's own operators."""
-    return bool(
-        torch.compiler.is_compiling()
-        or torch._C._len_torch_dispatch_stack()
-        or torch._C._is_torch_function_mode_enabled()
-        or torch._C._is_tracing()
-        or torch._C._are_functorch_transforms_active()
-        or forward_ad._current_level >= 0
+def has_mode() -> bool:
+    """Whether a dispatch mode or a function mode is active."""
+    return bool(torch._C._len_torch_dispatch_stack() or torch._C._is_torch_function_mode_enabled())
+
+
+def is_traced() -> bool:
+    """Whether a compiler or a tracer is recording a program, which must not depend on bnorm."""
+    if torch.compiler.is_compiling() or torch._C._is_tracing():
+        return True
+    return has_mode() and (
+        any(torch._C._get_dispatch_mode(key) is not None for key in _TRACING_MODES)
+        or torch._ops._len_torch_dispatch_stack_pre_dispatch() > 0
     )

@@ -1,82 +1,72 @@
-"""Gives a module a class whose methods fuse its normalizations with their neighbours."""
+"""Gives a Sequential a class that fuses its normalizations with the activations after them."""
 
 import functools
-import inspect
-from types import FunctionType
+from itertools import islice
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from bnorm.torch import _flow, _layers, _neighbours, _rewriter, _twins
-from bnorm.torch._rewriter import Roles
+from bnorm.torch import _layers, _neighbours, _twins
+from bnorm.torch._abi import is_traced
 
 
-def _forward_in_turn(self: nn.Sequential, input: Tensor) -> Tensor:
-    if torch.jit.is_scripting():
-        for module in self:
-            input = module(input)
-    else:
-        input = _flow.run_in_turn(self, input)
+def _forward(self: nn.Sequential, input: Tensor) -> Tensor:
+    if not torch.jit.is_scripting():
+        return _run(self, input)  # type: ignore[no-any-return]
+    for module in self:
+        input = module(input)
     return input
 
 
-def _has_neighbours(sequence: nn.Sequential) -> bool:
-    follows_norm = False
-    for module in sequence:
-        if follows_norm and _neighbours.activation_of(module):
-            return True
-        if type(module) not in _neighbours.MAY_BE_TRANSPARENT:
-            follows_norm = type(module) in _layers.CLASSES
-    return False
+def _followers(modules: list[Any], place: int) -> list[nn.Module]:
+    """Those that the module at that place could absorb."""
+    layer = modules[place]
+    if type(layer) not in _layers.CLASSES or not layer._takes_followers:
+        return []
+    return _neighbours.up_to_activation(islice(modules, place + 1, None))
 
 
-def _roles(block: nn.Module) -> Roles:
-    attributes = {**vars(block), **block._modules}.items()
-    return Roles(
-        tuple(name for name, value in attributes if type(value) in _layers.CLASSES),
-        tuple(name for name, value in attributes if _neighbours.activation_of(value)),
-        tuple(name for name, value in attributes if type(value) in _neighbours.MAY_BE_TRANSPARENT),
-    )
-
-
-def _rewritten_methods(original: type[nn.Module], roles: Roles) -> dict[str, FunctionType]:
-    methods = {}
-    for name in dir(original):
-        method = inspect.getattr_static(original, name)
-        if (
-            isinstance(method, FunctionType)
-            and not name.startswith("__")
-            and not str(method.__module__).startswith("torch.")
-            and not set(roles.norms).isdisjoint(method.__code__.co_names)
-            and (new := _rewriter.rewrite(method, roles))
-        ):
-            methods[name] = new
-    return methods
+def _run(sequence: nn.Sequential, value: Any) -> Any:
+    """It looks at the modules on every call, so a hook or a replaced child is noticed at once."""
+    original = _twins.original_of(sequence)
+    if is_traced() or _neighbours.is_patched(original):
+        return original.forward(sequence, value)
+    modules: list[Any] = list(sequence)
+    place = 0
+    while place < len(modules):
+        module, followers = modules[place], _followers(modules, place)
+        if not (followers and module._takes(value)):
+            value, followers = module(value), []
+        elif not _neighbours.is_observed(module) and (own := _neighbours.activation_of(followers)):
+            value = module._compute(value, own)
+        else:
+            value = _neighbours.run_unfused(followers, module(value))
+        place += 1 + len(followers)
+    return value
 
 
 @functools.cache
-def block_class(original: type[nn.Module], *roles: tuple[str, ...]) -> Any:
-    """It is `original` if there is nothing to fuse. Pickles name this function."""
-    members: dict[str, Any]
-    if original.forward is nn.Sequential.forward:
-        members = {"forward": _forward_in_turn}
-    else:
-        members = _rewritten_methods(original, Roles(*roles))
-    if not members:
+def block_class(original: type[nn.Module], *roles: object) -> Any:
+    """Pickles name this function. Those of 3.13.0 give `roles` for a block that is no Sequential."""
+    if roles:
         return original
-    members |= {**_rewriter.HELPERS, "_get_name": lambda _: f"bnorm.{original.__name__}"}
-    return _twins.subclass(original, (), (block_class, original, *roles), **members)
+    members = {"forward": _forward, "_get_name": lambda _: f"bnorm.{original.__name__}"}
+    return _twins.subclass(original, (), (block_class, original), **members)
 
 
 def is_fused(block: nn.Module) -> bool:
-    return _rewriter.HELPERS.keys() <= vars(type(block)).keys()
+    return vars(type(block)).get("forward") is _forward
 
 
 def fuse(block: nn.Module) -> None:
-    original: Any = vars(type(block))["_original"] if is_fused(block) else type(block)
-    if isinstance(block, nn.Sequential) and original.forward is nn.Sequential.forward:
-        if _has_neighbours(block):
-            block.__class__ = block_class(original)
-    elif (roles := _roles(block)).norms and not nn.utils.parametrize.is_parametrized(block):
-        block.__class__ = block_class(original, *roles)
+    kind = type(block)
+    # A metaclass would notice a subclass.
+    if (
+        kind.forward is nn.Sequential.forward
+        and type(kind) is type
+        and "forward" not in vars(block)
+    ):
+        modules = list(block._modules.values())
+        if any(_followers(modules, place) for place in range(len(modules))):
+            block.__class__ = block_class(kind)

@@ -5,32 +5,31 @@ from dataclasses import dataclass
 from torch import nn
 from torch.nn.modules.batchnorm import _NormBase
 
-from bnorm.torch import _blocks, _foreign, _layers
-from bnorm.torch._modules import REPLACEMENTS, Model
+from bnorm.torch import _blocks, _foreign, _layers, _neighbours
+from bnorm.torch._modules import BECOMES, REPLACEMENTS, Model
 
-# A lazy layer takes this class when it first runs.
-_BECOMES = "cls_to_become"
+_PATCHED = "other code has replaced its forward, or the function that it calls"
 
 
 def _replacement(layer: nn.Module) -> type[nn.Module] | str:
     """Our class for it, or why there is none."""
+    kind = type(layer)
     if "forward" in vars(layer):
         return "it has a forward of its own"
-    if type(layer) in REPLACEMENTS:
-        return REPLACEMENTS[type(layer)]
-    candidates = _foreign.candidates(layer)
-    for ours in candidates:
-        if _foreign.computes_the_same(layer, ours):
-            return ours  # type: ignore[no-any-return]
-    if candidates:
-        return "its results differ from those of the formulas that bnorm knows"
+    if kind in REPLACEMENTS:
+        return _PATCHED if _neighbours.is_patched(kind) else REPLACEMENTS[kind]
+    if _foreign.recipes_for(layer):
+        if _neighbours.is_patched(kind):
+            return _PATCHED
+        differs = "its results differ from those of the formulas that bnorm knows"
+        return _foreign.replacement(layer) or differs
     if isinstance(layer, tuple(REPLACEMENTS)):
         return "it is a subclass that may compute something else; enable() reaches its kernel"
     return "bnorm does not know its class"
 
 
 def _is_ours(layer: nn.Module) -> bool:
-    return isinstance(layer, _layers.Layer) or vars(layer).get(_BECOMES) in REPLACEMENTS.values()
+    return isinstance(layer, _layers.Layer) or vars(layer).get(BECOMES) in REPLACEMENTS.values()
 
 
 def _is_normalization(module: nn.Module) -> bool:
@@ -45,14 +44,13 @@ def convert(model: Model, *, fuse: bool = False) -> Model:
     Only their class changes, so parameters, hooks, optimizers and state dicts stay as they are.
     A class that may compute something else is left alone.
 
-    With `fuse`, a layer also takes on the activation and the residual add next to it, in a
-    Sequential or in the methods of the module that owns it.
+    With `fuse`, a layer also takes on the activation after it in a Sequential.
     """
     for layer in model.modules():
         if _is_ours(layer) or not _is_normalization(layer):
             continue
-        if (becomes := getattr(layer, _BECOMES, None)) in REPLACEMENTS:
-            setattr(layer, _BECOMES, REPLACEMENTS[becomes])
+        if (becomes := getattr(layer, BECOMES, None)) in REPLACEMENTS:
+            setattr(layer, BECOMES, REPLACEMENTS[becomes])
         elif isinstance(ours := _replacement(layer), type):
             layer.__class__ = ours
     if fuse:
@@ -64,8 +62,8 @@ def convert(model: Model, *, fuse: bool = False) -> Model:
 def revert(model: Model) -> Model:
     """Undoes `convert`, in place, and returns the model."""
     for module in model.modules():
-        if vars(module).get(_BECOMES) in REPLACEMENTS.values():
-            delattr(module, _BECOMES)
+        if vars(module).get(BECOMES) in REPLACEMENTS.values():
+            delattr(module, BECOMES)
         if type(module) in _layers.CLASSES or _blocks.is_fused(module):
             module.__class__ = vars(type(module))["_original"]
     return model
@@ -77,7 +75,7 @@ class Report:
 
     taken: dict[str, str]  # The class of each layer that runs on bnorm.
     left: dict[str, str]  # The reason for each that does not.
-    fused: dict[str, str]  # The class of each block that fuses its layers.
+    fused: dict[str, str]  # The class of each Sequential that fuses its layers.
 
     def __str__(self) -> str:
         layers = len(self.taken) + len(self.left)
@@ -95,6 +93,8 @@ def report(model: nn.Module) -> Report:
         kind = type(module).__name__
         if _blocks.is_fused(module):
             found.fused[name] = kind
+        elif type(module) in _layers.CLASSES and module._is_patched():  # type: ignore[operator]
+            found.left[name] = f"{kind}: {_PATCHED}"
         elif _is_ours(module):
             found.taken[name] = kind
         elif _is_normalization(module):

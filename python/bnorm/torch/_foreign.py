@@ -12,73 +12,58 @@ import torch
 from torch import Tensor, nn
 
 from bnorm._activations import Activation
-from bnorm.torch import _formulas, _layers, _neighbours, _twins
-from bnorm.torch._abi import is_watched
+from bnorm.torch import _formulas, _layers, _neighbours, _node, _twins
 from bnorm.torch._formulas import Inputs, Kind, Norm
 from bnorm.torch._layers import Layer, Run
 
 
 class _Timm(Layer):
-    def _fuse(self, x: Tensor, activation: Activation, residual: Tensor | None) -> Tensor | None:
+    def _takes(self, x: Tensor) -> bool:
         # That option changes the types under autocast.
-        if self.__dict__.get("_fast_norm"):
-            return None
-        return super()._fuse(x, activation, residual)
+        return not self.__dict__.get("_fast_norm") and super()._takes(x)
 
 
 class _Activating(_Timm):
     """It ends with its children `drop` and `act`."""
 
-    def _fuse(self, x: Tensor, activation: Activation, residual: Tensor | None) -> Tensor | None:
-        drop, act = self.drop, self.act
-        drops = not _neighbours.is_transparent(drop)
-        if not drops and _neighbours.is_transparent(act):
-            return super()._fuse(x, activation, residual)
-        if activation is not None or residual is not None:
-            return None
-        fuses = not (drops or is_watched()) and type(x) is Tensor and self._gains_by_fusing(x)
-        own = _neighbours.activation_of(act) if fuses else None
-        y = super()._fuse(x, own, None)
-        return y if y is None or own else act(drop(y))
+    _takes_followers = False
+
+    def _compute(self, x: Tensor, activation: Activation, run: Run = _node.normalize) -> Tensor:
+        children = [self.drop, self.act]
+        if _neighbours.up_to_activation(children) != children:
+            return self.act(self.drop(super()._compute(x, None, run)))  # type: ignore[no-any-return]
+        if own := _neighbours.activation_of(children):
+            return super()._compute(x, own, run)
+        return _neighbours.run_unfused(children, super()._compute(x, None, run))
 
 
 class _Channels(_layers.Rows):
     """Layer normalization over the channels of an image."""
 
-    _adds_before = False
-
-    def _compute(
-        self, run: Run, x: Tensor, activation: Activation, residual: Tensor | None
-    ) -> Tensor | None:
-        y = super()._compute(run, x.permute(0, 2, 3, 1), activation, None)
-        return None if y is None else y.permute(0, 3, 1, 2)
+    def _compute(self, x: Tensor, activation: Activation, run: Run = _node.normalize) -> Tensor:
+        return super()._compute(x.permute(0, 2, 3, 1), activation, run).permute(0, 3, 1, 2)
 
 
 class _ScalingLast(Layer):
     """The RMS normalization of a language model, which computes in f32."""
 
-    _kind: int = Kind.RMS_SCALING_LAST
-    _has_kernel = False
-    _adds_before = True
+    _kind: int = Kind.rms_scaling_last
 
-    def _compute(
-        self, run: Run, x: Tensor, activation: Activation, residual: Tensor | None
-    ) -> Tensor | None:
-        weight = self.weight
+    def _takes(self, x: Tensor) -> bool:
         # Each class has its own rules for other types.
-        if x.dtype != weight.dtype or x.dtype == torch.float64:
-            return None
-        eps = self.__dict__.get("variance_epsilon", self.__dict__.get("eps"))
-        inputs = Inputs(x, weight, None, None, None, residual)
-        return _layers.first(run(Norm(self._kind, eps, weight.shape), activation, inputs))
+        return super()._takes(x) and x.dtype == self.weight.dtype != torch.float64
+
+    def _describe(self, x: Tensor, fused: tuple[str, float]) -> tuple[Norm, Inputs]:
+        weight, eps = self.weight, self.__dict__.get("variance_epsilon", self.__dict__.get("eps"))
+        return Norm(self._kind, eps, weight.shape, 0, False, 0.0, *fused), Inputs(x, weight)
 
 
 class _ScalingFirst(_ScalingLast):
-    _kind = Kind.RMS_SCALING_FIRST
+    _kind = Kind.rms_scaling_first
 
 
 class _AddingOne(_ScalingLast):
-    _kind = Kind.RMS_ADDING_ONE
+    _kind = Kind.rms_adding_one
 
 
 # Pickles have these keys.
@@ -103,6 +88,7 @@ def layer_class(original: type[nn.Module], recipe: str) -> Any:
     """Pickles name this function."""
     made = _twins.subclass(original, _RECIPES[recipe], (layer_class, original, recipe))
     _twins.replaces(made, original)
+    _twins.keep_argument_name(made)
     if issubclass(made, _layers.Batch):
         made._check_input_dim = _check_is_image
     _layers.CLASSES.add(made)
@@ -113,8 +99,8 @@ def _check_is_image(_: object, x: Tensor) -> None:
     torch._assert(x.dim() == 4, f"expected 4D input (got {x.dim()}D input)")
 
 
-def candidates(layer: nn.Module) -> list[Any]:
-    """Our classes that the layer's name suggests."""
+def recipes_for(layer: nn.Module) -> list[str]:
+    """Those that the layer's name suggests."""
     kind: Any = type(layer)
     library, name = kind.__module__.partition(".")[0], kind.__name__
     recipes = []
@@ -125,12 +111,16 @@ def candidates(layer: nn.Module) -> list[Any]:
         has_eps = not vars(layer).keys().isdisjoint(("variance_epsilon", "eps"))
         if state == [("weight", 1)] and has_eps and not layer._modules:
             recipes = [recipe for recipe in _RECIPES if recipe.startswith("rms")]
-    if not recipes or len(inspect.signature(kind.forward).parameters) != 2:
-        return []
-    return [layer_class(kind, recipe) for recipe in recipes]
+    return recipes if recipes and len(inspect.signature(kind.forward).parameters) == 2 else []
 
 
-def computes_the_same(layer: nn.Module, ours: Any) -> bool:
+def replacement(layer: nn.Module) -> Any:
+    """Our class for it, or None."""
+    candidates = (layer_class(type(layer), recipe) for recipe in recipes_for(layer))
+    return next((ours for ours in candidates if _computes_the_same(layer, ours)), None)
+
+
+def _computes_the_same(layer: nn.Module, ours: Any) -> bool:
     try:
         with torch.no_grad(), torch.autocast("cpu", enabled=False):
             return all(
@@ -174,10 +164,7 @@ def _probe(layer: Any, ours: Any, dtype: torch.dtype, training: bool) -> bool:
         row = getattr(layer, "normalized_shape", None) or layer.weight.shape
         shape = (2, *row, 3, 5) if issubclass(ours, _Channels) else (5, 13, *row)
     x = random(*shape) - 0.8
-    y = mine._compute(_formulas.compose, x, None, None)
-    if issubclass(ours, _Activating):
-        y = mine.act(mine.drop(y))
-    results = [y, *mine._buffers.values()]
+    results = [mine._compute(x, None, _formulas.compose), *mine._buffers.values()]
     expected = [type(layer).forward(theirs, x), *theirs._buffers.values()]
     return all(
         a is b or (a.dtype == b.dtype and a.stride() == b.stride() and torch.equal(a, b))

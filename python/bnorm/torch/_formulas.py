@@ -1,26 +1,15 @@
 """What each normalization and fusion computes, in PyTorch's own operators."""
 
 from collections.abc import Callable, Sequence
-from typing import Final, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from bnorm._activations import Activation, name_and_alpha
+from bnorm.torch._abi import native
 
-
-class Kind:
-    """As in native/torch/passes.hpp."""
-
-    BATCH: Final = 0
-    LAYER: Final = 1
-    GROUP: Final = 2
-    INSTANCE: Final = 3
-    RMS: Final = 4
-    RMS_SCALING_LAST: Final = 5
-    RMS_SCALING_FIRST: Final = 6
-    RMS_ADDING_ONE: Final = 7
+Kind = native.Kind
 
 
 class Norm(NamedTuple):
@@ -30,6 +19,11 @@ class Norm(NamedTuple):
     groups: int = 0
     frozen: bool = False  # It uses the running statistics.
     momentum: float = 0.0
+    activation: str = ""
+    alpha: float = 0.0
+
+    def alone(self) -> "Norm":
+        return Norm(self.kind, self.eps, self.row, self.groups, self.frozen, self.momentum)
 
 
 class Inputs(NamedTuple):
@@ -61,43 +55,39 @@ _ACTIVATIONS: dict[str, Callable[[Tensor, float], Tensor]] = {
 def normalize(norm: Norm, inputs: Inputs) -> Tensor:
     """The normalization alone, with any mask."""
     x, weight, bias, mean, variance, _, mask = inputs
-    if norm.kind == Kind.RMS or norm.eps is None:
+    if norm.kind == Kind.rms or norm.eps is None:
         return functional.rms_norm(x, list(norm.row), weight, norm.eps)
     if mask is not None:
         return _masked(norm, norm.eps, inputs, mask.expand_as(x))
-    if norm.kind == Kind.LAYER:
+    if norm.kind == Kind.layer:
         return functional.layer_norm(x, list(norm.row), weight, bias, norm.eps)
-    if norm.kind == Kind.GROUP:
+    if norm.kind == Kind.group:
         return functional.group_norm(x, norm.groups, weight, bias, norm.eps)
-    if norm.kind in (Kind.BATCH, Kind.INSTANCE):
-        function = functional.batch_norm if norm.kind == Kind.BATCH else functional.instance_norm
+    if norm.kind in (Kind.batch, Kind.instance):
+        function = functional.batch_norm if norm.kind == Kind.batch else functional.instance_norm
         return function(x, mean, variance, weight, bias, not norm.frozen, norm.momentum, norm.eps)
     assert weight is not None
     wide = x.float()
     unit = wide * torch.rsqrt(wide.pow(2).mean(-1, keepdim=True) + norm.eps)
-    if norm.kind == Kind.RMS_SCALING_LAST:
+    if norm.kind == Kind.rms_scaling_last:
         return weight * unit.to(x.dtype)
-    scale = 1 + weight.float() if norm.kind == Kind.RMS_ADDING_ONE else weight.float()
+    scale = 1 + weight.float() if norm.kind == Kind.rms_adding_one else weight.float()
     return (unit * scale).to(x.dtype)
 
 
 def compose(
-    norm: Norm,
-    activation: Activation,
-    inputs: Inputs,
-    normalize: Callable[[Norm, Inputs], Tensor] = normalize,
+    norm: Norm, inputs: Inputs, normalize: Callable[[Norm, Inputs], Tensor] = normalize
 ) -> Results:
     """A fusion as separate steps."""
     x, weight, bias, mean, variance, residual, mask = inputs
     total = None
-    if residual is not None and norm.kind != Kind.BATCH:
+    if residual is not None and norm.kind != Kind.batch:
         x = total = x + residual
-    y = normalize(norm, Inputs(x, weight, bias, mean, variance, None, mask))
-    if residual is not None and norm.kind == Kind.BATCH:
+    y = normalize(norm.alone(), Inputs(x, weight, bias, mean, variance, None, mask))
+    if residual is not None and norm.kind == Kind.batch:
         y = y + residual
-    if activation is not None:
-        name, alpha = name_and_alpha(activation)
-        y = _ACTIVATIONS[name](y, alpha)
+    if norm.activation:
+        y = _ACTIVATIONS[norm.activation](y, norm.alpha)
     return y, total
 
 
@@ -107,16 +97,25 @@ def _masked(norm: Norm, eps: float, inputs: Inputs, valid: Tensor) -> Tensor:
     def along_channels(vector: Tensor) -> Tensor:
         return vector.view(x.shape[1], *[1] * (x.dim() - 2))
 
+    def total(terms: Tensor) -> Tensor:
+        """Over what shares each channel's statistics."""
+        sums = terms.reshape(*x.shape[:2], -1).sum(2)
+        if norm.kind == Kind.batch:
+            sums = sums.sum(0, keepdim=True)
+        elif norm.kind == Kind.group:
+            groups = sums.unflatten(1, (norm.groups, -1))
+            sums = groups.sum(2, keepdim=True).expand_as(groups).flatten(1)
+        return sums.view(*sums.shape, *[1] * (x.dim() - 2))
+
     values = x.masked_fill(~valid, 0).to(torch.promote_types(x.dtype, torch.float32))
     if norm.frozen:
         if running_mean is None or running_var is None:
             raise ValueError("running_mean or running_var is None; inference needs both")
         mean, variance = along_channels(running_mean), along_channels(running_var)
     else:
-        axes = [0] * (norm.kind == Kind.BATCH) + list(range(2, x.dim()))
-        count = valid.sum(axes, keepdim=True)
-        mean = values.sum(axes, keepdim=True) / count.clamp(min=1)
-        squares = (values - mean).masked_fill(~valid, 0).square().sum(axes, keepdim=True)
+        count = total(valid)
+        mean = total(values) / count.clamp(min=1)
+        squares = total((values - mean).masked_fill(~valid, 0).square())
         variance = squares / count.clamp(min=1)
         _track(running_mean, mean, count, norm.momentum)
         _track(running_var, squares / (count - 1).clamp(min=1), count, norm.momentum)

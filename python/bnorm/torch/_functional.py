@@ -7,24 +7,8 @@ import torch
 from torch import Tensor
 
 from bnorm._activations import Activation, name_and_alpha
-from bnorm.torch import _direct, _formulas
-from bnorm.torch._formulas import Inputs, Kind, Norm, Results
-
-
-def normalize(norm: Norm, activation: Activation, inputs: Inputs) -> Results:
-    """In one pass if it can be, or else in steps, of which the normalization may still be ours."""
-    results = _direct.run(norm, activation, inputs)
-    if results is not None:
-        return results
-    if activation is None and inputs.residual is None:
-        return _formulas.normalize(norm, inputs), None
-    if activation is not None:
-        name_and_alpha(activation)  # A wrong one must not move the running statistics.
-    return _formulas.compose(norm, activation, inputs, _normalize_alone)
-
-
-def _normalize_alone(norm: Norm, inputs: Inputs) -> Tensor:
-    return normalize(norm, None, inputs)[0]
+from bnorm.torch._formulas import Inputs, Kind, Norm
+from bnorm.torch._node import normalize
 
 
 def _check_mask(mask: Tensor | None, input: Tensor) -> None:
@@ -50,23 +34,20 @@ def batch_norm(
     eps: float = 1e-5,
     *,
     residual: Tensor | None = None,
-    relu: bool = False,
     activation: Activation = None,
     mask: Tensor | None = None,
 ) -> Tensor:
     """As torch.nn.functional.batch_norm. The same pass can add `residual`, and then activate.
 
-    `activation` is as for `bnorm.batch_norm`, and `relu=True` is short for "relu".
+    `activation` is as for `bnorm.batch_norm`.
 
     `mask` is boolean, and broadcasts against the input. Where it is false, an element plays no
     part in the statistics, and normalizes to 0.
     """
-    if relu and activation is not None:
-        raise ValueError(f"activation is {activation!r}; it must be None with relu=True")
     _check_mask(mask, input)
-    norm = Norm(Kind.BATCH, eps, (), 0, not training, momentum)
+    norm = Norm(Kind.batch, eps, (), 0, not training, momentum, *name_and_alpha(activation))
     inputs = Inputs(input, weight, bias, running_mean, running_var, residual, mask)
-    return normalize(norm, "relu" if relu else activation, inputs)[0]
+    return normalize(norm, inputs)[0]
 
 
 def instance_norm(
@@ -84,9 +65,11 @@ def instance_norm(
 ) -> Tensor:
     """As torch.nn.functional.instance_norm, with the activation and mask of `batch_norm`."""
     _check_mask(mask, input)
-    norm = Norm(Kind.INSTANCE, eps, (), 0, not use_input_stats, momentum)
+    norm = Norm(
+        Kind.instance, eps, (), 0, not use_input_stats, momentum, *name_and_alpha(activation)
+    )
     inputs = Inputs(input, weight, bias, running_mean, running_var, None, mask)
-    return normalize(norm, activation, inputs)[0]
+    return normalize(norm, inputs)[0]
 
 
 def group_norm(
@@ -97,11 +80,12 @@ def group_norm(
     eps: float = 1e-5,
     *,
     activation: Activation = None,
+    mask: Tensor | None = None,
 ) -> Tensor:
-    """As torch.nn.functional.group_norm, with the activation of `batch_norm`."""
-    return normalize(
-        Norm(Kind.GROUP, eps, (), num_groups), activation, Inputs(input, weight, bias)
-    )[0]
+    """As torch.nn.functional.group_norm, with the activation and mask of `batch_norm`."""
+    _check_mask(mask, input)
+    norm = Norm(Kind.group, eps, (), num_groups, False, 0.0, *name_and_alpha(activation))
+    return normalize(norm, Inputs(input, weight, bias, None, None, None, mask))[0]
 
 
 def layer_norm(
@@ -119,7 +103,8 @@ def layer_norm(
     With a `residual` it normalizes `input + residual`, and returns the result and that sum.
     """
     inputs = Inputs(input, weight, bias, None, None, residual)
-    results = normalize(Norm(Kind.LAYER, eps, normalized_shape), activation, inputs)
+    norm = Norm(Kind.layer, eps, normalized_shape, 0, False, 0.0, *name_and_alpha(activation))
+    results = normalize(norm, inputs)
     return results[0] if residual is None else results
 
 
@@ -134,5 +119,6 @@ def rms_norm(
 ) -> Any:
     """As torch.nn.functional.rms_norm, with the activation and residual of `layer_norm`."""
     inputs = Inputs(input, weight, None, None, None, residual)
-    results = normalize(Norm(Kind.RMS, eps, normalized_shape), activation, inputs)
+    norm = Norm(Kind.rms, eps, normalized_shape, 0, False, 0.0, *name_and_alpha(activation))
+    results = normalize(norm, inputs)
     return results[0] if residual is None else results

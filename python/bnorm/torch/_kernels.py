@@ -11,20 +11,50 @@ import torch
 
 from bnorm.torch._abi import native
 
-# instance_norm is made of native_batch_norm.
-_OPERATORS = (
-    "native_batch_norm",
-    "_native_batch_norm_legit",
-    "_native_batch_norm_legit.no_stats",
-    "native_batch_norm_backward",
-    "native_layer_norm",
-    "native_layer_norm_backward",
-    "native_group_norm",
-    "native_group_norm_backward",
-    "_fused_rms_norm",
-)
+# The schemas that our kernels were written for. instance_norm is made of native_batch_norm.
+_SCHEMAS = """
+native_batch_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean,
+    Tensor? running_var, bool training, float momentum, float eps) -> (Tensor, Tensor, Tensor);
+_native_batch_norm_legit(Tensor input, Tensor? weight, Tensor? bias, Tensor running_mean,
+    Tensor running_var, bool training, float momentum, float eps) -> (Tensor, Tensor, Tensor);
+_native_batch_norm_legit.no_stats(Tensor input, Tensor? weight, Tensor? bias, bool training,
+    float momentum, float eps) -> (Tensor, Tensor, Tensor);
+native_batch_norm_backward(Tensor grad_out, Tensor input, Tensor? weight, Tensor? running_mean,
+    Tensor? running_var, Tensor? save_mean, Tensor? save_invstd, bool train, float eps,
+    bool[3] output_mask) -> (Tensor, Tensor, Tensor);
+native_layer_norm(Tensor input, int[] normalized_shape, Tensor? weight, Tensor? bias, float eps)
+    -> (Tensor, Tensor, Tensor);
+native_layer_norm_backward(Tensor grad_out, Tensor input, int[] normalized_shape, Tensor mean,
+    Tensor rstd, Tensor? weight, Tensor? bias, bool[3] output_mask) -> (Tensor, Tensor, Tensor);
+native_group_norm(Tensor input, Tensor? weight, Tensor? bias, int N, int C, int HxW, int group,
+    float eps) -> (Tensor, Tensor, Tensor);
+native_group_norm_backward(Tensor grad_out, Tensor input, Tensor mean, Tensor rstd, Tensor? weight,
+    int N, int C, int HxW, int group, bool[3] output_mask) -> (Tensor, Tensor, Tensor);
+_fused_rms_norm(Tensor input, int[] normalized_shape, Tensor? weight, float? eps)
+    -> (Tensor, Tensor);
+_fused_rms_norm_backward(Tensor grad_out, Tensor input, int[] normalized_shape, Tensor rstd,
+    Tensor? weight, bool[2] output_mask) -> (Tensor, Tensor)
+"""
+_RMS, _RMS_BACKWARD = "_fused_rms_norm", "_fused_rms_norm_backward"
 
 _registration: object = None
+
+
+def _signature(schema: torch.FunctionSchema) -> object:
+    return [(a.name, a.type) for a in schema.arguments], [r.type for r in schema.returns]
+
+
+@functools.cache
+def _known_operators() -> set[str]:
+    """Our kernels take their arguments by position, so one with another schema is left alone."""
+    known = set()
+    for text in _SCHEMAS.split(";"):
+        ours = torch._C.parse_schema(f"aten::{' '.join(text.split())}")
+        for theirs in torch._C._jit_get_schemas_for_operator(ours.name):
+            if (theirs.overload_name, _signature(theirs)) == (ours.overload_name, _signature(ours)):
+                known.add(text.partition("(")[0].strip())
+    # Our forward kernel for RMS needs our backward one.
+    return known if _RMS_BACKWARD in known else known - {_RMS}
 
 
 def _register(originals: dict[str, Callable[..., Any]]) -> object:
@@ -56,7 +86,7 @@ def _offer_rms_backward() -> object:
             *arguments
         )
 
-    return _register({"_fused_rms_norm_backward": formula})
+    return _register({_RMS_BACKWARD: formula})
 
 
 def _switch(on: bool) -> None:
@@ -64,8 +94,10 @@ def _switch(on: bool) -> None:
     if not on:
         _registration = None
     elif _registration is None:
-        _offer_rms_backward()
-        _registration = _register({name: _original(name) for name in _OPERATORS})
+        known = _known_operators()
+        if _RMS in known:
+            _offer_rms_backward()
+        _registration = _register({name: _original(name) for name in known - {_RMS_BACKWARD}})
 
 
 class _Switched(AbstractContextManager[None, None]):

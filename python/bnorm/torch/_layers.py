@@ -7,144 +7,120 @@ import torch
 from torch import Tensor, nn
 from torch.fx import Proxy
 
-from bnorm._activations import Activation
-from bnorm.torch import _direct, _kernels, _twins
+from bnorm._activations import Activation, name_and_alpha
+from bnorm.torch import _neighbours, _node, _twins
+from bnorm.torch._abi import are_plain, is_traced
 from bnorm.torch._formulas import Inputs, Kind, Norm, Results
 
-Run = Callable[[Norm, Activation, Inputs], Results | None]
+Run = Callable[[Norm, Inputs], Results]
 
 # Our own layer classes. A subclass of one may compute something else.
 CLASSES: set[type] = set()
 
-# On fewer elements, the pass that a fusion saves takes less time than the Python around it.
-_FEWEST_TO_FUSE = 1 << 20
-
 
 class Layer:
-    """`_plain_forward` is the forward of the class that this one replaces."""
-
     if TYPE_CHECKING:
-        _original: ClassVar[type[nn.Module]]
+        _original: ClassVar[type[nn.Module]]  # The class that this one replaces.
 
         def __getattr__(self, name: str) -> Any: ...
 
-    # Whether enable() makes the replaced class as fast, when there is nothing to fuse.
-    _has_kernel = True
-    _adds_before = False
-    _adds_after = False
+    _function = ""  # What that class calls in torch.nn.functional.
+    _takes_followers = True
 
     def forward(self, input: Tensor) -> Tensor:
         if not torch.jit.is_scripting():
-            y = self._forward_if_ours(input)
-            if y is not None:
-                return y
+            return _run(self, input)
         return self._plain_forward(input)  # type: ignore[no-any-return]
 
-    def _forward_if_ours(self, x: Tensor) -> Tensor | None:
-        if torch.compiler.is_compiling():
-            return None
-        if isinstance(x, Proxy):
-            return _twins.record_as_leaf(self, x)
-        return self._fuse(x, None, None)
+    def _is_patched(self) -> bool:
+        return _neighbours.is_patched(self._original, self._function)
 
-    def _fuse(self, x: Tensor, activation: Activation, residual: Tensor | None) -> Tensor | None:
-        """Returns None, having changed nothing, if the layer's own class must do the work."""
-        if type(x) is not Tensor:
-            return None
-        if activation is None and residual is None and self._has_kernel and _kernels.is_enabled():
-            return None
-        return self._compute(_direct.run, x, activation, residual)
+    def _takes(self, x: Tensor) -> bool:
+        return not is_traced() and x is not None and are_plain(x) and not self._is_patched()
 
-    def _gains_by_fusing(self, x: Tensor) -> bool:
-        """A tracer would record the question, so none may be watching."""
-        return not (self._has_kernel and _kernels.is_enabled()) or x.numel() >= _FEWEST_TO_FUSE
+    def _compute(self, x: Tensor, activation: Activation, run: Run = _node.normalize) -> Tensor:
+        return run(*self._describe(x, name_and_alpha(activation)))[0]
 
-    def _compute(
-        self, run: Run, x: Tensor, activation: Activation, residual: Tensor | None
-    ) -> Tensor | None:
+    def _describe(self, x: Tensor, fused: tuple[str, float]) -> tuple[Norm, Inputs]:
         raise NotImplementedError
+
+    def _decline(self, x: Tensor) -> Any:
+        leaf = _twins.record_as_leaf(self, x) if isinstance(x, Proxy) else None
+        return self._original.forward(self, x) if leaf is None else leaf  # type: ignore[arg-type]
 
     def _get_name(self) -> str:
         return f"bnorm.{type(self).__name__}" if type(self) in CLASSES else type(self).__name__
 
 
-def first(results: Results | None) -> Tensor | None:
-    return None if results is None else results[0]
+def _run(layer: Any, x: Tensor) -> Tensor:
+    y: Tensor
+    if not isinstance(layer, Layer):  # A wrapper has kept this forward since before `revert`.
+        y = type(layer).forward(layer, x)
+    else:
+        y = layer._compute(x, None) if layer._takes(x) else layer._decline(x)
+    return y
 
 
 class Batch(Layer):
-    _adds_after = True
+    _function = "batch_norm"
 
-    def _compute(
-        self, run: Run, x: Tensor, activation: Activation, residual: Tensor | None
-    ) -> Tensor | None:
+    def _describe(self, x: Tensor, fused: tuple[str, float]) -> tuple[Norm, Inputs]:
+        """This counts the step, because a checkpoint's second run may end within the node."""
         self._check_input_dim(x)
-        norm, inputs = self._describe(x, residual)
-        y = first(run(norm, activation, inputs))
-        if y is not None:
-            self._count_step()
-        return y
-
-    def _describe(self, x: Tensor, residual: Tensor | None) -> tuple[Norm, Inputs]:
         mean, variance, momentum = self.running_mean, self.running_var, self.momentum
         if self.training and not self.track_running_stats:
             mean = variance = None
-        elif self.training and momentum is None and self.num_batches_tracked is not None:
-            momentum = 1 / float(self.num_batches_tracked + 1)
+        elif self.training and (steps := self.num_batches_tracked) is not None:
+            steps.add_(1)
+            momentum = 1 / float(steps) if momentum is None else momentum
         frozen = not self.training and (mean is not None or variance is not None)
         return (
-            Norm(Kind.BATCH, self.eps, (), 0, frozen, momentum or 0.0),
-            Inputs(x, self.weight, self.bias, mean, variance, residual),
+            Norm(Kind.batch, self.eps, (), 0, frozen, momentum or 0.0, *fused),
+            Inputs(x, self.weight, self.bias, mean, variance),
         )
-
-    def _count_step(self) -> None:
-        if self.training and self.track_running_stats:
-            steps = self.num_batches_tracked
-            if steps is not None:
-                steps.add_(1)
 
 
 class Instance(Layer):
-    _has_kernel = False  # PyTorch would copy the input, and repeat the parameters.
+    _function = "instance_norm"
 
-    def _compute(
-        self, run: Run, x: Tensor, activation: Activation, residual: Tensor | None
-    ) -> Tensor | None:
+    def _takes(self, x: Tensor) -> bool:
+        rank = self._get_no_batch_dim()
+        # PyTorch warns of other channels, or raises.
+        return super()._takes(x) and x.dim() >= rank and x.shape[-rank] == self.num_features
+
+    def _compute(self, x: Tensor, activation: Activation, run: Run = _node.normalize) -> Tensor:
         self._check_input_dim(x)
-        is_one_sample = x.dim() == self._get_no_batch_dim()
-        batch = x.unsqueeze(0) if is_one_sample else x
-        if batch.shape[1] != self.num_features:
-            return None
+        if x.dim() == self._get_no_batch_dim():
+            return super()._compute(x.unsqueeze(0), activation, run).squeeze(0)
+        return super()._compute(x, activation, run)
+
+    def _describe(self, x: Tensor, fused: tuple[str, float]) -> tuple[Norm, Inputs]:
         frozen = not self.training and self.track_running_stats
-        norm = Norm(Kind.INSTANCE, self.eps, (), 0, frozen, self.momentum or 0.0)
-        inputs = Inputs(batch, self.weight, self.bias, self.running_mean, self.running_var)
-        y = first(run(norm, activation, inputs))
-        return y.squeeze(0) if is_one_sample and y is not None else y
+        return (
+            Norm(Kind.instance, self.eps, (), 0, frozen, self.momentum or 0.0, *fused),
+            Inputs(x, self.weight, self.bias, self.running_mean, self.running_var),
+        )
 
 
 class Group(Layer):
-    def _compute(
-        self, run: Run, x: Tensor, activation: Activation, residual: Tensor | None
-    ) -> Tensor | None:
-        norm = Norm(Kind.GROUP, self.eps, (), self.num_groups)
-        return first(run(norm, activation, Inputs(x, self.weight, self.bias)))
+    _function = "group_norm"
+
+    def _describe(self, x: Tensor, fused: tuple[str, float]) -> tuple[Norm, Inputs]:
+        norm = Norm(Kind.group, self.eps, (), self.num_groups, False, 0.0, *fused)
+        return norm, Inputs(x, self.weight, self.bias)
 
 
 class Rows(Layer):
-    _adds_before = True
+    _function = "layer_norm"
 
-    def _compute(
-        self, run: Run, x: Tensor, activation: Activation, residual: Tensor | None
-    ) -> Tensor | None:
-        norm = Norm(Kind.LAYER, self.eps, self.normalized_shape)
-        return first(run(norm, activation, Inputs(x, self.weight, self.bias, None, None, residual)))
+    def _describe(self, x: Tensor, fused: tuple[str, float]) -> tuple[Norm, Inputs]:
+        norm = Norm(Kind.layer, self.eps, self.normalized_shape, 0, False, 0.0, *fused)
+        return norm, Inputs(x, self.weight, self.bias)
 
 
 class RootMeanSquare(Layer):
-    _adds_before = True
+    _function = "rms_norm"
 
-    def _compute(
-        self, run: Run, x: Tensor, activation: Activation, residual: Tensor | None
-    ) -> Tensor | None:
-        norm = Norm(Kind.RMS, self.eps, self.normalized_shape)
-        return first(run(norm, activation, Inputs(x, self.weight, None, None, None, residual)))
+    def _describe(self, x: Tensor, fused: tuple[str, float]) -> tuple[Norm, Inputs]:
+        norm = Norm(Kind.rms, self.eps, self.normalized_shape, 0, False, 0.0, *fused)
+        return norm, Inputs(x, self.weight)

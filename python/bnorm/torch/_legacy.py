@@ -6,10 +6,10 @@ Nothing records them now. They are made of PyTorch's own operators, which `enabl
 import torch
 from torch import Tensor
 
-from bnorm import _native
+from bnorm import _core
+from bnorm.torch._operators import library
 
 aten = torch.ops.aten
-_library = torch.library.Library("bnorm", "FRAGMENT")
 
 
 def _widen(x: Tensor, *tensors: Tensor | None) -> list[Tensor | None]:
@@ -32,7 +32,7 @@ def _forward(
 ) -> tuple[Tensor, ...]:
     """Returns y, the mean, the inverse sd, the ReLU's mask and the new running statistics."""
     wide, scale, shift, *running = _widen(x, weight, bias, mean, variance)
-    training = not flags & _native.GLOBAL_STATS
+    training = not flags & _core.GLOBAL_STATS
     if row_rank:
         y, *saved = aten.native_layer_norm(wide, x.shape[-row_rank:], scale, shift, eps)
         saved = [t.reshape(x.shape[:-row_rank]) for t in saved]
@@ -41,7 +41,7 @@ def _forward(
     if residual is not None:
         y = y + residual
     mask = x.new_empty(0, dtype=torch.uint8)
-    if flags & _native.FUSE_RELU:
+    if flags & _core.FUSE_RELU:
         y, mask = torch.relu(y), (y > 0).to(torch.uint8)
     moved = x.new_empty(0)
     if training and mean is not None:
@@ -64,7 +64,7 @@ def _backward(
     eps: float,
 ) -> tuple[Tensor, ...]:
     """Returns the gradients of x, the residual, the weight and the bias, each maybe empty."""
-    if flags & _native.FUSE_RELU:
+    if flags & _core.FUSE_RELU:
         diff_dst = diff_dst.masked_fill(mask == 0, 0)
     wide, diff, scale, shift, *stats = _widen(x, diff_dst, weight, bias, mean, spread)
     own = [wanted[0], wanted[2], wanted[3]]
@@ -72,7 +72,7 @@ def _backward(
         row = x.shape[-row_rank:]
         found = aten.native_layer_norm_backward(diff, wide, row, *stats, scale, shift, own)
     else:
-        training = not flags & _native.GLOBAL_STATS
+        training = not flags & _core.GLOBAL_STATS
         found = aten.native_batch_norm_backward(
             diff, wide, scale, *stats, *stats, training, eps, own
         )
@@ -85,15 +85,15 @@ def _backward(
     )
 
 
-_library.define(
+library.define(
     "forward(Tensor x, Tensor? residual, Tensor? weight, Tensor? bias, Tensor? mean, "
     "Tensor? variance, SymInt flags, SymInt row_rank, float momentum, float eps) "
     "-> (Tensor, Tensor, Tensor, Tensor, Tensor)"
 )
-_library.define(
+library.define(
     "backward(bool[] wanted, Tensor diff_dst, Tensor x, Tensor? weight, Tensor? bias, "
     "Tensor mean, Tensor spread, Tensor mask, SymInt flags, SymInt row_rank, float eps) "
     "-> (Tensor, Tensor, Tensor, Tensor)"
 )
-_library.impl("forward", _forward, "CompositeImplicitAutograd")
-_library.impl("backward", _backward, "CompositeImplicitAutograd")
+library.impl("forward", _forward, "CompositeImplicitAutograd")
+library.impl("backward", _backward, "CompositeImplicitAutograd")

@@ -3,7 +3,8 @@
 Pickled models name these classes, and this module.
 """
 
-import functools
+import sys
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import torch
@@ -12,9 +13,13 @@ from torch import Tensor, nn
 from torch.fx import Proxy
 from torch.nn.modules.batchnorm import _BatchNorm
 
-from bnorm.torch import _functional, _layers, _synchronized, _twins
+from bnorm.torch import _foreign, _layers, _node, _synchronized, _twins
+from bnorm.torch._formulas import Inputs
 
 Model = TypeVar("Model", bound=nn.Module)
+
+# A lazy layer takes this class when it first runs.
+BECOMES = "cls_to_become"
 
 
 class BatchNorm1d(_layers.Batch, nn.BatchNorm1d):
@@ -59,7 +64,19 @@ class _AnyRank(_layers.Batch, _BatchNorm):
             raise ValueError(f"expected at least 2D input (got {input.dim()}D input)")
 
 
-class BatchNormAddReLU(_AnyRank):
+class _WithActivation(nn.Module):
+    def named_children(self) -> Iterator[tuple[str, nn.Module]]:
+        # The converters of PyTorch and timm put a plain layer in the place of any _BatchNorm. This
+        # is the only method of ours that they call.
+        if sys._getframe(1).f_code.co_name == "convert_sync_batchnorm":
+            raise TypeError(
+                f"this converter would drop the activation of a {type(self).__name__}; "
+                "use bnorm.torch.SyncBatchNorm.convert_sync_batchnorm"
+            )
+        return super().named_children()
+
+
+class BatchNormAddReLU(_WithActivation, _AnyRank):
     """`relu(batch_norm(input) + residual)` in one pass, at any rank, with BatchNorm2d's options."""
 
     _plain_forward = _twins.plain_forward(_BatchNorm)
@@ -73,11 +90,8 @@ class BatchNormAddReLU(_AnyRank):
     def _add_and_activate(self, x: Tensor, residual: Tensor | None) -> Tensor:
         if isinstance(x, Proxy):
             return _twins.record_call(self, x, residual)
-        self._check_input_dim(x)
-        norm, inputs = self._describe(x, residual)
-        y, _ = _functional.normalize(norm, "relu", inputs)
-        self._count_step()
-        return y
+        norm, (_, weight, bias, mean, variance, *_) = self._describe(x, ("relu", 0.0))
+        return _node.normalize(norm, Inputs(x, weight, bias, mean, variance, residual))[0]
 
 
 class SyncBatchNorm(_AnyRank):
@@ -113,40 +127,65 @@ class SyncBatchNorm(_AnyRank):
             and dist.get_world_size(self.process_group) > 1
         )
 
-    def _forward_if_ours(self, x: Tensor) -> Tensor | None:
-        if isinstance(x, Proxy) or not (x.is_cpu and self._is_shared()):
-            return super()._forward_if_ours(x)
-        self._check_input_dim(x)
-        y = _synchronized.normalize(*self._describe(x, None), self.process_group)
-        self._count_step()
-        return y
+    def _takes(self, x: Tensor) -> bool:
+        return not self._is_shared() and super()._takes(x)
 
-    def _fuse(self, *arguments: Any) -> Tensor | None:
-        return None if self._is_shared() else super()._fuse(*arguments)
+    def _decline(self, x: Tensor) -> Any:
+        if isinstance(x, Proxy) or not (x.is_cpu and self._is_shared()):
+            return super()._decline(x)
+        return _synchronized.normalize(*self._describe(x, ("", 0.0)), self.process_group)
 
     @classmethod
     def convert_sync_batchnorm(cls, module: Model, process_group: Any = None) -> Model:
-        """Makes every plain batch normalization layer of `module` one of these, in place."""
-        for layer in module.modules():
-            layer.__class__ = REPLACEMENTS.get(type(layer), type(layer))
-            if type(layer) in (BatchNorm1d, BatchNorm2d, BatchNorm3d, SyncBatchNorm):
-                layer.__class__ = cls
-            elif type(layer) in (BatchNormAddReLU, SyncBatchNormAddReLU):
-                layer.__class__ = SyncBatchNormAddReLU
-            else:
-                continue
+        """Synchronizes every batch normalization layer of `module`, in place.
+
+        It raises TypeError, having changed nothing, if it does not know what one of them computes.
+        """
+        found = [
+            (layer, cls._synchronized_class(name, layer))
+            for name, layer in module.named_modules()
+            if isinstance(layer, _BatchNorm)
+        ]
+        for layer, kind in found:
+            setattr(layer, BECOMES if getattr(layer, BECOMES, None) else "__class__", kind)
             layer.process_group = process_group
         return module
 
+    @classmethod
+    def _synchronized_class(cls, name: str, layer: nn.Module) -> type[nn.Module]:
+        kind = type(layer)
+        if isinstance(layer, SyncBatchNorm) and kind is not SyncBatchNorm:
+            return kind
+        if kind is BatchNormAddReLU:
+            return SyncBatchNormAddReLU
+        kind = getattr(layer, BECOMES, kind)
+        if REPLACEMENTS.get(kind, kind) in REPLACEMENTS.values():
+            return cls
+        if kind in _layers.CLASSES or _foreign.replacement(layer):
+            return SyncBatchNormAct
+        raise TypeError(
+            f"the layer {name!r} is a {kind.__name__}, which may compute more than a batch "
+            "normalization; derive its class from bnorm.torch.SyncBatchNorm"
+        )
 
-class SyncBatchNormAddReLU(SyncBatchNorm):
-    """What either `convert_sync_batchnorm` makes of a BatchNormAddReLU."""
+
+class SyncBatchNormAddReLU(_WithActivation, SyncBatchNorm):
+    """What `convert_sync_batchnorm` makes of a BatchNormAddReLU."""
 
     def forward(self, input: Tensor, residual: Tensor | None = None) -> Tensor:
         if isinstance(input, Proxy):
             return _twins.record_call(self, input, residual)
         y = super().forward(input)
         return torch.relu(y if residual is None else y + residual)
+
+
+class SyncBatchNormAct(_WithActivation, SyncBatchNorm):
+    """What `convert_sync_batchnorm` makes of timm's BatchNormAct2d."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if isinstance(x, Proxy):
+            return _twins.record_call(self, x)
+        return self.act(self.drop(super().forward(x)))  # type: ignore[no-any-return]
 
 
 # By the class that each replaces.
@@ -168,20 +207,3 @@ REPLACEMENTS: dict[type[nn.Module], type[nn.Module]] = {
 for _original, _ours in REPLACEMENTS.items():
     _twins.replaces(_ours, _original)
     _layers.CLASSES.add(_ours)
-
-
-def _teach_converter() -> None:
-    """PyTorch's converter replaces every subclass of _BatchNorm, and would drop our ReLU."""
-    theirs = vars(nn.SyncBatchNorm)["convert_sync_batchnorm"].__func__
-
-    @functools.wraps(theirs)
-    def convert(cls: type, module: nn.Module, process_group: Any = None) -> Any:
-        converted = theirs(cls, module, process_group)
-        if isinstance(module, (BatchNormAddReLU, SyncBatchNormAddReLU)):
-            converted.__class__ = SyncBatchNormAddReLU
-        return converted
-
-    nn.SyncBatchNorm.convert_sync_batchnorm = classmethod(convert)  # type: ignore[assignment]
-
-
-_teach_converter()

@@ -7,7 +7,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from bnorm import _core, _native
+from bnorm import _core
 from bnorm.torch._abi import are_plain, native
 from bnorm.torch._formulas import Inputs, Norm
 
@@ -19,19 +19,19 @@ def _execute(phase: int, x: Tensor, norm: Norm, arguments: Arguments) -> None:
     settings = _core.Settings()
     settings.phase, settings.epsilon = phase, norm.eps or 0.0
     settings.reduced_axes = (1 << x.dim()) - 1 & ~0b10
-    if arguments.get(_native.RUNNING_VARIANCE) is not None:
-        settings.flags = _native.UNBIASED
-    native.execute(settings, {_native.SRC: x, **arguments}, norm.momentum)
+    if arguments.get(_core.RUNNING_VARIANCE) is not None:
+        settings.flags = _core.UNBIASED
+    native.execute(settings, {_core.SRC: x, **arguments}, norm.momentum)
 
 
 def _whole_moments(x: Tensor, norm: Norm, group: Any) -> Tensor:
     own = x.new_empty(3, x.shape[1], dtype=torch.float64)
-    _execute(_native.PHASE_REDUCE, x, norm, {_native.MOMENTS: own})
+    _execute(_core.PHASE_REDUCE, x, norm, {_core.MOMENTS: own})
     gathered = own.new_empty(dist.get_world_size(group), *own.shape)
     dist.all_gather(list(gathered), own, group)
     settings = _core.Settings()
     settings.operation = _core.Operation.merge
-    native.execute(settings, {_native.SHARD_MOMENTS: gathered, _native.MOMENTS: own}, 0)
+    native.execute(settings, {_core.SHARD_MOMENTS: gathered, _core.MOMENTS: own}, 0)
     return own
 
 
@@ -73,16 +73,16 @@ class Synchronized(torch.autograd.Function):
         real = torch.promote_types(x.dtype, torch.float32)
         mean, inv_std = x.new_empty(2, x.shape[1], dtype=real)
         arguments = {
-            _native.DST: dst,
-            _native.SCALE: weight,
-            _native.SHIFT: bias,
-            _native.MEAN: mean,
-            _native.INV_STD: inv_std,
-            _native.RUNNING_MEAN: running_mean,
-            _native.RUNNING_VARIANCE: running_var,
-            _native.MOMENTS: _whole_moments(x, norm, group),
+            _core.DST: dst,
+            _core.SCALE: weight,
+            _core.SHIFT: bias,
+            _core.MEAN: mean,
+            _core.INV_STD: inv_std,
+            _core.RUNNING_MEAN: running_mean,
+            _core.RUNNING_VARIANCE: running_var,
+            _core.MOMENTS: _whole_moments(x, norm, group),
         }
-        _execute(_native.PHASE_APPLY, x, norm, arguments)
+        _execute(_core.PHASE_APPLY, x, norm, arguments)
         ctx.save_for_backward(x, weight, bias, mean, inv_std)
         ctx.norm, ctx.group = norm, group
         return dst
@@ -100,15 +100,15 @@ class Synchronized(torch.autograd.Function):
         )
         sums = x.new_empty(3, x.shape[1], dtype=torch.float64)
         shared = {
-            _native.DIFF_DST: _dense_like(diff_dst, x),
-            _native.SCALE: weight,
-            _native.MEAN: mean,
-            _native.INV_STD: inv_std,
-            _native.GRADIENT_SUMS: sums,
+            _core.DIFF_DST: _dense_like(diff_dst, x),
+            _core.SCALE: weight,
+            _core.MEAN: mean,
+            _core.INV_STD: inv_std,
+            _core.GRADIENT_SUMS: sums,
         }
-        parameters = {_native.DIFF_SCALE: diff_weight, _native.DIFF_SHIFT: diff_bias}
-        _execute(_native.PHASE_REDUCE, x, ctx.norm, shared | parameters)
+        parameters = {_core.DIFF_SCALE: diff_weight, _core.DIFF_SHIFT: diff_bias}
+        _execute(_core.PHASE_REDUCE, x, ctx.norm, shared | parameters)
         if diff_src is not None:
             dist.all_reduce(sums, group=ctx.group)
-            _execute(_native.PHASE_APPLY, x, ctx.norm, shared | {_native.DIFF_SRC: diff_src})
+            _execute(_core.PHASE_APPLY, x, ctx.norm, shared | {_core.DIFF_SRC: diff_src})
         return diff_src, diff_weight, diff_bias, None, None, None, None

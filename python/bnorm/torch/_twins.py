@@ -1,5 +1,6 @@
 """Modules that share their state but differ in their class."""
 
+import inspect
 import types
 from typing import Any, cast
 
@@ -8,30 +9,42 @@ from torch import Tensor, nn
 from torch.fx import Proxy
 
 
-def plain_forward(original: type[nn.Module]) -> Any:
-    """Its forward under another name, because TorchScript goes by a function's own."""
-    forward: Any = original.forward
-    return like(forward, forward.__code__, "_plain_forward")
-
-
-def like(function: types.FunctionType, code: types.CodeType, name: str) -> types.FunctionType:
+def _copy(function: Any, name: str, **changes: Any) -> types.FunctionType:
+    code = function.__code__.replace(**changes)
     made = types.FunctionType(
         code, function.__globals__, name, function.__defaults__, function.__closure__
     )
-    made.__kwdefaults__, made.__annotations__ = function.__kwdefaults__, function.__annotations__
-    made.__doc__ = function.__doc__
-    made.__dict__.update(function.__dict__)
+    made.__qualname__, made.__annotations__ = function.__qualname__, function.__annotations__
     return made
 
 
+def plain_forward(original: type[nn.Module]) -> Any:
+    """Its forward for TorchScript, which goes by a function's own name."""
+    forward = original.forward
+    return _copy(forward, "_plain_forward") if isinstance(forward, types.FunctionType) else None
+
+
 def replaces(ours: Any, original: type[nn.Module]) -> None:
-    """Completes a layer class. Its forward keeps the name that the original gives its argument."""
+    """Completes a layer class."""
     ours._original, ours._plain_forward = original, plain_forward(original)
-    forward = ours.forward
-    code = forward.__code__
-    names = ("self", original.forward.__code__.co_varnames[1], *code.co_varnames[2:])
-    if names != code.co_varnames:
-        ours.forward = like(forward, code.replace(co_varnames=names), "forward")
+
+
+def keep_argument_name(ours: Any) -> None:
+    """Callers may pass the input by the name that the original gives it."""
+    name = list(inspect.signature(ours._original.forward).parameters)[1]
+    ours.forward = _copy(ours.forward, "forward", co_varnames=("self", name))
+
+
+def original_of(module: nn.Module) -> Any:
+    return getattr(type(module), "_original", type(module))
+
+
+class _Unannounced:
+    """It keeps a base's `__init_subclass__` from taking our class for a new one of the user's."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        if _Unannounced not in cls.__bases__:
+            super().__init_subclass__(**options)
 
 
 def subclass(
@@ -50,7 +63,7 @@ def subclass(
     members |= {"__module__": original.__module__, "__qualname__": original.__qualname__}
     members |= {"__doc__": original.__doc__, "__reduce_ex__": reduce, "_original": original}
     made = types.new_class(
-        original.__name__, (*bases, original), None, lambda ns: ns.update(members)
+        original.__name__, (_Unannounced, *bases, original), None, lambda ns: ns.update(members)
     )
     return made
 

@@ -1,6 +1,7 @@
 // Each function has the arguments of an operator's schema.
 #include "torch/kernels.hpp"
 
+#include <cmath>
 #include <map>
 
 #include "torch/boxing.hpp"
@@ -19,11 +20,37 @@ Results run_forward(const Norm &norm, const Inputs &inputs) {
     return {std::move(outputs.y), std::move(outputs.mean), std::move(outputs.inv_std)};
 }
 
-Results run_backward(const Norm &norm, const Saved &saved, const Tensor &diff_y,
-                     const OutputMask &mask) {
+// The schemas of the backward passes of layer and group normalization leave it out.
+constexpr double usual_epsilon = 1e-5;
+
+// Gives each rounded statistic its precise value, if it can be the rounding of that. It may not be,
+// because epsilon is a guess, and a caller may pass any statistics.
+OwnedTensor refine(const Tensor &rounded, const Tensor &precise) {
+    require(rounded.elements() == precise.elements());
+    OwnedTensor refined = empty(Type::f32, rounded.rank, rounded.sizes, row_major(rounded.rank));
+    check(abi.copy(refined.handle, rounded.handle, 0));
+    const float tolerance = 1.25F * (rounded.type == Type::bf16 ? 0x1p-8F : 0x1p-11F);
+    const auto *found = static_cast<const float *>(precise.data_to_read());
+    auto *given = static_cast<float *>(refined.data_to_write());
+    std::transform(given, given + rounded.elements(), found, given, [&](float own, float other) {
+        return std::abs(other - own) <= tolerance * std::abs(own) ? other : own;
+    });
+    return refined;
+}
+
+Results run_backward(const Norm &norm, Saved saved, const Tensor &diff_y, const OutputMask &mask) {
     Wanted wanted{};
     require(mask.size() < wanted.size());
     std::copy(mask.begin(), mask.end(), wanted.begin());
+    // PyTorch keeps statistics in the parameters' type, and a mean in 16 bits can be off by more
+    // than the deviation.
+    OwnedTensor mean;
+    OwnedTensor inv_std;
+    if (!norm.frozen && saved.mean.is_narrow() && saved.x.is_narrow() && saved.spread) {
+        const Outputs precise = forward(norm, {saved.x}, Saving::precisely);
+        saved.mean = mean = refine(saved.mean, precise.mean);
+        saved.spread = inv_std = refine(saved.spread, precise.inv_std);
+    }
     Gradients gradients = backward(norm, saved, diff_y, {}, wanted);
     return {std::move(gradients[0]), std::move(gradients[1]), std::move(gradients[2])};
 }
@@ -68,7 +95,8 @@ Results layer_norm(const Required &x, const Sizes &row, const Optional &weight,
 Results layer_norm_backward(const Required &diff_y, const Required &x, const Sizes &row,
                             const Required &mean, const Required &inv_std, const Optional &weight,
                             const Optional &bias, const OutputMask &wanted) {
-    return run_backward({Kind::layer, 0, row}, {x, weight, bias, mean, inv_std}, diff_y, wanted);
+    return run_backward({Kind::layer, usual_epsilon, row}, {x, weight, bias, mean, inv_std}, diff_y,
+                        wanted);
 }
 
 Results group_norm(const Required &x, const Optional &weight, const Optional &bias,
@@ -81,7 +109,7 @@ Results group_norm_backward(const Required &diff_y, const Required &x, const Req
                             const Required &inv_std, const Optional &weight, const dim &samples,
                             const dim &channels, const dim &space, const dim &groups,
                             const OutputMask &wanted) {
-    return run_backward(group(x, samples, channels, space, groups, 0),
+    return run_backward(group(x, samples, channels, space, groups, usual_epsilon),
                         {x, weight, {}, mean, inv_std}, diff_y, wanted);
 }
 

@@ -52,45 +52,44 @@ private:
 };
 
 // `fields` is a _formulas.Norm. A field of another type is for PyTorch to judge.
-Norm norm_of(const nb::tuple &fields, const Activation *activation) {
+Norm norm_of(const nb::tuple &fields) {
     int kind = 0;
     Norm norm{};
     require(nb::try_cast(fields[0], kind) && nb::try_cast(fields[1], norm.epsilon) &&
             nb::try_cast(fields[2], norm.row) && nb::try_cast(fields[3], norm.groups, false) &&
             nb::try_cast(fields[4], norm.frozen) && nb::try_cast(fields[5], norm.momentum));
     norm.kind = static_cast<Kind>(kind);
-    if (activation) norm.activation = *activation;
-    norm.takes_any_types = norm.kind == Kind::batch || norm.kind == Kind::layer;
+    norm.activation =
+        activation_named(nb::cast<const char *>(fields[6]), nb::cast<double>(fields[7]));
+    norm.takes_any_types = norm.kind < Kind::rms;
     return norm;
 }
 
-nb::object try_forward(const nb::tuple &fields, const Activation *activation, bool saves,
-                       const nb::tuple &inputs) {
+nb::list try_forward(const nb::tuple &fields, nb::handle inputs, bool saves) {
     const std::vector<OwnedTensor> t = from_python(inputs);
     Outputs out;
     try {
-        const Norm norm = norm_of(fields, activation);
+        const Norm norm = norm_of(fields);
         const Running running;
         out = forward(norm, {t[0], t[1], t[2], t[3], t[4], t[5], t.at(6)},
                       saves ? Saving::precisely : Saving::nothing);
     } catch (const error &) {
-        return nb::none();
+        return {};
     }
     if (!saves) return to_python({out.y.release(), out.sum.release()});
     return to_python({out.y.release(), out.sum.release(), out.mean.release(), out.inv_std.release(),
                       out.workspace.release()});
 }
 
-nb::object try_backward(const nb::tuple &fields, const Activation *activation, const Wanted &wanted,
-                        const nb::tuple &inputs) {
+nb::list try_backward(const nb::tuple &fields, nb::handle inputs, const Wanted &wanted) {
     const std::vector<OwnedTensor> t = from_python(inputs);
     Gradients out;
     try {
-        const Norm norm = norm_of(fields, activation);
+        const Norm norm = norm_of(fields);
         const Running running;
         out = backward(norm, {t[2], t[3], t[4], t[5], t[6], t[7], t.at(8)}, t[0], t[1], wanted);
     } catch (const error &) {
-        return nb::none();
+        return {};
     }
     return to_python({out[0].release(), out[1].release(), out[2].release(), out[3].release()});
 }
@@ -118,9 +117,18 @@ void load(const nb::callable &address_of, nb::handle to_handles, nb::handle to_t
 
 void bind_torch(nb::module_ module) {
     using namespace torch;
+    nb::enum_<Kind>(module, "Kind", nb::is_arithmetic())
+        .value("batch", Kind::batch)
+        .value("layer", Kind::layer)
+        .value("group", Kind::group)
+        .value("instance", Kind::instance)
+        .value("rms", Kind::rms)
+        .value("rms_scaling_last", Kind::rms_scaling_last)
+        .value("rms_scaling_first", Kind::rms_scaling_first)
+        .value("rms_adding_one", Kind::rms_adding_one);
     module.def("load", load);
-    module.def("forward", try_forward, nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
-    module.def("backward", try_backward, nb::arg(), nb::arg().none(), nb::arg(), nb::arg());
+    module.def("forward", try_forward);
+    module.def("backward", try_backward);
     module.def("execute", execute);
     nb::class_<Registration>(module, "Registration").def(nb::init<const nb::dict &>());
 }

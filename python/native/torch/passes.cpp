@@ -172,7 +172,11 @@ Outputs forward(const Norm &norm, const Inputs &inputs, Saving saving) {
     require(!running_mean == !running_variance);
     const bool is_batch = norm.kind == Kind::batch;
     const bool saves = saving != Saving::nothing;
-    const bool has_workspace = saves && is_batch && !mask && is_piecewise_linear(norm.activation);
+    // Only a workspace could give an activation after a residual its slope. The same calls are
+    // declined without a gradient, so that they have the same bits either way.
+    const bool activates_sum = is_batch && residual && norm.activation.algorithm;
+    require(!activates_sum || is_piecewise_linear(norm.activation));
+    const bool has_workspace = saves && activates_sum;
     const Order order = problem.result_order();
     Settings settings = problem.settings(has_workspace);
     if (running_mean && !norm.frozen) settings.flags |= bnorm_unbiased_running_variance;
@@ -181,14 +185,14 @@ Outputs forward(const Norm &norm, const Inputs &inputs, Saving saving) {
     Outputs outputs;
     OwnedTensor copies[2];
     // The workspace follows the layout of x, so that is made the same as the result's.
-    add_input(call, BNORM_ARG_SRC, has_workspace ? dense(x, order, copies[0]) : x);
+    add_input(call, BNORM_ARG_SRC, activates_sum ? dense(x, order, copies[0]) : x);
     add_input(call, BNORM_ARG_SCALE, weight);
     add_input(call, BNORM_ARG_SHIFT, bias);
     add_input(call, BNORM_ARG_MASK, mask);
-    require(!residual || residual.type == x.type);
+    // The library would blank the residual too, where the mask is 0.
+    require(!residual || (residual.type == x.type && !mask));
     if (residual && is_batch) {
         require(residual.has_sizes(x.sizes, x.rank));
-        require(has_workspace || !saves || !norm.activation.algorithm);
         add_input(call, BNORM_ARG_SRC_1, dense(residual, order, copies[1]));
     } else if (residual) {
         require(x.is_contiguous());

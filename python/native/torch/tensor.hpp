@@ -24,6 +24,7 @@ public:
 
     dim elements() const;
     bool is_float() const { return type != Type::undef && type != Type::u8; }
+    bool is_narrow() const { return type == Type::bf16 || type == Type::f16; }
     bool has_sizes(const dim *others, size_t count) const {
         return std::equal(sizes, sizes + rank, others, others + count);
     }
