@@ -30,6 +30,8 @@ def check_pytorch():
     x = torch.randn(8, 16, 40, 40)
     expected = torch.nn.BatchNorm2d(16)(x)
     torch.testing.assert_close(bnorm.torch.BatchNorm2d(16)(x), expected)
+    compiled = torch.compile(torch.nn.BatchNorm2d(16), backend="bnorm")
+    torch.testing.assert_close(compiled(x), expected)
     bnorm.torch.enable()
     torch.testing.assert_close(torch.nn.BatchNorm2d(16)(x), expected)
 
