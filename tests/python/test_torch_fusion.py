@@ -135,7 +135,8 @@ def test_the_import_changes_nothing_of_pytorchs():
     code = """
 import sys, torch
 def members():
-    spaces = [m for name, m in sys.modules.items() if name.startswith(("torch.nn", "torch.autograd"))]
+    packages = "torch.nn", "torch.autograd"
+    spaces = [m for name, m in sys.modules.items() if name.startswith(packages)]
     spaces += [c for m in spaces for c in vars(m).values() if isinstance(c, type)]
     return {(s, name): value for s in [torch, *spaces] for name, value in vars(s).items()}
 before = members()

@@ -1,9 +1,9 @@
 """What users stored with an earlier release still loads and runs.
 
 The files in `stored` were written with PyTorch 2.10, and cannot be made again from this source.
-`fused.pt` is from a8ffbac, and has its fused blocks and the layers of other libraries. The others are
-from 2d2e753. They have a model with each layer of that release, pickled and exported, and a traced
-backward pass. Each comes with the results that its release gave.
+`fused.pt` is from a8ffbac, and has its fused blocks and the layers of other libraries. The others
+are from 2d2e753. They have a model with each layer of that release, pickled and exported, and a
+traced backward pass. Each comes with the results that its release gave.
 """
 
 from pathlib import Path

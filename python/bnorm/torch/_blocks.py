@@ -48,7 +48,7 @@ def _run(sequence: nn.Sequential, value: Any) -> Any:
 
 @functools.cache
 def block_class(original: type[nn.Module], *roles: object) -> Any:
-    """Pickles name this function. Those of 3.13.0 give `roles` for a block that is no Sequential."""
+    """Pickles name this function. Those of 3.13.0 give `roles` unless it is a Sequential."""
     if roles:
         return original
     members = {"forward": _forward, "_get_name": lambda _: f"bnorm.{original.__name__}"}
@@ -60,7 +60,7 @@ def is_fused(block: nn.Module) -> bool:
 
 
 def fuse(block: nn.Module) -> None:
-    kind = type(block)
+    kind: Any = type(block)
     # A metaclass would notice a subclass.
     if (
         kind.forward is nn.Sequential.forward

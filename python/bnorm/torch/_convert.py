@@ -93,7 +93,7 @@ def report(model: nn.Module) -> Report:
         kind = type(module).__name__
         if _blocks.is_fused(module):
             found.fused[name] = kind
-        elif type(module) in _layers.CLASSES and module._is_patched():  # type: ignore[operator]
+        elif type(module) in _layers.CLASSES and module._is_patched():
             found.left[name] = f"{kind}: {_PATCHED}"
         elif _is_ours(module):
             found.taken[name] = kind

@@ -116,7 +116,8 @@ def recipes_for(layer: nn.Module) -> list[str]:
 
 def replacement(layer: nn.Module) -> Any:
     """Our class for it, or None."""
-    candidates = (layer_class(type(layer), recipe) for recipe in recipes_for(layer))
+    kind: type = type(layer)
+    candidates = (layer_class(kind, recipe) for recipe in recipes_for(layer))
     return next((ours for ours in candidates if _computes_the_same(layer, ours)), None)
 
 

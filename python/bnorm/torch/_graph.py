@@ -130,7 +130,7 @@ def are_in_one_mode(first: Node, last: Node) -> bool:
 
 
 def can_wait(first: Node, last: Node) -> bool:
-    """Whether `first` would read the same values, and go unnoticed, if it ran just before `last`."""
+    """Whether `first` would read the same values, unnoticed, if it ran just before `last`."""
     # A normalization may write its running statistics.
     written = first.all_input_nodes[1:] if name_of(first) in NORMS else []
     return all(
@@ -142,4 +142,5 @@ def can_wait(first: Node, last: Node) -> bool:
 
 def _share_memory(*nodes: Node) -> bool:
     a, b = map(example_of, nodes)
-    return isinstance(a, Tensor) and isinstance(b, Tensor) and torch._C._is_alias_of(a, b)
+    is_alias_of = torch._C._is_alias_of  # type: ignore[attr-defined]
+    return isinstance(a, Tensor) and isinstance(b, Tensor) and is_alias_of(a, b)

@@ -46,7 +46,7 @@ class Layer:
 
     def _decline(self, x: Tensor) -> Any:
         leaf = _twins.record_as_leaf(self, x) if isinstance(x, Proxy) else None
-        return self._original.forward(self, x) if leaf is None else leaf  # type: ignore[arg-type]
+        return self._original.forward(self, x) if leaf is None else leaf
 
     def _get_name(self) -> str:
         return f"bnorm.{type(self).__name__}" if type(self) in CLASSES else type(self).__name__
@@ -84,9 +84,11 @@ class Instance(Layer):
     _function = "instance_norm"
 
     def _takes(self, x: Tensor) -> bool:
+        if not super()._takes(x):
+            return False
         rank = self._get_no_batch_dim()
         # PyTorch warns of other channels, or raises.
-        return super()._takes(x) and x.dim() >= rank and x.shape[-rank] == self.num_features
+        return bool(x.dim() >= rank and x.shape[-rank] == self.num_features)
 
     def _compute(self, x: Tensor, activation: Activation, run: Run = _node.normalize) -> Tensor:
         self._check_input_dim(x)

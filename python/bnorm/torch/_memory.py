@@ -130,6 +130,6 @@ def is_from_checkpoint(hook_or_mode: object) -> bool:
 
 def saving_aside() -> contextlib.AbstractContextManager[Any]:
     """What is saved within it passes no hooks, so a checkpoint does not count it."""
-    if not torch._C._autograd._saved_tensors_hooks_is_enabled():
+    if not torch._C._autograd._saved_tensors_hooks_is_enabled():  # type: ignore[attr-defined]
         return contextlib.nullcontext()
     return saved_tensors_hooks(_Kept, _Kept.get)

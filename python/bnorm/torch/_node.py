@@ -64,8 +64,10 @@ def _run(norm: Norm, inputs: Inputs) -> Results | None:
 def _run_again(norm: Norm, *saved: Any) -> Tensor:
     """It sums x again, because the result has more digits of the mean than were saved."""
     x, weight, bias, mean, spread, _, mask = saved
-    statistics = (mean, spread) if norm.frozen else (None, None)
-    y: Tensor = _operators.forward(norm, Inputs(x, weight, bias, *statistics, None, mask), False)[0]
+    if not norm.frozen:
+        mean = spread = None
+    inputs = Inputs(x, weight, bias, mean, spread, None, mask)
+    y: Tensor = _operators.forward(norm, inputs, False)[0]
     return y
 
 
@@ -135,8 +137,8 @@ def _differentiate_formula(norm: Norm, tensors: Sequence[Any], wanted: Sequence[
         # PyTorch's kernels take few mixes of types, and lose digits in 16 bits.
         real = torch.promote_types(sources[0].dtype, torch.float32)
         given = *aliases, *((mean, spread) if norm.frozen else (None, None))
-        x, weight, bias, mean, spread = (t if t is None else t.to(real) for t in given)
-        y, _ = _formulas.compose(norm, Inputs(x, weight, bias, mean, spread, None, mask))
+        wide: list[Any] = [t if t is None else t.to(real) for t in given]
+        y, _ = _formulas.compose(norm, Inputs(*wide)._replace(mask=mask))
     targets = [t for t, is_wanted in zip(aliases, wanted, strict=False) if is_wanted]
     found = iter(
         targets and torch.autograd.grad(y, targets, diff_y.to(real), create_graph=creates_graph)
