@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import bnorm.torch
 import pytest
 
 ROOT = Path(__file__).parents[2]
@@ -17,7 +18,8 @@ BLOCKS = [
 @pytest.mark.parametrize("code", BLOCKS)
 def test_a_block_runs_and_its_assertions_hold(code):
     assert "assert" in code
-    exec(code, {})
+    with bnorm.torch.disable():  # It undoes a block's enable().
+        exec(code, {})
 
 
 def anchors_of(page):

@@ -422,3 +422,13 @@ y = torch.compile(model, backend="bnorm")(torch.randn(4, 3))
 print(y.grad_fn.name())
 """
     assert run_python(code, PATH="", CXX="none")[:2] == (0, "bnorm_normalizeBackward\n")
+
+
+def test_it_names_a_graph_break_and_takes_a_mode():
+    class Branch(nn.Module):
+        def forward(self, x):
+            return x if x.sum() > 0 else -x
+
+    model, x = nn.Sequential(Branch(), nn.LayerNorm(3), nn.ReLU()), torch.randn(2, 3)
+    assert "graph break" in [finding.function for finding in bt.explain(model, x)]
+    assert_same(compiled(model[1:], mode="reduce-overhead")(x), model[1:](x), 1e-5)

@@ -197,3 +197,13 @@ def test_hooks_give_x_back_in_another_layout():
     model = bt.convert(small_model()[:3].append(nn.Conv2d(8, 2, 1).double()), fuse=True)
     x = images().contiguous(memory_format=torch.channels_last)
     assert_same(train(model, within(relaying, bt.save_memory), x), train(model, within(), x))
+
+
+def test_parameters_move_without_a_new_version():
+    norm, linear, x = bt.LayerNorm(4), nn.Linear(4, 1), torch.randn(3, 4)
+    with bt.save_memory():
+        y = norm(x)
+        loss = linear(y).sum()
+    for parameter in norm.parameters():
+        parameter.data.add_(1)
+    assert_same(torch.autograd.grad(loss, linear.weight)[0][0], y.sum(0), 1e-6)

@@ -190,3 +190,31 @@ def test_an_input_that_pytorch_copies_may_change(layer, way):
     x = torch.randn(3, 6, 4).requires_grad_()
     with on_bnorm(way, layer) as ours:
         assert_same(run(ours), run(layer), 1e-5)
+
+
+@pytest.mark.parametrize("allows_mutation", [False, True])
+def test_a_bias_that_pytorch_does_not_save_may_change(allows_mutation):
+    results, x = [], images()
+    for model in pair(small_model(), fuse=True):
+        context = torch.autograd.graph.allow_mutation_on_saved_tensors
+        with context() if allows_mutation else contextlib.nullcontext():
+            y = model(x)
+            with torch.no_grad():
+                for layer in model[1:6:2]:
+                    layer.bias.add_(1)
+            results.append(torch.autograd.grad(y, list(model.parameters()), wave(y)))
+    assert_same(*results, 1e-8)
+
+
+@pytest.mark.parametrize("transform", [lambda f: lambda x: f(x[0])[None], torch.vmap])
+@pytest.mark.parametrize("bias_type", [torch.float64, torch.bfloat16])
+def test_any_mix_of_types_gives_that_of_the_input(transform, bias_type):
+    x, weight, bias = torch.randn(1, 3, 4, 4), torch.rand(4).double(), torch.ones(4).to(bias_type)
+    for function in (
+        lambda x, *parameters: bt.batch_norm(x, None, None, *parameters, True),
+        lambda x, *parameters: bt.instance_norm(x, None, None, *parameters),
+        lambda x, *parameters: bt.group_norm(x, 2, *parameters),
+        lambda x, *parameters: bt.layer_norm(x, [4], *parameters),
+    ):
+        y = transform(lambda x, f=function: f(x, weight, bias))(x)
+        assert_same(y[0], function(x[0], weight.float(), bias.float()), 1e-5)

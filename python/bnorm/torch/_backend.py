@@ -24,7 +24,7 @@ _PIECEWISE_LINEAR = "relu", "relu6", "leaky_relu"
 
 @dataclass
 class Finding:
-    """What became of one call of a normalization."""
+    """What became of one call of a normalization, or a graph break that may hide some."""
 
     place: str
     function: str
@@ -191,8 +191,8 @@ def _rewrite(module: GraphModule) -> list[Finding]:
     return findings
 
 
-def backend(module: GraphModule, _: Sequence[Any]) -> Callable[..., Any]:
-    """What `torch.compile(model, backend="bnorm")` calls."""
+def backend(module: GraphModule, _: Sequence[Any], **_options: Any) -> Callable[..., Any]:
+    """What `torch.compile(model, backend="bnorm")` calls. Inductor's modes mean nothing to it."""
     _rewrite(module)
     return module.forward
 
@@ -209,8 +209,14 @@ def explain(model: Callable[..., Any], /, *args: Any, **kwargs: Any) -> list[Fin
         return module.forward
 
     torch.compiler.reset()
+    breaks = torch._dynamo.utils.counters["graph_break"]
+    earlier = breaks.copy()
     try:
         torch.compile(getattr(model, "_orig_mod", model), backend=record)(*args, **kwargs)
     finally:
         torch.compiler.reset()
+    for message in breaks - earlier:
+        why = message.strip().splitlines()[0].rstrip(".")
+        left = f"any loop around it, such as a Sequential, to PyTorch. The reason is: {why}"
+        findings.append(Finding("torch.compile", "graph break", left=left))
     return findings

@@ -1,7 +1,7 @@
 """What each normalization and fusion computes, in PyTorch's own operators."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -59,6 +59,8 @@ def normalize(norm: Norm, inputs: Inputs) -> Tensor:
         return functional.rms_norm(x, list(norm.row), weight, norm.eps)
     if mask is not None:
         return _masked(norm, norm.eps, inputs, mask.expand_as(x))
+    if norm.kind < Kind.rms and _are_mixed(x, weight, bias, mean, variance):
+        return _in_one_type(norm, inputs)
     if norm.kind == Kind.layer:
         return functional.layer_norm(x, list(norm.row), weight, bias, norm.eps)
     if norm.kind == Kind.group:
@@ -73,6 +75,24 @@ def normalize(norm: Norm, inputs: Inputs) -> Tensor:
         return weight * unit.to(x.dtype)
     scale = 1 + weight.float() if norm.kind == Kind.rms_adding_one else weight.float()
     return (unit * scale).to(x.dtype)
+
+
+def _are_mixed(x: Tensor, *vectors: Tensor | None) -> bool:
+    types = {t.dtype for t in (x, *vectors) if isinstance(t, Tensor)}
+    return len(types) > 1 and all(dtype.is_floating_point for dtype in types)
+
+
+def _in_one_type(norm: Norm, inputs: Inputs) -> Tensor:
+    """PyTorch's operators take few mixes of types."""
+    real = torch.float32
+    for t in inputs:
+        real = real if t is None else torch.promote_types(real, t.dtype)
+    wide: list[Any] = [t if t is None else t.to(real) for t in inputs]
+    y = normalize(norm, Inputs(*wide))
+    for running, moved in zip(inputs[3:5], wide[3:5], strict=True):
+        if running is not None and running.dtype != real and not norm.frozen:
+            running.copy_(moved)
+    return y.to(inputs.x.dtype)
 
 
 def compose(

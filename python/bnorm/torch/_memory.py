@@ -73,14 +73,17 @@ class _Dropped:
             return y.as_strided(*self.place)
 
 
+def is_saving() -> bool:
+    hooks = _innermost_hooks()
+    return hooks is not None and hooks[1] is _unpack
+
+
 def offer(y: Any, compute: Callable[..., Tensor]) -> None:
     """Says that `compute` gives y from what y's node has saved."""
-    hooks = _innermost_hooks()
-    if hooks and hooks[1] is _unpack:
-        y.grad_fn.bnorm_offer = compute, y.stride()
-        # This marks its memory as copy-on-write. Any write clears the mark, even one that goes
-        # through `data` or NumPy and so leaves the version alone.
-        y._lazy_clone()
+    y.grad_fn.bnorm_offer = compute, y.stride()
+    # This marks its memory as copy-on-write. Any write clears the mark, even one that goes
+    # through `data` or NumPy and so leaves the version alone.
+    y._lazy_clone()
 
 
 def _pack(outer: Hooks | None, tensor: Tensor) -> _Kept | _Dropped:
@@ -117,7 +120,7 @@ def save_memory() -> Iterator[None]:
         )
     outer = _innermost_hooks()
     # A checkpoint keeps nothing anyway, and its two runs must save the same tensors.
-    if outer and (outer[1] is _unpack or is_from_checkpoint(outer[0])):
+    if is_saving() or (outer and is_from_checkpoint(outer[0])):
         yield
     else:
         with saved_tensors_hooks(partial(_pack, outer), _unpack):

@@ -55,15 +55,19 @@ def _run(norm: Norm, inputs: Inputs) -> Results | None:
     if norm.kind in (Kind.group, Kind.instance) and x.stride() != outputs[0].stride():
         # PyTorch saves a copy here too, so a program may go on to change its own x.
         x = torch.empty_like(outputs[0]).copy_(x)
+    if bias is not None and norm.kind != Kind.layer:
+        bias = bias.clone()  # PyTorch does not save it, so a program may change that too.
     y, total = _add_node(x, weight, bias, residual, (norm, mask, outputs))
-    if x is inputs.x and (residual is None or total is not None):
-        _memory.offer(y, partial(_run_again, norm))
+    if x is inputs.x and (residual is None or total is not None) and _memory.is_saving():
+        # A fused optimizer changes them and leaves their versions alone.
+        parameters = [t if t is None else t.detach().clone() for t in (weight, bias)]
+        _memory.offer(y, partial(_run_again, norm, *parameters))
     return y, total
 
 
-def _run_again(norm: Norm, *saved: Any) -> Tensor:
+def _run_again(norm: Norm, weight: Any, bias: Any, *saved: Any) -> Tensor:
     """It sums x again, because the result has more digits of the mean than were saved."""
-    x, weight, bias, mean, spread, _, mask = saved
+    x, _, _, mean, spread, _, mask = saved
     if not norm.frozen:
         mean = spread = None
     inputs = Inputs(x, weight, bias, mean, spread, None, mask)
@@ -134,7 +138,7 @@ def _differentiate_formula(norm: Norm, tensors: Sequence[Any], wanted: Sequence[
     with torch.enable_grad():
         # Aliases keep the gradients apart where one source depends on another.
         aliases: list[Any] = [t if t is None else t.view_as(t) for t in sources]
-        # PyTorch's kernels take few mixes of types, and lose digits in 16 bits.
+        # PyTorch's kernels lose digits in 16 bits.
         real = torch.promote_types(sources[0].dtype, torch.float32)
         given = *aliases, *((mean, spread) if norm.frozen else (None, None))
         wide: list[Any] = [t if t is None else t.to(real) for t in given]

@@ -27,11 +27,18 @@ def _define(name: str, arguments: str, kernel: Any) -> Any:
     return getattr(torch.ops.bnorm, name).default
 
 
+def _forward_kernel(x: Tensor, weight: Any, bias: Any, running: Any, *rest: Any) -> Any:
+    residual, mask, saves, *norm = rest
+    inputs = x, weight, bias, *(running or [None, None]), residual, mask
+    return native.forward(tuple(norm), inputs, saves)
+
+
+# Modes expect a tensor in each argument that is written, so the running statistics are a list.
 _forward = _define(
     "normalize",
-    "Tensor x, Tensor? weight, Tensor? bias, Tensor(a!)? running_mean, Tensor(b!)? running_var, "
-    "Tensor? residual, Tensor? mask, bool saves",
-    lambda *given: native.forward(given[8:], given[:7], given[7]),
+    "Tensor x, Tensor? weight, Tensor? bias, Tensor(a!)[] running, Tensor? residual, Tensor? mask, "
+    "bool saves",
+    _forward_kernel,
 )
 _backward = _define(
     "normalize_backward",
@@ -41,7 +48,12 @@ _backward = _define(
 
 
 def forward(norm: Norm, inputs: Inputs, saves: bool) -> list[Any]:
-    return _forward(*inputs, saves, *norm) if has_mode() else native.forward(norm, inputs, saves)
+    x, weight, bias, mean, variance, residual, mask = inputs
+    if not has_mode() or (mean is None) != (variance is None):
+        return native.forward(norm, inputs, saves)
+    running = [] if mean is None else [mean, variance]
+    outputs: list[Any] = _forward(x, weight, bias, running, residual, mask, saves, *norm)
+    return outputs
 
 
 def backward(norm: Norm, tensors: Sequence[Tensor | None], wanted: Sequence[bool]) -> list[Any]:
