@@ -1,4 +1,6 @@
 // Problems with every feature drawn at once. A new feature joins Dice::anything().
+#include <iostream>
+
 #include "support/catch.hpp"
 #include "support/checks.hpp"
 #include "support/dice.hpp"
@@ -38,4 +40,20 @@ TEST_CASE("Any small problem matches the oracle, in place or not", "[kernels]") 
 
 TEST_CASE("So does any problem that threads share", "[kernels][large]") {
     check_anything(GENERATE(seeds(10000, 10080)), 200000);
+}
+
+// A change that should keep every bit can compare this output with that of the commit before.
+TEST_CASE("Print a digest of each random problem's results", "[.digests]") {
+    const unsigned seed = GENERATE(seeds(0, 3000));
+    Dice dice(seed);
+    Problem problem = dice.anything(seed % 10 == 0 ? 100000 : 3000);
+    dice.fill(problem, seed);
+    for (const std::string &implementation : problem.implementations()) {
+        std::string bytes;
+        for (auto &[id, values] : run(problem, implementation)) {
+            for (double &value : values) value = std::isnan(value) ? NAN : value;
+            bytes.append(reinterpret_cast<char *>(values.data()), values.size() * sizeof(double));
+        }
+        std::cout << seed << " " << implementation << " " << std::hash<std::string>()(bytes) << "\n";
+    }
 }
