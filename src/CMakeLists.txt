@@ -71,46 +71,46 @@ bnorm_add_sources(common
   common/norm/merged_axes.cpp
   common/norm/problem.cpp)
 bnorm_add_sources(cpu
-  cpu/platform/caches.cpp
   cpu/platform/host_storage.cpp
   cpu/platform/isa.cpp
   cpu/platform/thread_memory.cpp
   cpu/platform/threads.cpp
+  cpu/platform/tuning.cpp
   cpu/platform/workers.cpp
-  cpu/copy/boxes.cpp
   cpu/copy/matrix.cpp
-  cpu/copy/reorder.cpp
   cpu/copy/strided.cpp
-  cpu/copy/window.cpp
-  cpu/steps/chain.cpp
-  cpu/steps/quantizing_reorder.cpp
+  cpu/strip/chain.cpp
+  cpu/strip/window.cpp
+  cpu/reorder/boxes.cpp
+  cpu/reorder/in_tiles.cpp
+  cpu/reorder/with_steps.cpp
   cpu/engine.cpp
-  cpu/impl_list.cpp)
+  cpu/folding.cpp
+  cpu/impl_list.cpp
+  cpu/moments_merge.cpp)
 bnorm_add_sources(drivers
-  cpu/norm/binding.cpp
-  cpu/norm/channel_driver.cpp
-  cpu/norm/folding.cpp
-  cpu/norm/fusions.cpp
-  cpu/norm/group_driver.cpp
-  cpu/norm/group_normalizer.cpp
-  cpu/norm/lost_variances.cpp
-  cpu/norm/masked_walker.cpp
-  cpu/norm/moments_merge.cpp
-  cpu/norm/normalizer.cpp
-  cpu/norm/parameter_sums.cpp
-  cpu/norm/phases.cpp
-  cpu/norm/pipeline.cpp
-  cpu/norm/plan.cpp
-  cpu/norm/planned_reduction.cpp
-  cpu/norm/reference_walker.cpp
-  cpu/norm/row_driver.cpp
-  cpu/norm/row_plan.cpp
-  cpu/norm/row_worker.cpp
-  cpu/norm/schedules.cpp
-  cpu/norm/strip.cpp
-  cpu/norm/validity.cpp
-  cpu/norm/vector_walker.cpp
-  cpu/norm/view.cpp)
+  cpu/execution/mask.cpp
+  cpu/channels/binding.cpp
+  cpu/channels/driver.cpp
+  cpu/channels/fusions.cpp
+  cpu/channels/group_driver.cpp
+  cpu/channels/group_normalizer.cpp
+  cpu/channels/lost_variances.cpp
+  cpu/channels/masked_walker.cpp
+  cpu/channels/normalizer.cpp
+  cpu/channels/parameter_sums.cpp
+  cpu/channels/phases.cpp
+  cpu/channels/pipeline.cpp
+  cpu/channels/plan.cpp
+  cpu/channels/planned_reduction.cpp
+  cpu/channels/reference_walker.cpp
+  cpu/channels/schedules.cpp
+  cpu/channels/strip.cpp
+  cpu/channels/vector_walker.cpp
+  cpu/channels/view.cpp
+  cpu/rows/driver.cpp
+  cpu/rows/plan.cpp
+  cpu/rows/worker.cpp)
 bnorm_add_sources(graph COLD
   graph/api.cpp
   graph/batchnorm_patterns.cpp

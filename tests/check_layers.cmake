@@ -1,6 +1,7 @@
 # Fails if a file under SOURCES includes one from a folder that is not below its own.
 set(common common/base common/system common/memory common/runtime common/norm common/ops)
-set(cpu ${common} cpu/simd cpu/kernels cpu/platform cpu/copy cpu/steps cpu/norm cpu)
+set(cpu ${common} cpu/simd cpu/kernels cpu/platform cpu/copy cpu/strip cpu/execution cpu/channels cpu/rows
+  cpu/reorder cpu)
 set(gpu ${common} gpu/kernels gpu/runtime gpu/steps gpu/copy gpu/norm gpu)
 set(graph common/base graph)
 

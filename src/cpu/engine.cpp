@@ -1,8 +1,8 @@
 #include "cpu/engine.hpp"
 
 #include "common/system/system.hpp"
+#include "cpu/channels/view.hpp"
 #include "cpu/impl_list.hpp"
-#include "cpu/norm/view.hpp"
 #include "cpu/platform/host_storage.hpp"
 #include "cpu/platform/threads.hpp"
 
@@ -25,8 +25,8 @@ public:
 
     const ImplLists &impls() const override { return impl_lists(); }
 
-    Mask mask_for(const MemoryDesc &src, AxisSet kept) const override {
-        const MemoryDesc layout = mask_layout_for(src, kept);
+    Workspace workspace_for(const MemoryDesc &src, AxisSet kept) const override {
+        const MemoryDesc layout = workspace_layout_for(src, kept);
         return {layout, divide_up(layout.extent(), 8)};
     }
 };

@@ -3,16 +3,16 @@
 #include "common/base/error.hpp"
 #include "common/ops/reorder.hpp"
 #include "common/system/system.hpp"
-#include "cpu/copy/reorder.hpp"
+#include "cpu/channels/driver.hpp"
+#include "cpu/folding.hpp"
 #include "cpu/kernels/tables.hpp"
-#include "cpu/norm/channel_driver.hpp"
-#include "cpu/norm/folding.hpp"
-#include "cpu/norm/moments_merge.hpp"
-#include "cpu/norm/row_driver.hpp"
-#include "cpu/norm/row_plan.hpp"
-#include "cpu/platform/caches.hpp"
+#include "cpu/moments_merge.hpp"
 #include "cpu/platform/isa.hpp"
-#include "cpu/steps/quantizing_reorder.hpp"
+#include "cpu/platform/tuning.hpp"
+#include "cpu/reorder/in_tiles.hpp"
+#include "cpu/reorder/with_steps.hpp"
+#include "cpu/rows/driver.hpp"
+#include "cpu/rows/plan.hpp"
 
 // The builds that cmake/KernelTargets.cmake makes.
 #define BNORM_KERNEL_SET(target, rows)                                                 \
@@ -142,7 +142,7 @@ namespace {
 void finish_statics() {
     guard([] {
         impl_lists();
-        caches();
+        tuning();
         sve_bits();
     });
 }

@@ -54,6 +54,7 @@ TEST_CASE("Print a digest of each random problem's results", "[.digests]") {
             for (double &value : values) value = std::isnan(value) ? NAN : value;
             bytes.append(reinterpret_cast<char *>(values.data()), values.size() * sizeof(double));
         }
-        std::cout << seed << " " << implementation << " " << std::hash<std::string>()(bytes) << "\n";
+        std::cout << seed << " " << implementation << " " << std::hash<std::string>()(bytes)
+                  << "\n";
     }
 }

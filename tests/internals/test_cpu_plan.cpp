@@ -1,15 +1,12 @@
 // The CPU planner, for more threads than the machine has.
-#include "cpu/norm/exchange.hpp"
-#include "cpu/norm/view.hpp"
+#include "cpu/channels/exchange.hpp"
+#include "cpu/channels/view.hpp"
 #include "support/catch.hpp"
 
 using namespace bnorm::impl;
 using namespace bnorm::impl::cpu;
 
 namespace {
-
-constexpr Caches server{1 << 20, 32 << 20, 16, true, true};
-constexpr Caches mesh_server{2 << 20, 100 << 20, 96, false, true};
 
 // Batch normalization's training pass in f32, cut as the vector kernels allow.
 Geometry training(bnorm_format_tag_t tag, dim_t n, dim_t c, dim_t plane) {
@@ -39,13 +36,15 @@ Geometry any_large_problem() {
                     interleaved(1, 3, 1 << 24), interleaved(256, 3, 50176));
 }
 
+const Tuning &any_tuning() { return *GENERATE(&narrow_cores, &wide_cores, &mesh_cores); }
+
 }  // namespace
 
 TEST_CASE("Threads get even shares that cover the work once") {
     const Geometry g = any_large_problem();
     const int threads = GENERATE(2, 3, 8, 64, 192);
     CAPTURE(g.channels, g.positions, g.interleaved, threads);
-    const Plan plan(g, GENERATE(values({server, mesh_server})));
+    const Plan plan(g, any_tuning());
     const Split split = plan.split(threads, true);
     REQUIRE(split.parts() <= threads);
 
@@ -64,13 +63,13 @@ TEST_CASE("Threads get even shares that cover the work once") {
 }
 
 TEST_CASE("Small work gets one thread, and without scratch no channel is shared") {
-    CHECK(Plan(planar(8, 16, 16), server).split(64, true).parts() == 1);
-    CHECK(Plan(planar(16, 3, 50176), server).split(64, false).position_parts == 1);
+    CHECK(Plan(planar(8, 16, 16), wide_cores).split(64, true).parts() == 1);
+    CHECK(Plan(planar(16, 3, 50176), wide_cores).split(64, false).position_parts == 1);
 }
 
 TEST_CASE("Threads share the merging of sums evenly, and scratch stays small") {
     const Geometry g = any_large_problem();
-    const Plan plan(g, GENERATE(values({server, mesh_server})));
+    const Plan plan(g, any_tuning());
     CAPTURE(g.channels, g.positions, g.interleaved);
     for (const int threads : {8, 64, 192}) {
         const Split split = plan.split(threads, true);

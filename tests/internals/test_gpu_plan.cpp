@@ -28,7 +28,7 @@ void check_fits(const Grid &grid, const DeviceLimits &device) {
     CHECK((grid.columns >= 1 && grid.group() <= device.max_group));
     CHECK(grid.group() * local_bytes_for_each <= device.local_bytes);
     CHECK(grid.rows == floor_power_of_two(grid.rows));
-    // The kernels take a part for a range of steps.
+    // The kernels take a part for a range of stops.
     CHECK((grid.part_outers == 1 || grid.part_inners == grid.inners));
 
     const Grid narrow = grid.narrowed(3);
@@ -65,7 +65,7 @@ TEST_CASE("Large problems fill each GPU, with little scratch") {
     const Workload work =
         GENERATE(nchw(32, 64, 12544), nchw(16, 3, 50176 * 4), nchw(1, 1, 1 << 24),
                  nchw(32, 1024, 196), nhwc(32, 64, 12544), nhwc(32, 256, 3136), nhwc(64, 2048, 49));
-    CAPTURE(device.compute_units, work.units, work.steps());
+    CAPTURE(device.compute_units, work.units, work.stops());
     const Grid grid = is_one_launch(work, device)
                           ? owning_grid(work, device, group_on(device))
                           : sharing_grid(work, device, group_on(device), true);
@@ -73,7 +73,7 @@ TEST_CASE("Large problems fill each GPU, with little scratch") {
     CHECK(grid.groups() * grid.group() >= full);
     CHECK((grid.rows_are_adjacent ? grid.rows : grid.columns) * work.pack_bytes >= 256);
     // The 17 bytes of a partial sum stay under 4% of the data that they stand for.
-    CHECK(grid.parts() * 17 * 25 <= work.steps() * 4);
+    CHECK(grid.parts() * 17 * 25 <= work.stops() * 4);
     CHECK(grid.group() == (device.local_is_emulated ? 64 : 256));
 }
 

@@ -191,11 +191,11 @@ MemoryDesc unblocked_like(const MemoryDesc &md, AxisSet outermost) {
     return plain;
 }
 
-MemoryDesc bit_mask_like(const MemoryDesc &md, dim_t row) {
-    MemoryDesc mask = md;
-    mask.type = bnorm_u8;
-    lay_out_densely(mask, md.order(), row);
-    return mask;
+MemoryDesc bits_like(const MemoryDesc &md, dim_t row) {
+    MemoryDesc bits = md;
+    bits.type = bnorm_u8;
+    lay_out_densely(bits, md.order(), row);
+    return bits;
 }
 
 bool same_sizes(const MemoryDesc &a, const MemoryDesc &b) {

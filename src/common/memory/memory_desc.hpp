@@ -88,7 +88,7 @@ MemoryDesc unblocked_like(const MemoryDesc &md, AxisSet outermost = {});
 
 // As dense_like(), with strides counted in bits, for one bit an element. If the inner axes come to
 // exactly `row` elements, each such row is padded to a whole byte.
-MemoryDesc bit_mask_like(const MemoryDesc &md, dim_t row);
+MemoryDesc bits_like(const MemoryDesc &md, dim_t row);
 
 bool same_sizes(const MemoryDesc &a, const MemoryDesc &b);
 bool same_blocks(const MemoryDesc &a, const MemoryDesc &b);

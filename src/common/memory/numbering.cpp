@@ -2,10 +2,10 @@
 
 namespace bnorm::impl {
 
-Numbering::Numbering(const MemoryDesc &leader, AxisSet axes) {
-    const AxisOrder order = leader.order();
-    for (int i = leader.ndims - 1; i >= 0; --i) {
-        const dim_t size = leader.dims[order[i]];
+Numbering::Numbering(const MemoryDesc &tensor, AxisSet axes) {
+    const AxisOrder order = tensor.order();
+    for (int i = tensor.ndims - 1; i >= 0; --i) {
+        const dim_t size = tensor.dims[order[i]];
         if (!axes[order[i]] || size == 1) continue;
         axes_[rank_] = order[i];
         sizes_[rank_++] = size;

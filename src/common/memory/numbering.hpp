@@ -8,11 +8,11 @@
 
 namespace bnorm::impl {
 
-// The numbers follow the memory order of a leading tensor.
+// The numbers follow the memory order of one tensor.
 class Numbering {
 public:
     Numbering() = default;
-    Numbering(const MemoryDesc &leader, AxisSet axes);
+    Numbering(const MemoryDesc &tensor, AxisSet axes);
 
     // Its axes that are longer than 1, innermost first.
     int rank() const { return rank_; }

@@ -32,7 +32,7 @@ struct IndexSpace {
     Numbering positions;
     Groups groups;
     // Null, unless the order of src would scatter the groups. Then the numbers follow this layout.
-    const MemoryDesc *leader = nullptr;
+    const MemoryDesc *numbered_like = nullptr;
 };
 
 }  // namespace bnorm::impl

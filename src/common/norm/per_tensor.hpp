@@ -5,16 +5,17 @@
 
 namespace bnorm::impl {
 
-enum class Role { src, diff_dst, result, residual, mask };
-constexpr Role all_roles[] = {Role::src, Role::diff_dst, Role::result, Role::residual, Role::mask};
+enum class Role { src, diff_dst, result, extra, workspace };
+constexpr Role all_roles[] = {Role::src, Role::diff_dst, Role::result, Role::extra,
+                              Role::workspace};
 
 template <class T>
 struct PerTensor {
     T src;
     T diff_dst;
-    T result;    // dst, or diff_src.
-    T residual;  // What the recipe adds, or in the backward pass its gradient.
-    T mask;      // A bit for each element, which is set if the activation let it pass.
+    T result;     // dst, or diff_src.
+    T extra;      // What the recipe adds, or in the backward pass its gradient.
+    T workspace;  // A bit for each element, which is set if the activation let it pass.
 
     T &operator[](Role role) { return this->*member(role); }
     const T &operator[](Role role) const { return this->*member(role); }
@@ -22,27 +23,27 @@ struct PerTensor {
 private:
     static constexpr T PerTensor::*member(Role role) {
         constexpr T PerTensor::*members[] = {&PerTensor::src, &PerTensor::diff_dst,
-                                             &PerTensor::result, &PerTensor::residual,
-                                             &PerTensor::mask};
+                                             &PerTensor::result, &PerTensor::extra,
+                                             &PerTensor::workspace};
         return members[static_cast<int>(role)];
     }
 };
 
-// A place or a stride in each tensor: in elements, or for the mask in bits.
+// A place or a stride in each tensor: in elements, or for the workspace in bits.
 using Offsets = PerTensor<dim_t>;
 
 static constexpr Offsets operator+(const Offsets &a, const Offsets &b) {
-    return {a.src + b.src, a.diff_dst + b.diff_dst, a.result + b.result, a.residual + b.residual,
-            a.mask + b.mask};
+    return {a.src + b.src, a.diff_dst + b.diff_dst, a.result + b.result, a.extra + b.extra,
+            a.workspace + b.workspace};
 }
 
 static constexpr Offsets operator*(const Offsets &a, dim_t n) {
-    return {a.src * n, a.diff_dst * n, a.result * n, a.residual * n, a.mask * n};
+    return {a.src * n, a.diff_dst * n, a.result * n, a.extra * n, a.workspace * n};
 }
 
 static constexpr bool operator==(const Offsets &a, const Offsets &b) {
     return a.src == b.src && a.diff_dst == b.diff_dst && a.result == b.result &&
-           a.residual == b.residual && a.mask == b.mask;
+           a.extra == b.extra && a.workspace == b.workspace;
 }
 
 static constexpr Offsets contiguous(dim_t n) { return {n, n, n, n, n}; }

@@ -8,9 +8,9 @@ namespace bnorm::impl {
 namespace {
 
 // Constant statistics leave nothing to sum but the parameters' gradients.
-Work work_of(const Problem &problem, bool result, bool residual, bool parameter_gradients) {
+Work work_of(const Problem &problem, bool result, bool extra, bool parameter_gradients) {
     if (problem.phase == bnorm_phase_reduce) return {true, false, false};
-    const bool applies = result || (problem.backward && residual);
+    const bool applies = result || (problem.backward && extra);
     if (problem.phase == bnorm_phase_apply) return {false, applies, false};
     const bool across = parameter_gradients && problem.parameters_follow_positions();
     return {(result && !problem.recipe.statistics_are_given) || (parameter_gradients && !across),
@@ -32,7 +32,7 @@ DataLayouts Problem::layouts() const {
 
 bnorm_data_type_t Problem::common_type() const {
     const bnorm_data_type_t type = data.src.layout->type;
-    for (const Operand *operand : {&data.diff_dst, &data.result, &data.residual}) {
+    for (const Operand *operand : {&data.diff_dst, &data.result, &data.extra}) {
         if (*operand && operand->layout->type != type) return bnorm_data_type_undef;
     }
     return type;
@@ -60,7 +60,7 @@ Work Problem::most_work() const {
 }
 
 Work Problem::work_for(const Arguments &args) const {
-    return work_of(*this, data.result.in(args) != nullptr, data.residual.in(args) != nullptr,
+    return work_of(*this, data.result.in(args) != nullptr, data.extra.in(args) != nullptr,
                    diff_scale.in(args) || diff_shift.in(args));
 }
 

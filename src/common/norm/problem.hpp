@@ -40,8 +40,8 @@ struct Problem {
     Work most_work() const;
     Work work_for(const Arguments &args) const;
 
-    // Whether a backward pass has no mask, and so computes its activation's input from src.
-    bool recomputes() const { return backward && !recipe.steps.empty() && !data.mask; }
+    // Whether a backward pass has no workspace, and so computes its activation's input from src.
+    bool recomputes() const { return backward && !recipe.steps.empty() && !data.workspace; }
 
     // Whether it is a backward pass that must find a variance again, if that was stored as infinity
     // or if with epsilon it is below smallest_variance().
@@ -84,7 +84,7 @@ struct Problem {
     Operand bias;
     Operand sum;            // Of those two and src.
     Operand diff_sum;       // The backward pass adds it to the result.
-    Operand validity;       // Where it is 0, an element plays no part and its results are 0.
+    Operand mask;           // Where it is 0, an element plays no part and its results are 0.
     Operand result_scales;  // An output, with the f32 scale that each channel was divided by.
 };
 

@@ -24,10 +24,10 @@ using Steps = std::vector<Step>;
 static_assert(int{max_step_operands} == attribute_slots);
 
 // Any addend and bias go into src first. Each value is then normalized, scaled and shifted. Any
-// residual is added, the steps follow, and the last thing is to divide by a channel's own scale.
+// extra is added, the steps follow, and the last thing is to divide by a channel's own scale.
 // The backward pass has the recipe of the forward one, with at most an activation for its steps.
 struct Recipe {
-    // The first step, unless that has an operand. A mask is about this one.
+    // The first step, unless that has an operand. A workspace is about this one.
     Formula activation() const {
         return steps.empty() || steps[0].operand ? Formula{} : steps[0].formula;
     }

@@ -27,8 +27,8 @@ BatchNorm::BatchNorm(Engine &engine, const Request &request)
                               Extra::epsilon, Extra::phase, Extra::mask});
     settle_parameters();
     settle_recipe();
-    if (problem_.backward) settle_backward_mask(request.hint_fwd_pd);
-    if (is_training() && problem_.phase != bnorm_phase_reduce) settle_forward_mask();
+    if (problem_.backward) settle_backward_workspace(request.hint_fwd_pd);
+    if (is_training() && problem_.phase != bnorm_phase_reduce) settle_forward_workspace();
     list_arguments();
     take_fusions();
     check_hint(request.hint_fwd_pd);
@@ -37,7 +37,7 @@ BatchNorm::BatchNorm(Engine &engine, const Request &request)
 void BatchNorm::refuse_contradictions() const {
     require(problem_.phase == bnorm_phase_all || !has(bnorm_use_global_stats), "flags is ", flags_,
             "; with use_global_stats there is nothing for the phases of attr to exchange");
-    if (problem_.backward && adds_residual()) {
+    if (problem_.backward && adds_src_1()) {
         require_writable(diff_dst_, "diff_dst_desc, which also describes DIFF_SRC_1,");
     }
 }
@@ -53,7 +53,7 @@ void BatchNorm::settle_parameters() {
     settle_arithmetic();
 }
 
-// A flag's ReLU and a rectifier after it make one step, so that one mask serves both.
+// A flag's ReLU and a rectifier after it make one step, so that one workspace serves both.
 void BatchNorm::settle_recipe() {
     settle_steps();
     if (!fuses_relu()) return;
@@ -71,29 +71,30 @@ void BatchNorm::settle_recipe() {
 }
 
 // As in oneDNN, a plain ReLU post-op records nothing.
-void BatchNorm::settle_forward_mask() {
+void BatchNorm::settle_forward_workspace() {
     const StepKind kind = problem_.recipe.activation().kind;
     const bool only_rectifies = is_rectifier(kind) && problem_.recipe.steps.size() == 1;
-    if (!fuses_relu() && !(only_rectifies && (kind != step_relu || adds_residual()))) return;
-    const Engine::Mask mask = engine().mask_for(src_, problem_.space.kept);
-    mask_ = mask.layout;
-    workspace_ = describe_vector(mask.bytes, bnorm_u8);
+    if (!fuses_relu() && !(only_rectifies && (kind != step_relu || adds_src_1()))) return;
+    const Engine::Workspace own = engine().workspace_for(src_, problem_.space.kept);
+    bits_ = own.layout;
+    workspace_ = describe_vector(own.bytes, bnorm_u8);
 }
 
-void BatchNorm::settle_backward_mask(const PrimitiveDesc *hint) {
+void BatchNorm::settle_backward_workspace(const PrimitiveDesc *hint) {
     const auto *forward = hint ? dynamic_cast<const BatchNorm *>(&hint->operation()) : nullptr;
-    const bool hint_has_mask = forward != nullptr && forward->has_mask();
+    const bool hint_has_workspace = forward != nullptr && forward->has_workspace();
     const Steps &steps = problem_.recipe.steps;
-    if (steps.empty() || (!hint_has_mask && !fuses_relu() && !adds_residual())) return;
+    if (steps.empty() || (!hint_has_workspace && !fuses_relu() && !adds_src_1())) return;
     require_support(is_rectifier(steps.back().formula.kind), "flags is ", flags_,
                     "; after a residual or a ReLU, the backward pass takes "
                     "only a ReLU or a clip as its post-op");
-    require_support(hint_has_mask, "hint_fwd_pd is ", hint ? "a pass without a workspace" : "null",
+    require_support(hint_has_workspace, "hint_fwd_pd is ",
+                    hint ? "a pass without a workspace" : "null",
                     "; a flag's ReLU, or an activation after a residual, needs the training pass "
                     "that wrote its mask");
     require_support(same_sizes(forward->src_, src_), "hint_fwd_pd is for dims ",
                     forward->src_.sizes(), "; it must be for those of src_desc, ", src_.sizes());
-    mask_ = forward->mask_;
+    bits_ = forward->bits_;
     workspace_ = forward->workspace_;
 }
 
@@ -110,16 +111,16 @@ void BatchNorm::list_arguments() {
     }
     if (only_reduces && !backward) return;
 
-    if (has_mask()) {
+    if (has_workspace()) {
         take(BNORM_ARG_WORKSPACE, backward ? Access::input : Access::output, Match::bytes,
              workspace_)
             .optional = !backward && !fuses_relu();
-        problem_.data.mask = {BNORM_ARG_WORKSPACE, mask_, problem_.data.src.axes};
+        problem_.data.workspace = {BNORM_ARG_WORKSPACE, bits_, problem_.data.src.axes};
     }
     take_statistics();
     take_scale_and_shift();
-    if (adds_residual() && !only_reduces) {
-        problem_.data.residual =
+    if (adds_src_1() && !only_reduces) {
+        problem_.data.extra =
             backward ? take_tensor(BNORM_ARG_DIFF_SRC_1, Access::output, diff_dst_, true)
                      : take_tensor(BNORM_ARG_SRC_1, Access::input, result_);
     }

@@ -1,4 +1,4 @@
-// Batch normalization: the residual and the mask, running statistics, and the two phases.
+// Batch normalization: the add and the workspace, running statistics, and the two phases.
 #pragma once
 
 #include "common/ops/normalization.hpp"
@@ -15,16 +15,16 @@ private:
     void refuse_contradictions() const;
     void settle_parameters();
     void settle_recipe();
-    void settle_forward_mask();
-    void settle_backward_mask(const PrimitiveDesc *hint);
+    void settle_forward_workspace();
+    void settle_backward_workspace(const PrimitiveDesc *hint);
     void list_arguments();
 
-    bool adds_residual() const { return has(bnorm_fuse_norm_add) || has(bnorm_fuse_norm_add_relu); }
-    bool has_mask() const { return workspace_.ndims > 0; }
+    bool adds_src_1() const { return has(bnorm_fuse_norm_add) || has(bnorm_fuse_norm_add_relu); }
+    bool has_workspace() const { return workspace_.ndims > 0; }
 
     MemoryDesc summary_;    // MOMENTS or GRADIENT_SUMS.
-    MemoryDesc mask_;       // Strides in bits.
-    MemoryDesc workspace_;  // The bytes that hold the mask.
+    MemoryDesc bits_;       // Strides in bits.
+    MemoryDesc workspace_;  // The bytes that hold them.
 };
 
 }  // namespace bnorm::impl

@@ -94,9 +94,9 @@ void Normalization::take_row_scales() {
 void Normalization::take_mask() {
     MemoryDesc &mask = own_attributes().mask;
     require(mask.type == bnorm_u8, "mask_desc has type ", mask.type, "; it must be u8");
-    problem_.validity = take_operand(BNORM_ARG_MASK, mask, src_);
-    require_support((problem_.validity.axes & problem_.parameter_axes).none(), "mask_desc is ",
-                    mask, "; it must have size 1 along the channels");
+    problem_.mask = take_operand(BNORM_ARG_MASK, mask, src_);
+    require_support((problem_.mask.axes & problem_.parameter_axes).none(), "mask_desc is ", mask,
+                    "; it must have size 1 along the channels");
     require_support(attributes().added.residual.ndims == 0,
                     "attr has a mask and a residual; the two are not offered together");
 }

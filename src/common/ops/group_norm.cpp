@@ -45,9 +45,9 @@ void GroupNorm::settle_groups() {
     require(groups_ >= 1 && groups_ <= channels && channels % groups_ == 0, "groups is ", groups_,
             "; it must be a divisor of ", channels, ", the channels of src_desc");
     if (space.channels.rank() == 2 && space.channels.axis(0) == sample_axis_) {
-        leader_ = describe_by_strides(src_.ndims, src_.dims, src_.type, nullptr);
-        space = IndexSpace(leader_, space.reduced);
-        space.leader = &leader_;
+        numbered_like_ = describe_by_strides(src_.ndims, src_.dims, src_.type, nullptr);
+        space = IndexSpace(numbered_like_, space.reduced);
+        space.numbered_like = &numbered_like_;
     }
     space.groups = {channels / groups_, channels};
 }

@@ -19,7 +19,7 @@ private:
 
     dim_t groups_;
     int sample_axis_ = 0;
-    MemoryDesc leader_;
+    MemoryDesc numbered_like_;
 };
 
 }  // namespace bnorm::impl

@@ -169,8 +169,7 @@ void Normalization::check_hint(const PrimitiveDesc *hint) const {
     require_same(forward.src_.ndims != src_.ndims || theirs.space.reduced == problem_.space.reduced,
                  "set of reduced axes");
     require_same(theirs.space.groups.size == problem_.space.groups.size, "size of group");
-    require_same(static_cast<bool>(theirs.validity) == static_cast<bool>(problem_.validity),
-                 "mask");
+    require_same(static_cast<bool>(theirs.mask) == static_cast<bool>(problem_.mask), "mask");
     require_same(
         !problem_.recomputes() || theirs.recipe.normalized_rounding == bnorm_data_type_undef,
         "normalized type");

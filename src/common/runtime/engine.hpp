@@ -63,8 +63,8 @@ private:
 }  // namespace bnorm::impl
 
 struct bnorm_engine : std::enable_shared_from_this<bnorm_engine> {
-    // Where an activation's mask keeps the bit of each element.
-    struct Mask {
+    // Where a rectifier records the bit of each element.
+    struct Workspace {
         bnorm_memory_desc layout;  // With strides in bits.
         bnorm_dim_t bytes;
     };
@@ -83,7 +83,8 @@ struct bnorm_engine : std::enable_shared_from_this<bnorm_engine> {
     virtual const bnorm::impl::ImplLists &impls() const = 0;
 
     // All of an engine's implementations share it, so any backward pass can follow any forward one.
-    virtual Mask mask_for(const bnorm_memory_desc &src, bnorm::impl::AxisSet kept) const = 0;
+    virtual Workspace workspace_for(const bnorm_memory_desc &src,
+                                    bnorm::impl::AxisSet kept) const = 0;
 
     // The reference that the C handle stands for. Everything made on the engine has its own.
     std::shared_ptr<bnorm_engine> callers_reference;

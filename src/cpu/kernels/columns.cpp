@@ -108,14 +108,14 @@ struct Columns {
         }
     }
 
-    template <class Step>
+    template <class Applier>
     BNORM_KERNEL static void apply(const Tile &given, const CoefficientArrays &given_arrays) {
-        using Format = typename Step::Format;
-        using Element = typename Step::Element;
-        using Real = typename Step::Real;
+        using Format = typename Applier::Format;
+        using Element = typename Applier::Element;
+        using Real = typename Applier::Real;
         const Tile tile = given;
         const CoefficientArrays c = given_arrays;
-        const Step step(tile);
+        const Applier applier(tile);
         const dim_t columns = tile.runs * tile.positions * tile.width;
         const Reach reach =
             reach_of(tile, starts_on_vectors<Element>(tile, tile.outer_stride.result));
@@ -126,22 +126,23 @@ struct Columns {
         const auto coefficients_at = [&](dim_t column, auto count) BNORM_INLINE {
             const auto of = [&](Array array)
                                 BNORM_INLINE { return of_columns<Format>(array, column, count); };
-            return coefficients_for(step, c, of);
+            return coefficients_for(applier, c, of);
         };
         const auto take = [&](dim_t row, dim_t column, auto count,
-                              const Coefficients<Pack<Real>> &coefficients,
-                              Reach own) BNORM_INLINE {
-            const Offsets at = tile.outer_stride * row + contiguous(column);
-            prefetch_for(step, own, at + ahead, at + ahead);
-            step(at, count, coefficients, Position<Format, false>(tile, row), own == Reach::memory);
-        };
+                              const Coefficients<Pack<Real>> &coefficients, Reach own)
+                              BNORM_INLINE {
+                                  const Offsets at = tile.outer_stride * row + contiguous(column);
+                                  prefetch_for(applier, own, at + ahead, at + ahead);
+                                  applier(at, count, coefficients,
+                                          Position<Format, false>(tile, row), own == Reach::memory);
+                              };
         const auto take_column = [&](Range rows, dim_t column, auto count, Reach own) BNORM_INLINE {
             const auto coefficients = coefficients_at(column, count);
             for (dim_t row = rows.begin; row < rows.end; row += sweep.spacing)
                 take(row, column, count, coefficients, own);
         };
         const auto take_whole_packs = [&](Range rows, Reach own) BNORM_INLINE {
-            if (!Step::fused && sweep.by_column) {
+            if (!Applier::fused && sweep.by_column) {
                 for (dim_t column = 0; column < whole; column += lanes)
                     take_column(rows, column, Whole(), own);
                 return;
@@ -157,7 +158,7 @@ struct Columns {
 
         for (dim_t turn = 0; turn < sweep.turns; ++turn) {
             const Range rows = sweep.rows_in(turn, tile);
-            with_constants(step, reach,
+            with_constants(applier, reach,
                            [&](Reach own) BNORM_INLINE { take_whole_packs(rows, own); });
             if (whole < columns) take_column(rows, whole, static_cast<int>(columns - whole), reach);
         }

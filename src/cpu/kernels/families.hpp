@@ -2,8 +2,8 @@
 // set, so a kernel is here only if the benchmark shows that stages are too slow in its place.
 #pragma once
 
-#include "cpu/kernels/apply_steps.hpp"
-#include "cpu/kernels/reduce_steps.hpp"
+#include "cpu/kernels/appliers.hpp"
+#include "cpu/kernels/summands.hpp"
 #include "cpu/kernels/tables.hpp"
 
 namespace bnorm::impl::cpu::BNORM_TARGET {
@@ -35,9 +35,8 @@ constexpr DataKernels with_sums(DataKernels kernels) {
 
 // For scale and shift that follow the channels, and then for those that follow the positions too.
 template <class Family, class Format>
-constexpr DataKernels usual_kernels =
-    with_sums<Family, Format, Terms::deviations, Terms::gradients, Terms::masked_gradients>(
-        appliers<Family, Format>());
+constexpr DataKernels usual_kernels = with_sums<Family, Format, Terms::deviations, Terms::gradients,
+                                                Terms::gated_gradients>(appliers<Family, Format>());
 
 template <class Family, class Format>
 constexpr DataKernels all_kernels =

@@ -13,7 +13,7 @@
 namespace bnorm::impl::cpu {
 
 // The lanes of the narrowest and the widest pack. Plans use these, never one target's own number,
-// so that every target agrees on the layout of the mask.
+// so that every target agrees on the layout of the workspace.
 constexpr dim_t min_lanes = 16;
 constexpr dim_t max_lanes = 32;
 
@@ -55,7 +55,7 @@ struct Indices {
 enum class Terms {
     deviations,            // first is the sum of d, and second that of d * d
     gradients,             // first is the sum of g, and second that of g * d; g is diff_dst
-    masked_gradients,      // the same, with g where the mask is set
+    gated_gradients,       // the same, with g where the workspace is set
     scaled_gradients,      // the same, with g times its position's factor
     normalized_gradients,  // as for gradients, with d normalized by its position's values
     count,
@@ -173,7 +173,7 @@ struct DataKernels {
     // These have nothing to test as they go.
     ApplyKernel plain_forward;
     ApplyKernel plain_backward;
-    // These also take values by position, a residual, a ReLU and its mask, and missing tensors.
+    // These also take values by position, an extra, a ReLU and its workspace, and missing tensors.
     ApplyKernel fused_forward;
     ApplyKernel fused_backward;
     SpreadKernel spread;
@@ -203,9 +203,10 @@ struct StageKernels {
     // In f32 these give null for f64.
     LoadStage (*load_of)(bnorm_data_type_t);
     StoreStage (*store_of)(bnorm_data_type_t);
-    // The first writes a rectifier's mask from its inputs, and the second applies it to gradients.
-    void (*mark)(void *inputs, dim_t count, const Formula &, uint8_t *mask);
-    void (*gate)(void *gradients, dim_t count, const Formula &, uint8_t *mask);
+    // The first writes a rectifier's workspace from its inputs, and the second applies it to
+    // gradients.
+    void (*mark)(void *inputs, dim_t count, const Formula &, uint8_t *workspace);
+    void (*gate)(void *gradients, dim_t count, const Formula &, uint8_t *workspace);
 };
 
 // Element (i, j) of a matrix with these rows and columns becomes element (j, i). Strides are from

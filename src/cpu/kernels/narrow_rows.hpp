@@ -10,14 +10,14 @@ namespace {
 template <class Format>
 class NarrowRows {
 public:
-    template <class Step>
+    template <class Action>
     BNORM_KERNEL static void sum(const RowBatch &given, RowValues &values) {
         const RowBatch batch = given;
         const NarrowRows rows(batch);
         // The first level of the tree is added here, and for rows of two it is the last.
         const dim_t stride = batch.src.stride / 2;
         float *const first = stride == 1 ? values.first : batch.room[0];
-        float *const second = stride == 1 ? values.*Step::second : batch.room[1];
+        float *const second = stride == 1 ? values.*Action::second : batch.room[1];
         const auto store_pairs = [](const Floats &pack, float *to) BNORM_INLINE {
             unrolled<vectors<float> / 2>([&](int k) BNORM_INLINE {
                 const Vector pairs = is_linear ? add_neighbours(pack[2 * k], pack[2 * k + 1])
@@ -26,11 +26,11 @@ public:
             });
         };
         for (dim_t i = 0; 2 * i < rows.elements_; i += lanes / 2) {
-            const Term<float> term = Step(batch, values, rows.of(2 * i))(rows.place(2 * i));
-            if (Step::has_first) store_pairs(term.weight, first + i);
+            const Term<float> term = Action(batch, values, rows.of(2 * i))(rows.place(2 * i));
+            if (Action::has_first) store_pairs(term.weight, first + i);
             store_pairs(term.weight * term.deviation, second + i);
         }
-        add_up_rows<Step>(given, stride, values);
+        add_up_rows<Action>(given, stride, values);
     }
 
     BNORM_KERNEL static void sum_parameters(const RowBatch &given, const RowValues &values,
@@ -51,12 +51,12 @@ public:
         }
     }
 
-    template <class Step>
+    template <class Action>
     BNORM_KERNEL static void apply(const RowBatch &given, RowValues &values) {
         const RowBatch batch = given;
         const NarrowRows rows(batch);
         for (dim_t i = 0; i < rows.elements_; i += lanes)
-            Step(batch, values, rows.of(i))(rows.place(i));
+            Action(batch, values, rows.of(i))(rows.place(i));
     }
 
     static bool can_stream(const RowBatch &batch) { return is_on_vectors(batch.result.data); }

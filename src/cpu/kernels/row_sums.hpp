@@ -1,7 +1,7 @@
 // How the row kernels add up the lanes of rows, and the terms of the parameters' gradients.
 #pragma once
 
-#include "cpu/kernels/row_steps.hpp"
+#include "cpu/kernels/row_actions.hpp"
 
 namespace bnorm::impl::cpu::BNORM_TARGET {
 namespace {
@@ -30,10 +30,10 @@ BNORM_KERNEL inline void add_stretches(float *values, dim_t stretches, dim_t str
         hn::StoreU(pairs_at(2 * i), tag, totals + i);
 }
 
-template <class Step>
+template <class Action>
 HWY_INLINE void add_up_rows(const RowBatch &batch, dim_t stride, RowValues &values) {
-    if (Step::has_first) add_stretches(batch.room[0], batch.rows, stride, values.first);
-    add_stretches(batch.room[1], batch.rows, stride, values.*Step::second);
+    if (Action::has_first) add_stretches(batch.room[0], batch.rows, stride, values.first);
+    add_stretches(batch.room[1], batch.rows, stride, values.*Action::second);
 }
 
 // Kahan's summation, for sums that have no digits to spare.
@@ -67,7 +67,7 @@ template <Order order, class TermOf>
 HWY_INLINE void add_parameter_terms(Range range, const TermOf &term, double *shift, double *scale) {
     LaneSums<float> sums = LaneSums<float>::zero();
     for (dim_t i = range.begin; i < range.end; ++i) sums.add(term(i));
-    if (hn::AllTrue(FloatTag(), hn::IsFinite(fold(sums.first + sums.second))))
+    if (hn::AllTrue(FloatTag(), hn::IsFinite(sum_of_vectors(sums.first + sums.second))))
         return sums.template flush<order>(shift, scale);
 
     LaneSums<float> scaled = LaneSums<float>::zero();

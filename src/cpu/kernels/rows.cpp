@@ -12,13 +12,13 @@ bool streams(const RowBatch &batch) {
     return batch.reach == Reach::memory && Family::can_stream(batch);
 }
 
-// Runs a step that tests the reach at run time, and keeps it from streaming a result that is not
+// Runs an action that tests the reach at run time, and keeps it from streaming a result that is not
 // aligned.
-template <class Family, class Step>
+template <class Family, class Action>
 void apply_as_aligned(const RowBatch &batch, RowValues &values) {
     RowBatch own = batch;
     if (!streams<Family>(batch)) own.reach = Reach::far;
-    Family::template apply<Step>(own, values);
+    Family::template apply<Action>(own, values);
 }
 
 bool only_scales(const RowBatch &batch) {

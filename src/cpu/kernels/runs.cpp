@@ -63,18 +63,18 @@ struct Runs {
         }
     }
 
-    template <class Step>
+    template <class Applier>
     BNORM_KERNEL static void apply(const Tile &given, const CoefficientArrays &given_arrays) {
-        using Format = typename Step::Format;
-        using Element = typename Step::Element;
-        using Real = typename Step::Real;
+        using Format = typename Applier::Format;
+        using Element = typename Applier::Element;
+        using Real = typename Applier::Real;
         const Tile tile = given;
         const CoefficientArrays c = given_arrays;
-        const Step step(tile);
+        const Applier applier(tile);
         const int width = static_cast<int>(tile.width);
 
         with_constants(
-            step, reach_of(tile, can_stream<Element>(tile)), [&](Reach reach) BNORM_INLINE {
+            applier, reach_of(tile, can_stream<Element>(tile)), [&](Reach reach) BNORM_INLINE {
                 for (dim_t outer = 0; outer < tile.outer; ++outer) {
                     Offsets start = tile.outer_stride * outer;
                     for (dim_t run = 0; run < tile.runs; ++run, start = start + tile.run_stride) {
@@ -82,7 +82,8 @@ struct Runs {
                             return repeat_values<Format::order>(as<Real>(array) + run * width,
                                                                 width);
                         };
-                        apply_to_run(step, tile, start, coefficients_for(step, c, of_run), reach);
+                        apply_to_run(applier, tile, start, coefficients_for(applier, c, of_run),
+                                     reach);
                     }
                 }
             });
@@ -110,22 +111,22 @@ private:
         }
     }
 
-    template <class Step>
+    template <class Applier>
     [[gnu::always_inline]] static void apply_to_run(
-        const Step &step, const Tile &tile, const Offsets &start,
-        const Coefficients<Pack<typename Step::Real>> &coefficients, Reach reach) {
+        const Applier &applier, const Tile &tile, const Offsets &start,
+        const Coefficients<Pack<typename Applier::Real>> &coefficients, Reach reach) {
         const dim_t run_length = tile.positions * tile.width;
         const dim_t lookahead = larger(tile.lookahead, prefetch_distance);
         const auto take = [&](dim_t first, auto count) BNORM_INLINE {
             const Offsets at = start + contiguous(first);
-            prefetch_for(step, reach, at + contiguous(lookahead),
+            prefetch_for(applier, reach, at + contiguous(lookahead),
                          at + contiguous(prefetch_distance));
-            step(at, count, coefficients, Position<typename Step::Format, true>(tile, first),
-                 reach == Reach::memory);
+            applier(at, count, coefficients, Position<typename Applier::Format, true>(tile, first),
+                    reach == Reach::memory);
         };
         // The elements before the first whole vector, if there are any, go first.
         const dim_t head =
-            reach == Reach::memory ? unaligned_head<typename Step::Element>(tile, start) : 0;
+            reach == Reach::memory ? unaligned_head<typename Applier::Element>(tile, start) : 0;
         if (head > 0) take(0, static_cast<int>(head));
         for_each_pack(run_length - head,
                       [&](dim_t first, auto count) BNORM_INLINE { take(head + first, count); });
@@ -137,7 +138,7 @@ private:
     static bool can_stream(const Tile &tile) {
         // In a shorter run, the cache lines that are only partly streamed cost more than is gained.
         const bool is_long = tile.positions * sizeof(Element) >= 12288;
-        if (tile.width == 1 && is_long && !tile.data.mask && !tile.factors) return true;
+        if (tile.width == 1 && is_long && !tile.data.workspace && !tile.factors) return true;
         return starts_on_vectors<Element>(tile, tile.outer_stride.result | tile.run_stride.result);
     }
 
@@ -173,8 +174,8 @@ private:
     public:
         void take(const LaneSums<Real> &own, dim_t run, dim_t runs, const Sums &sums) {
             const int lane = static_cast<int>(run & (lanes - 1));
-            first_[lane] = fold(own.first);
-            second_[lane] = fold(own.second);
+            first_[lane] = sum_of_vectors(own.first);
+            second_[lane] = sum_of_vectors(own.second);
             if (lane + 1 == lanes || run + 1 == runs) flush(lane, sums + (run - lane));
         }
 
@@ -194,17 +195,17 @@ private:
         StoredVector<Real> second_[lanes];
     };
 
-    // Folds the lanes in half until each channel has one.
+    // Adds one half of the lanes to the other until each channel has one.
     template <int count = lanes>
     static void add_by_channel(const double *totals, int width, double *sums) {
         if (width == count) {
 #pragma omp simd
             for (int i = 0; i < count; ++i) sums[i] += totals[i];
         } else if constexpr (count > 1) {
-            double folded[count / 2];
+            double halved[count / 2];
 #pragma omp simd
-            for (int i = 0; i < count / 2; ++i) folded[i] = totals[i] + totals[i + count / 2];
-            add_by_channel<count / 2>(folded, width, sums);
+            for (int i = 0; i < count / 2; ++i) halved[i] = totals[i] + totals[i + count / 2];
+            add_by_channel<count / 2>(halved, width, sums);
         }
     }
 };

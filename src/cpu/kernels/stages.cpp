@@ -1,4 +1,4 @@
-// The stages: loading and storing each type, and the masks of rectifiers.
+// The stages: loading and storing each type, and the bits that rectifiers record.
 #include "cpu/kernels/tables.hpp"
 #include "cpu/simd/bytes.hpp"
 
@@ -9,8 +9,8 @@ namespace {
 template <class Format>
 struct Quieting : Format {
     template <class Count>
-    BNORM_STEP static void store(const Pack<float> &pack, typename Format::Element *to, Count count,
-                                 bool streaming) {
+    BNORM_ON_PACK static void store(const Pack<float> &pack, typename Format::Element *to,
+                                    Count count, bool streaming) {
         const Vector quiet_bit = hn::BitCast(FloatTag(), hn::Set(WordTag(), 0x400000));
         const Pack<float> quiet = make_pack<float>([&](int k) {
             return hn::IfThenElse(hn::Eq(pack[k], pack[k]), pack[k], hn::Or(pack[k], quiet_bit));
@@ -139,26 +139,26 @@ Conversions conversions_of(bnorm_data_type_t type) {
 
 template <class Real>
 // NOLINTNEXTLINE(readability-non-const-parameter): it has the signature of gate().
-BNORM_KERNEL void mark(void *inputs, dim_t count, const Formula &rectifier, uint8_t *mask) {
+BNORM_KERNEL void mark(void *inputs, dim_t count, const Formula &rectifier, uint8_t *workspace) {
     const bool clips = rectifier.kind == step_clip;
     const Pack<Real> low = broadcast(static_cast<Real>(clips ? rectifier.alpha : 0));
     const Pack<Real> limit =
         broadcast(static_cast<Real>(clips ? rectifier.limit : __builtin_inf()));
     for_each_pack(count, [&](dim_t i, auto present) BNORM_INLINE {
         const Pack<Real> y = Native<Real>::load(static_cast<Real *>(inputs) + i, present);
-        store_bits(~(at_most(y, low) | above(y, limit)), mask + (i >> 3), present);
+        store_bits(~(at_most(y, low) | above(y, limit)), workspace + (i >> 3), present);
     });
 }
 
 template <class Real>
 // NOLINTNEXTLINE(readability-non-const-parameter): it has the signature of mark().
-BNORM_KERNEL void gate(void *gradients, dim_t count, const Formula &rectifier, uint8_t *mask) {
+BNORM_KERNEL void gate(void *gradients, dim_t count, const Formula &rectifier, uint8_t *workspace) {
     const bool leaks = rectifier.kind == step_leaky_relu;
     const Pack<Real> slope = broadcast(static_cast<Real>(rectifier.alpha));
     for_each_pack(count, [&](dim_t i, auto present) BNORM_INLINE {
         Real *at = static_cast<Real *>(gradients) + i;
         const Pack<Real> g = Native<Real>::load(at, present);
-        const Bits passed = load_bits(mask + (i >> 3), present);
+        const Bits passed = load_bits(workspace + (i >> 3), present);
         Native<Real>::store(keep_or(g, passed, leaks ? g * slope : zeros<Real>()), at, present);
     });
 }

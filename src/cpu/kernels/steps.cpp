@@ -25,8 +25,8 @@ BNORM_FORMULA void with_constant(int kind, const Loop &loop) {
 }
 
 template <class Real>
-struct Steps {
-    explicit Steps(const Formula &formula)
+struct Loops {
+    explicit Loops(const Formula &formula)
         : alpha(static_cast<Real>(formula.alpha)),
           beta(static_cast<Real>(formula.beta)),
           limit(static_cast<Real>(formula.limit)) {}
@@ -85,21 +85,21 @@ struct Steps {
     template <int kind>
     [[gnu::noinline]] void combine(Kind<kind> /*kind*/, const Pairing &given) const {
         const Pairing p = given;
-        const Steps own = *this;
+        const Loops own = *this;
         for (dim_t line = 0; line < p.lines; ++line) {
             Real *y = static_cast<Real *>(p.values) + line * p.stride;
             const Real *held = static_cast<const Real *>(p.held) + line * p.stride;
             const Real *operands = static_cast<const Real *>(p.operands) + line * p.operand_stride;
-            const auto step = [&](dim_t i, Real operand) {
+            const auto take = [&](dim_t i, Real operand) {
                 y[i] = combined(kind, y[i], operand, held[i], own.alpha, own.beta);
             };
             if (p.operands_vary) {
 #pragma omp simd
-                for (dim_t i = 0; i < p.length; ++i) step(i, operands[i]);
+                for (dim_t i = 0; i < p.length; ++i) take(i, operands[i]);
             } else {
                 const Real operand = *operands;
 #pragma omp simd
-                for (dim_t i = 0; i < p.length; ++i) step(i, operand);
+                for (dim_t i = 0; i < p.length; ++i) take(i, operand);
             }
         }
     }
@@ -112,19 +112,19 @@ struct Steps {
 template <class Real>
 void activate(const Formula &formula, Span span, const Upcoming &next) {
     with_constant<step_relu, first_with_operand>(
-        formula.kind, [&](auto kind) { Steps<Real>(formula).activate(kind, span, next); });
+        formula.kind, [&](auto kind) { Loops<Real>(formula).activate(kind, span, next); });
 }
 
 template <class Real>
 void combine(const Formula &formula, const Pairing &pairing) {
     with_constant<first_with_operand, step_kinds>(
-        formula.kind, [&](auto kind) { Steps<Real>(formula).combine(kind, pairing); });
+        formula.kind, [&](auto kind) { Loops<Real>(formula).combine(kind, pairing); });
 }
 
 template <class Real>
 void pass_back(const Formula &formula, Span span, const void *inputs, const Upcoming &next) {
     with_constant<step_relu, first_without_gradient>(formula.kind, [&](auto kind) {
-        Steps<Real>(formula).pass_back(kind, span, static_cast<const Real *>(inputs), next);
+        Loops<Real>(formula).pass_back(kind, span, static_cast<const Real *>(inputs), next);
     });
 }
 

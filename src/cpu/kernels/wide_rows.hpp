@@ -11,20 +11,20 @@ namespace {
 // nothing to test.
 template <class Format>
 struct WideRows {
-    template <class Step>
+    template <class Action>
     BNORM_KERNEL static void sum(const RowBatch &given, RowValues &values) {
         const RowBatch batch = given;
         const dim_t whole = whole_packs_in(batch.length) * lanes;
         const auto band_from = [&](dim_t row, dim_t i, dim_t end) BNORM_INLINE {
-            const Step step(batch, values, Of{row});
+            const Action action(batch, values, Of{row});
             const Cursor<Format> cursor(batch, row);
-            const Term<float> term = step(place(cursor, i, Whole()));
+            const Term<float> term = action(place(cursor, i, Whole()));
             LaneSums<float> sums{term.weight, term.weight * term.deviation};
-            for (i += lanes; i < end; i += lanes) sums.add(step(place(cursor, i, Whole())));
+            for (i += lanes; i < end; i += lanes) sums.add(action(place(cursor, i, Whole())));
             return sums;
         };
         const auto keep_sums = [&](dim_t row, Vector first, Vector second) BNORM_INLINE {
-            if (Step::has_first) hn::StoreU(first, FloatTag(), batch.room[0] + row * width);
+            if (Action::has_first) hn::StoreU(first, FloatTag(), batch.room[0] + row * width);
             hn::StoreU(second, FloatTag(), batch.room[1] + row * width);
         };
 
@@ -37,28 +37,30 @@ struct WideRows {
                 for (dim_t i = 0; i < whole; i += band * lanes) {
                     const LaneSums<float> sums =
                         band_from(row, i, smaller(i + band * lanes, whole));
-                    add_compensated(first, first_lost, fold(sums.first));
-                    add_compensated(second, second_lost, fold(sums.second));
+                    add_compensated(first, first_lost, sum_of_vectors(sums.first));
+                    add_compensated(second, second_lost, sum_of_vectors(sums.second));
                 }
                 keep_sums(row, first, second);
             }
         } else if (whole > 0) {
             for (dim_t row = 0; row < batch.rows; ++row) {
                 const LaneSums<float> sums = band_from(row, 0, whole);
-                keep_sums(row, fold(sums.first), fold(sums.second));
+                keep_sums(row, sum_of_vectors(sums.first), sum_of_vectors(sums.second));
             }
         }
         const auto rest = static_cast<int>(batch.length - whole);
         for (dim_t row = 0; rest > 0 && row < batch.rows; ++row) {
-            const Term<float> term = Step(batch, values, Of{row})(place({batch, row}, whole, rest));
+            const Term<float> term =
+                Action(batch, values, Of{row})(place({batch, row}, whole, rest));
             const auto with_whole = [&](const float *room, const Floats &own) BNORM_INLINE {
-                return whole > 0 ? hn::Add(hn::LoadU(FloatTag(), room + row * width), fold(own))
-                                 : fold(own);
+                return whole > 0
+                           ? hn::Add(hn::LoadU(FloatTag(), room + row * width), sum_of_vectors(own))
+                           : sum_of_vectors(own);
             };
             keep_sums(row, with_whole(batch.room[0], term.weight),
                       with_whole(batch.room[1], term.weight * term.deviation));
         }
-        add_up_rows<Step>(given, width, values);
+        add_up_rows<Action>(given, width, values);
     }
 
     BNORM_KERNEL static void sum_parameters(const RowBatch &given, const RowValues &values,
@@ -75,20 +77,20 @@ struct WideRows {
         }
     }
 
-    template <class Step>
+    template <class Action>
     BNORM_KERNEL static void apply(const RowBatch &given, RowValues &values) {
         const RowBatch batch = given;
         const dim_t whole = whole_packs_in(batch.length) * lanes;
         const auto rest = static_cast<int>(batch.length - whole);
         for (dim_t row = 0; whole > 0 && row < batch.rows; ++row) {
-            const Step step(batch, values, Of{batch.first_value + row});
+            const Action action(batch, values, Of{batch.first_value + row});
             const Cursor<Format> cursor(batch, row);
             dim_t i = 0;
-            do step(place(cursor, i, Whole()));
+            do action(place(cursor, i, Whole()));
             while ((i += lanes) < whole);
         }
         for (dim_t row = 0; rest > 0 && row < batch.rows; ++row)
-            Step(batch, values, Of{batch.first_value + row})(place({batch, row}, whole, rest));
+            Action(batch, values, Of{batch.first_value + row})(place({batch, row}, whole, rest));
     }
 
     // Magnitudes have the order of their bits, with NaN above all.

@@ -17,15 +17,15 @@ struct PairedBytes {
     static constexpr Order order = given;
 
     template <class Count>
-    BNORM_STEP static Pack<float> load(const Element *from, Count count) {
+    BNORM_ON_PACK static Pack<float> load(const Element *from, Count count) {
         const Pack<float> bytes = U8::load(from, count);
         return arrange<order>(make_pack<float>(
             [&](int k) { return Conversion::widen(hn::ConvertTo(IntTag(), bytes[k])); }));
     }
 
     template <class Count>
-    BNORM_STEP static void store(const Pack<float> &values, Element *to, Count count,
-                                 bool /*streaming*/) {
+    BNORM_ON_PACK static void store(const Pack<float> &values, Element *to, Count count,
+                                    bool /*streaming*/) {
         if constexpr (hwy::IsSame<Count, Whole>()) {
             const Pack<float> pack =
                 order == Order::even_odd ? values : arrange<Order::even_odd>(values);

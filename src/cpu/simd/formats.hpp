@@ -23,14 +23,14 @@ struct Native {
     static constexpr Order order = Order::linear;
 
     template <class Count>
-    BNORM_STEP static Pack<Real> load(const Element *from, Count count) {
+    BNORM_ON_PACK static Pack<Real> load(const Element *from, Count count) {
         return make_pack<Real>(
             [&](int k) { return load_vector(TagOf<Real>(), from, k * vector_lanes<Real>, count); });
     }
 
     template <class Count>
-    BNORM_STEP static void store(const Pack<Real> &pack, Element *to, Count count,
-                                 bool streaming = false) {
+    BNORM_ON_PACK static void store(const Pack<Real> &pack, Element *to, Count count,
+                                    bool streaming = false) {
         unrolled<vectors<Real>>([&](int k) {
             store_vector(pack[k], TagOf<Real>(), to, k * vector_lanes<Real>, count, streaming);
         });
@@ -47,7 +47,7 @@ struct Narrow {
     static constexpr int width = vector_lanes<float>;
 
     template <class Count>
-    BNORM_STEP static Pack<float> load(const Element *from, Count count) {
+    BNORM_ON_PACK static Pack<float> load(const Element *from, Count count) {
         return make_pack<float>([&](int k) {
             if constexpr (order == Order::even_odd) {
                 const Words pairs = hn::BitCast(
@@ -68,8 +68,8 @@ struct Narrow {
     }
 
     template <class Count>
-    BNORM_STEP static void store(const Pack<float> &values, Element *to, Count count,
-                                 bool streaming) {
+    BNORM_ON_PACK static void store(const Pack<float> &values, Element *to, Count count,
+                                    bool streaming) {
         const Pack<float> pack =
             order == Conversion::order ? values : arrange<Conversion::order>(values);
         unrolled<vectors<float> / 2>([&](int k) {
@@ -89,7 +89,7 @@ struct Byte {
     static constexpr int width = vector_lanes<float>;
 
     template <class Count>
-    BNORM_STEP static Pack<float> load(const Element *from, Count count) {
+    BNORM_ON_PACK static Pack<float> load(const Element *from, Count count) {
         if constexpr (BNORM_HAS_MASKED_ACCESS || hwy::IsSame<Count, Whole>()) {
             return make_pack<float>([&](int k) {
                 return hn::ConvertTo(
@@ -104,8 +104,8 @@ struct Byte {
     }
 
     template <class Count>
-    BNORM_STEP static void store(const Pack<float> &pack, Element *to, Count count,
-                                 bool /*streaming*/) {
+    BNORM_ON_PACK static void store(const Pack<float> &pack, Element *to, Count count,
+                                    bool /*streaming*/) {
         if constexpr (BNORM_HAS_MASKED_ACCESS || hwy::IsSame<Count, Whole>()) {
             unrolled<vectors<float>>([&](int k) {
                 store_vector(narrow(pack[k]), StoredTag(), to, k * width, count, false);

@@ -1,7 +1,7 @@
 // Which element each lane of a pack holds, and the operations that depend on it.
 //
 // A vector of bf16 widens cheapest into one vector of its even elements and one of its odd ones.
-// Arithmetic does not mind. Only values and mask bits that belong to given elements must follow.
+// Arithmetic does not mind. Only values and bits that belong to given elements must follow.
 #pragma once
 
 #include <cstring>

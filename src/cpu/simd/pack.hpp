@@ -1,7 +1,7 @@
 // The unit that kernels compute in: a few vectors that behave as one value.
 //
 // A pack has 16 lanes, or 32 on 512-bit vectors. That holds a whole 16c block, fills a vector
-// with 16-bit data, and makes whole bytes of mask on every instruction set.
+// with 16-bit data, and makes whole bytes of workspace on every instruction set.
 #pragma once
 
 #include <hwy/highway.h>
@@ -16,11 +16,11 @@
 // function.
 #if HWY_TARGET == HWY_EMU128
 #define BNORM_KERNEL [[gnu::noinline]]
-#define BNORM_STEP [[gnu::noinline, gnu::flatten]]
+#define BNORM_ON_PACK [[gnu::noinline, gnu::flatten]]
 #define BNORM_INLINE
 #else
 #define BNORM_KERNEL [[gnu::noinline, gnu::flatten]]
-#define BNORM_STEP [[gnu::always_inline]]
+#define BNORM_ON_PACK [[gnu::always_inline]]
 #define BNORM_INLINE __attribute__((always_inline))
 #endif
 
@@ -139,14 +139,14 @@ HWY_INLINE Pack<Real> zero_nonpositive(const Pack<Real> &y) {
     });
 }
 
-// The lanes of a pack, folded into one vector.
+// The lanes of a pack, added up to one vector.
 template <class Real, int count = vectors<Real>>
-HWY_INLINE hn::Vec<TagOf<Real>> fold(const Pack<Real> &pack, int first = 0) {
+HWY_INLINE hn::Vec<TagOf<Real>> sum_of_vectors(const Pack<Real> &pack, int first = 0) {
     if constexpr (count == 1) {
         return pack[first];
     } else {
-        return hn::Add(fold<Real, count / 2>(pack, first),
-                       fold<Real, count / 2>(pack, first + count / 2));
+        return hn::Add(sum_of_vectors<Real, count / 2>(pack, first),
+                       sum_of_vectors<Real, count / 2>(pack, first + count / 2));
     }
 }
 

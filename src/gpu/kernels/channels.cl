@@ -17,7 +17,7 @@ BULKY struct Coefficients coefficients_of(const struct Launch *launch, const str
                            stored_coefficients(launch, data)[group]);
 }
 
-// A program that writes a mask has packs of eight, so each work-item owns whole bytes of it.
+// A program that writes a workspace has packs of eight, so each work-item owns whole bytes of it.
 INLINE void apply_pack(const struct Launch *launch, const struct Data *data,
                        const struct Coefficients *coefficients, struct Pack *pack) {
     if (BACKWARD) {
@@ -27,16 +27,16 @@ INLINE void apply_pack(const struct Launch *launch, const struct Data *data,
         return;
     }
     const uint passed = apply_forward(launch, data, coefficients, pack);
-    if (LANES == 8 && OPTION(has_mask) && data->mask)
-        data->mask[pack->at.mask >> 3] = (uchar)passed;
+    if (LANES == 8 && OPTION(has_workspace) && data->workspace)
+        data->workspace[pack->at.workspace >> 3] = (uchar)passed;
 }
 
 BULKY void apply_item(const struct Launch *launch, const struct Data *data, const struct Walk *walk,
                       const struct Coefficients *coefficients) {
     struct Pack packs[LOADS];
 #pragma unroll 1
-    for (int step = walk->item.row; step < walk->item.steps; step += LOADS * launch->tiling.rows) {
-        load_batch(launch, data, walk, step, LOADS, true, packs);
+    for (int stop = walk->item.row; stop < walk->item.stops; stop += LOADS * launch->tiling.rows) {
+        load_batch(launch, data, walk, stop, LOADS, true, packs);
         UNROLL for (int k = 0; k < LOADS; ++k) {
             if (packs[k].lanes > 0) apply_pack(launch, data, coefficients, packs + k);
         }
@@ -146,12 +146,12 @@ INLINE void find_result_scales(const struct Launch *launch, const struct Data *d
                                const struct Walk *walk, __local union Cell *column,
                                struct Coefficients *coefficients) {
     const struct Item *item = &walk->item;
-    const int steps = OPTION(has_result_scales) ? item->steps : 0;
+    const int stops = OPTION(has_result_scales) ? item->stops : 0;
     real largest[CHANNELS] = {0};
 #pragma unroll 1
-    for (int step = item->row; step < steps; step += launch->tiling.rows) {
+    for (int stop = item->row; stop < stops; stop += launch->tiling.rows) {
         struct Pack pack;
-        load_batch(launch, data, walk, step, 1, true, &pack);
+        load_batch(launch, data, walk, stop, 1, true, &pack);
         measure_forward(launch, data, coefficients, &pack, largest);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -159,7 +159,7 @@ INLINE void find_result_scales(const struct Launch *launch, const struct Data *d
         column[c * GROUP + item->row * item->row_stride].sums.first = largest[c];
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (steps == 0) return;
+    if (stops == 0) return;
     UNROLL for (int c = 0; c < CHANNELS; ++c) {
         for (int row = 0; row < launch->tiling.rows; ++row)
             largest[c] =
@@ -186,7 +186,7 @@ __kernel void own_channels(ARGUMENTS) {
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 #pragma unroll 1
-    for (int c = item->row; c < CHANNELS && item->steps > 0; c += launch->tiling.rows) {
+    for (int c = item->row; c < CHANNELS && item->stops > 0; c += launch->tiling.rows) {
         __local union Cell *cell = column + c * GROUP;
         const long channel = channel_of(launch, item, c);
         if (FORM == form_parameter_sums) {
@@ -196,7 +196,7 @@ __kernel void own_channels(ARGUMENTS) {
         }
     }
     barrier(CLK_LOCAL_MEM_FENCE);
-    const bool applies = APPLIES && OPTION(result) != type_none && item->steps > 0;
+    const bool applies = APPLIES && OPTION(result) != type_none && item->stops > 0;
     if (!applies && !may_scale_results(launch)) return;
     struct Coefficients coefficients[CHANNELS];
     UNROLL for (int c = 0; c < CHANNELS; ++c) {
@@ -208,11 +208,11 @@ __kernel void own_channels(ARGUMENTS) {
 #endif
 
 #if BY_BYTES
-// The number of the channel or position that has this bit of the mask, unless it is padding.
+// The number of the channel or position that has this bit of the workspace, unless it is padding.
 INLINE long number_at(__constant struct NumberedAxes *axes, long bit) {
     long number = 0;
     for (int i = axes->rank - 1; i >= 0; --i) {
-        const struct Axis axis = axes->axes[i].mask;
+        const struct Axis axis = axes->axes[i].workspace;
         const long size = axes->axes[i].size;
         long index = size > axis.block ? bit / axis.stride % ((size - 1) / axis.block + 1) : 0;
         if (axis.block > 1) index = index * axis.block + bit / axis.inner_stride % axis.block;
@@ -221,11 +221,12 @@ INLINE long number_at(__constant struct NumberedAxes *axes, long bit) {
     return number;
 }
 
-// The forward pass with a mask, where no pack has eight lanes: each work-item takes one byte of it.
+// The forward pass with a workspace, where no pack has eight lanes: each work-item takes one byte
+// of it.
 __kernel void apply_by_bytes(ARGUMENTS) {
     TAKE_ARGUMENTS;
     const long first = 8 * (long)get_global_id(0);
-    if (first >= launch->mask_bits) return;
+    if (first >= launch->workspace_bits) return;
     uint passed = 0;
 #pragma unroll 1
     for (int i = 0; i < 8; ++i) {
@@ -234,13 +235,13 @@ __kernel void apply_by_bytes(ARGUMENTS) {
         move_to(&found, &data.layouts->channels, channel);
         const long position = number_at(&data.layouts->positions, first + i);
         move_to(&found, &data.layouts->positions, position);
-        if (found.mask != first + i) continue;
+        if (found.workspace != first + i) continue;
         const struct Offsets at = {found.src, 0, found.result, 0, found.vectors, position};
         const struct Coefficients coefficients = coefficients_of(launch, &data, channel);
         struct Pack pack;
         load_pack(launch, &data, at, channel, 1, true, &pack);
         passed |= apply_forward(launch, &data, &coefficients, &pack) << i;
     }
-    if (data.mask) data.mask[(launch->mask.start + first) >> 3] = (uchar)passed;
+    if (data.workspace) data.workspace[(launch->workspace.start + first) >> 3] = (uchar)passed;
 }
 #endif

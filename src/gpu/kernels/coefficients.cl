@@ -121,11 +121,11 @@ INLINE struct Summary summary_of(const struct Launch *launch, const struct Data 
 
 // The elements that some sums are over, and one over that.
 INLINE long count_in(const struct Launch *launch, struct Sums sums) {
-    return has_validity(launch) ? (long)sums.count : launch->count * launch->group_size;
+    return has_mask(launch) ? (long)sums.count : launch->count * launch->group_size;
 }
 
 INLINE real share_in(const struct Launch *launch, struct Sums sums) {
-    return has_validity(launch) ? 1 / fmax(sums.count, (real)1) : SCALAR(share);
+    return has_mask(launch) ? 1 / fmax(sums.count, (real)1) : SCALAR(share);
 }
 
 // A batch's variance as the running statistics take it.
@@ -169,7 +169,7 @@ BULKY struct Coefficients from_moments(const struct Launch *launch, const struct
     } else if (FORM == form_by_channel && OPTION(summary_use) == summary_written) {
         write_statistics(summary_of(launch, data, place), count, s);
         return no_coefficients();
-    } else if (has_validity(launch) && count == 0 && !OPTION(has_groups)) {
+    } else if (has_mask(launch) && count == 0 && !OPTION(has_groups)) {
         return no_coefficients();
     }
 
@@ -178,7 +178,7 @@ BULKY struct Coefficients from_moments(const struct Launch *launch, const struct
     int exponent;
     real r = unscale(&s, SCALAR(epsilon), &exponent);
     // A sample with nothing valid has the zeros of an empty tensor.
-    if (has_validity(launch) && count == 0 && OPTION(has_groups)) r = 0;
+    if (has_mask(launch) && count == 0 && OPTION(has_groups)) r = 0;
     if (writes) {
         write_value(data->mean, place, s.center + s.excess);
         write_value(data->variance, place, s.variance);

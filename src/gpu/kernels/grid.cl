@@ -4,7 +4,7 @@ struct Item {
     int row;
     int row_stride;  // In local ids.
     int part;
-    int steps;  // Of its unit in the part. It takes those whose number is `row`, modulo the rows.
+    int stops;  // Of its unit in the part. It takes those whose number is `row`, modulo the rows.
     long unit;
     // Where the work-group starts.
     long first_unit;
@@ -12,7 +12,7 @@ struct Item {
     long inner;
 };
 
-// A work-item past the last unit has no steps, but must still reach every barrier.
+// A work-item past the last unit has no stops, but must still reach every barrier.
 INLINE struct Item place_item(const struct Tiling *tiling, int group) {
     const int far = quotient(get_local_id(0), tiling->adjacent);
     const int near = remainder_of(get_local_id(0), tiling->adjacent);
@@ -26,7 +26,7 @@ INLINE struct Item place_item(const struct Tiling *tiling, int group) {
     item.inner = (long)remainder_of(item.part, tiling->parts_per_run) * tiling->part_inners.value;
     const int outers = min(tiling->outers - item.outer, (long)tiling->part_outers);
     const int inners = min(tiling->inners - item.inner, (long)tiling->part_inners.value);
-    item.steps = item.unit < tiling->units ? outers * inners : 0;
+    item.stops = item.unit < tiling->units ? outers * inners : 0;
     return item;
 }
 
@@ -61,7 +61,7 @@ INLINE void merge_column(struct Sums *own, int count, int row, int rows, int row
 }
 
 INLINE int count_fields(const struct Launch *launch) {
-    return BACKWARD && !has_validity(launch) ? gradient_fields : moment_fields;
+    return BACKWARD && !has_mask(launch) ? gradient_fields : moment_fields;
 }
 
 // The plane after those of the fields has a byte for each exponent.
@@ -97,26 +97,26 @@ INLINE struct Sums load_partial_sums(const struct Launch *launch, const struct D
     return sums;
 }
 
-// What a unit of a merge is. Its steps are all the parts of its channels or columns.
+// What a unit of a merge is. Its stops are all the parts of its channels or columns.
 enum { merge_of_channel, merge_of_group, merge_of_parameter };
 
-BULKY struct Sums load_step(const struct Launch *launch, const struct Data *data, int kind,
-                            long unit, int step) {
+BULKY struct Sums load_stop(const struct Launch *launch, const struct Data *data, int kind,
+                            long unit, int stop) {
     if (kind != merge_of_channel) {
-        const long member = quotient(step, launch->parts);
+        const long member = quotient(stop, launch->parts);
         const long channel = kind == merge_of_group ? unit * launch->group_size + member
                                                     : member * launch->sample_channels + unit;
         const struct Sums sums =
-            load_partial_sums(launch, data, remainder_of(step, launch->parts), channel);
+            load_partial_sums(launch, data, remainder_of(stop, launch->parts), channel);
         if (!BACKWARD || kind != merge_of_group) return sums;
         return weighted(sums, read_value(data->scale, parameters_of(launch, channel, 0), 1));
     }
-    if (VIEW != view_folded) return load_partial_sums(launch, data, step, unit);
-    const struct Fold *fold = &launch->fold;
-    const int own = remainder_of(step, fold->columns_per_channel);
-    const int run = quotient(own, fold->run_length) * fold->runs.value + (int)unit;
-    return load_partial_sums(launch, data, quotient(step, fold->columns_per_channel),
-                             run * fold->run_length.value + remainder_of(own, fold->run_length));
+    if (VIEW != view_flat) return load_partial_sums(launch, data, stop, unit);
+    const struct FlatRow *flat = &launch->flat;
+    const int own = remainder_of(stop, flat->columns_per_channel);
+    const int run = quotient(own, flat->run_length) * flat->runs.value + (int)unit;
+    return load_partial_sums(launch, data, quotient(stop, flat->columns_per_channel),
+                             run * flat->run_length.value + remainder_of(own, flat->run_length));
 }
 
 // Gives the first row the sums of all parts.
@@ -126,14 +126,14 @@ INLINE struct Sums merge_parts(const struct Launch *launch, const struct Data *d
     const int rows = launch->tiling.rows;
     struct Sums sums = no_sums();
     struct Lost lost = {0, 0};
-    for (int step = item->row; step < item->steps; step += at_once * rows) {
+    for (int stop = item->row; stop < item->stops; stop += at_once * rows) {
         struct Sums next[at_once];
         UNROLL for (int k = 0; k < at_once; ++k) {
             next[k] =
-                load_step(launch, data, kind, item->unit, min(step + k * rows, item->steps - 1));
+                load_stop(launch, data, kind, item->unit, min(stop + k * rows, item->stops - 1));
         }
         UNROLL for (int k = 0; k < at_once; ++k) {
-            if (step + k * rows < item->steps) merge(&sums, &lost, next[k]);
+            if (stop + k * rows < item->stops) merge(&sums, &lost, next[k]);
         }
     }
     merge_column(&sums, 1, item->row, rows, item->row_stride, cells);
@@ -141,7 +141,7 @@ INLINE struct Sums merge_parts(const struct Launch *launch, const struct Data *d
 }
 
 // Moves the tensors to where a work-group's data starts, so that its offsets fit 32 bits. Returns
-// the bits by which the mask's start lies past a byte. Tensors that are absent stay null.
+// the bits by which the workspace's start lies past a byte. Tensors that are absent stay null.
 INLINE int move_data(const struct Launch *launch, struct Data *data, long run, long outer,
                      long further) {
 #define START(tensor)                                                      \
@@ -153,7 +153,7 @@ INLINE int move_data(const struct Launch *launch, struct Data *data, long run, l
     data->src += START(src) * bytes_of(OPTION(src));
     if (BACKWARD) data->diff_dst += to_diff_dst;
     if (!BACKWARD || data->result) data->result += to_result;
-    if (!BACKWARD || data->residual) data->residual += BACKWARD ? to_diff_dst : to_result;
-    if (BACKWARD || data->mask) data->mask += START(mask) >> 3;
-    return LANES == 8 ? 0 : START(mask) & 7;
+    if (!BACKWARD || data->extra) data->extra += BACKWARD ? to_diff_dst : to_result;
+    if (BACKWARD || data->workspace) data->workspace += START(workspace) >> 3;
+    return LANES == 8 ? 0 : START(workspace) & 7;
 }

@@ -30,7 +30,7 @@ enum { form_by_channel, form_by_position, form_parameter_sums };
 // VIEW: how a program finds the elements of a tensor.
 enum {
     view_tile,     // As [outer][runs][positions][width].
-    view_folded,   // As rows of whole packs, in which a channel has several columns.
+    view_flat,     // As rows of whole packs, in which a channel has several columns.
     view_strided,  // One by one, through `Layouts`.
 };
 
@@ -43,7 +43,7 @@ enum { coefficient_fields = 7, moment_fields = 4, gradient_fields = 2 };
 
 // The tensors that are found by the numbers of their channels and positions. In the backward pass,
 // the sum is its gradient.
-enum { side_addend, side_bias, side_sum, side_validity, side_count };
+enum { side_addend, side_bias, side_sum, side_mask, side_count };
 
 // Everything that a kernel would test. A specialized program has these as constants.
 struct Options {
@@ -64,8 +64,8 @@ struct Options {
     int normalized_rounding;
     int adds_one;
     int has_result_scales;
-    int has_residual;
-    int has_mask;
+    int has_extra;
+    int has_workspace;
     int activation;  // The kind of the first step, unless that has an operand.
     int has_chain;   // There are other steps.
     int frozen;
@@ -93,8 +93,8 @@ struct Divisor {
     Uint shift;
 };
 
-// A work-item takes one pack at a time. A `unit` is the channels that one pack holds, and a `step`
-// is one pack of a unit. A unit's steps are [outers][inners], and a `part` is a rectangle of them.
+// A work-item takes one pack at a time. A `unit` is the channels that one pack holds, and a `stop`
+// is one pack of a unit. A unit's stops are [outers][inners], and a `part` is a rectangle of them.
 // Each work-group has one part of one `tile` of units, and its work-items are rows by columns.
 struct Tiling {
     Long units;
@@ -110,15 +110,15 @@ struct Tiling {
     int rows_are_adjacent;
 };
 
-// In elements; for the mask, in bits.
+// In elements; for the workspace, in bits.
 struct Placement {
     Long start;
     Long outer_stride;
     Long run_stride;
 };
 
-// A folded row is [copies][runs][positions][width]. Only the last row may be shorter.
-struct Fold {
+// A flat row is [copies][runs][positions][width]. Only the last row may be shorter.
+struct FlatRow {
     struct Divisor width;
     struct Divisor run_length;
     struct Divisor runs;
@@ -145,16 +145,16 @@ struct VectorStarts {
 struct Launch {
     struct Options options;
     struct Tiling tiling;
-    struct Fold fold;
+    struct FlatRow flat;
     struct Placement src;
     struct Placement diff_dst;
     struct Placement result;
-    struct Placement mask;
+    struct Placement workspace;
     struct VectorStarts starts;
 
     Long channels;
-    Long count;      // Elements in each channel.
-    Long mask_bits;  // With padding.
+    Long count;           // Elements in each channel.
+    Long workspace_bits;  // With padding.
     Long group_size;
     Long sample_channels;
 
@@ -178,7 +178,7 @@ struct Launch {
     struct Divisor units_per_run;
     struct Divisor parts;
     int unused;
-    int step_stride;
+    int stop_stride;
     int vectors_are_aligned;  // Those that follow the positions can be read in packs.
     int unbiased;
 };
@@ -196,7 +196,7 @@ struct NumberedAxis {
     struct Axis src;
     struct Axis diff_dst;
     struct Axis result;
-    struct Axis mask;
+    struct Axis workspace;
     struct Axis vectors;
 };
 

@@ -8,7 +8,7 @@ INLINE void add_element(const struct Launch *launch, const struct Data *data, lo
     pack.at.number = position;
     pack.lanes = 1;
     find_valid_lanes(launch, data, &pack);
-    if (has_validity(launch) && pack.valid == 0) return;
+    if (has_mask(launch) && pack.valid == 0) return;
     struct FarOffsets at = {find_channel(launch, data, channel).src, 0, 0, 0, 0};
     move_to(&at, &data->layouts->positions, position);
     const real value = load_element(OPTION(src), data->src, at.src);
@@ -24,7 +24,7 @@ __kernel void find_inverse_sd(ARGUMENTS) {
     __local union Cell cells[GROUP];
     const struct Item item = place_item(&launch->tiling, get_group_id(0));
     const long first_channel = item.unit * launch->group_size;
-    const long place = item.steps > 0 ? place_of(launch, &data, first_channel) : -1;
+    const long place = item.stops > 0 ? place_of(launch, &data, first_channel) : -1;
     const real stored = place < 0 ? 1 : read_value(data.variance, place, 0);
     const bool is_lost =
         stored == INFINITY || (stored >= 0 && stored + SCALAR(epsilon) < SCALAR(smallest_variance));

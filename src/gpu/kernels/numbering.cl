@@ -4,7 +4,7 @@ struct FarOffsets {
     long src;
     long diff_dst;
     long result;
-    long mask;
+    long workspace;
     long vectors;
 };
 
@@ -24,7 +24,7 @@ void move_to(struct FarOffsets *at, __constant struct NumberedAxes *axes, long n
         at->src += offset_along(axis->src, index);
         at->diff_dst += offset_along(axis->diff_dst, index);
         at->result += offset_along(axis->result, index);
-        at->mask += offset_along(axis->mask, index);
+        at->workspace += offset_along(axis->workspace, index);
         at->vectors += offset_along(axis->vectors, index);
     }
 }
@@ -33,10 +33,10 @@ void move_to(struct FarOffsets *at, __constant struct NumberedAxes *axes, long n
 INLINE struct Offsets find_channel(const struct Launch *launch, const struct Data *data,
                                    long channel) {
     struct FarOffsets at = {launch->src.start, launch->diff_dst.start, launch->result.start,
-                            launch->mask.start, 0};
+                            launch->workspace.start, 0};
     move_to(&at, &data->layouts->channels, channel);
     const struct Offsets found = {
-        (OFFSET)at.src, (OFFSET)at.diff_dst, (OFFSET)at.result, (OFFSET)at.mask, 0, 0};
+        (OFFSET)at.src, (OFFSET)at.diff_dst, (OFFSET)at.result, (OFFSET)at.workspace, 0, 0};
     return found;
 }
 

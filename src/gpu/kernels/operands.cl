@@ -30,9 +30,9 @@ struct Vector {
 struct Data {
     const __global uchar *src;
     const __global uchar *diff_dst;
-    __global uchar *result;    // dst, or diff_src.
-    __global uchar *residual;  // src_1, laid out like dst; or diff_src_1, laid out like diff_dst.
-    __global uchar *mask;
+    __global uchar *result;  // dst, or diff_src.
+    __global uchar *extra;   // src_1, laid out like dst; or diff_src_1, laid out like diff_dst.
+    __global uchar *workspace;
     __global uchar *scratch;
     __global uchar *sides[side_count];
     __constant struct Layouts *layouts;
@@ -50,15 +50,15 @@ struct Data {
     struct Vector result_scales;
 };
 
-#define ARGUMENTS                                                                          \
-    struct Launch given, const __global uchar *src, const __global uchar *diff_dst,        \
-        __global uchar *result, __global uchar *residual, __global uchar *mask,            \
-        __global uchar *scratch, __global uchar *addend, __global uchar *bias,             \
-        __global uchar *sum, __global uchar *validity, __constant struct Layouts *layouts, \
-        __global uchar *mean, __global uchar *variance, __global uchar *inv_std,           \
-        __global uchar *scale, __global uchar *shift, __global uchar *diff_scale,          \
-        __global uchar *diff_shift, __global uchar *running_mean,                          \
-        __global uchar *running_variance, __global uchar *summary,                         \
+#define ARGUMENTS                                                                      \
+    struct Launch given, const __global uchar *src, const __global uchar *diff_dst,    \
+        __global uchar *result, __global uchar *extra, __global uchar *workspace,      \
+        __global uchar *scratch, __global uchar *addend, __global uchar *bias,         \
+        __global uchar *sum, __global uchar *mask, __constant struct Layouts *layouts, \
+        __global uchar *mean, __global uchar *variance, __global uchar *inv_std,       \
+        __global uchar *scale, __global uchar *shift, __global uchar *diff_scale,      \
+        __global uchar *diff_shift, __global uchar *running_mean,                      \
+        __global uchar *running_variance, __global uchar *summary,                     \
         __global uchar *result_scales CHAIN_ARGUMENTS
 
 #define VECTOR(name, type) \
@@ -71,10 +71,10 @@ struct Data {
     struct Data data = {src,                                       \
                         diff_dst,                                  \
                         result,                                    \
-                        residual,                                  \
-                        mask,                                      \
+                        extra,                                     \
+                        workspace,                                 \
                         scratch,                                   \
-                        {addend, bias, sum, validity},             \
+                        {addend, bias, sum, mask},                 \
                         layouts,                                   \
                         &chain,                                    \
                         VECTOR(mean, OPTION(mean)),                \

@@ -5,7 +5,7 @@ struct Offsets {
     OFFSET src;
     OFFSET diff_dst;
     OFFSET result;
-    OFFSET mask;
+    OFFSET workspace;
     long position;  // In the vectors that follow the positions.
     long number;    // That of the position.
 };
@@ -14,14 +14,14 @@ struct Pack {
     struct Offsets at;
     long channel;  // That of the first lane.
     int lanes;     // Those that hold elements.
-    uint valid;    // If there is a mask of padding: a bit for each lane that it leaves in.
+    uint valid;    // If there is a mask: a bit for each lane that it leaves in.
     real src[LANES];
     real other[LANES];  // src_1, or the gradient that the activation lets through.
 };
 
 // Whether a backward pass computes its activation's input from src.
 INLINE bool recomputes(const struct Launch *launch) {
-    return BACKWARD && OPTION(activation) != step_none && !OPTION(has_mask);
+    return BACKWARD && OPTION(activation) != step_none && !OPTION(has_workspace);
 }
 
 INLINE bool has_side(const struct Launch *launch, int side) {
@@ -82,22 +82,22 @@ INLINE void round_lanes(int type, real *values) {
     UNROLL for (int i = 0; i < LANES; ++i) values[i] = rounded_to(type, values[i]);
 }
 
-// Only a program whose parameters follow the channels can have a mask of padding.
-INLINE bool has_validity(const struct Launch *launch) {
-    return FORM == form_by_channel && has_side(launch, side_validity);
+// Only a program whose parameters follow the channels can have a mask.
+INLINE bool has_mask(const struct Launch *launch) {
+    return FORM == form_by_channel && has_side(launch, side_mask);
 }
 
 INLINE void zero_masked(const struct Launch *launch, const struct Pack *pack, real *values) {
-    if (!has_validity(launch)) return;
+    if (!has_mask(launch)) return;
     UNROLL for (int i = 0; i < LANES; ++i) values[i] = (pack->valid >> i & 1) != 0 ? values[i] : 0;
 }
 
 INLINE void find_valid_lanes(const struct Launch *launch, const struct Data *data,
                              struct Pack *pack) {
     pack->valid = 0;
-    if (!has_validity(launch)) return;
+    if (!has_mask(launch)) return;
     real values[LANES];
-    reach_side(launch, data, side_validity, pack, false, values);
+    reach_side(launch, data, side_mask, pack, false, values);
     UNROLL for (int i = 0; i < LANES; ++i) pack->valid |= (values[i] != 0 ? 1U : 0U) << i;
 }
 
@@ -114,14 +114,14 @@ BULKY void load_pack(const struct Launch *launch, const struct Data *data, struc
         add_side(launch, data, side_addend, pack, pack->src);
         add_side(launch, data, side_bias, pack, pack->src);
         round_lanes(OPTION(sum_rounding), pack->src);
-        load_lanes(OPTION(result), LANES, applies && OPTION(has_residual) ? lanes : 0,
-                   data->residual, at.result, pack->other);
+        load_lanes(OPTION(result), LANES, applies && OPTION(has_extra) ? lanes : 0, data->extra,
+                   at.result, pack->other);
         return;
     }
     load_lanes(OPTION(diff_dst), LANES, lanes, data->diff_dst, at.diff_dst, pack->other);
     zero_masked(launch, pack, pack->other);
-    if (!OPTION(has_mask) || lanes == 0) return;
-    const uint passed = data->mask[at.mask >> 3] >> (at.mask & 7);
+    if (!OPTION(has_workspace) || lanes == 0) return;
+    const uint passed = data->workspace[at.workspace >> 3] >> (at.workspace & 7);
     UNROLL for (int i = 0; i < LANES; ++i) {
         if ((passed >> i & 1) == 0)
             pack->other[i] = blocked_gradient(OPTION(activation), pack->other[i], SCALAR(alpha));

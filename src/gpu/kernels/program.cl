@@ -21,7 +21,7 @@
 #include "packs.cl"
 #include "numbering.cl"
 #include "coefficients.cl"
-#include "steps.cl"
+#include "elements.cl"
 #include "grid.cl"
 
 #if defined(LOST_VARIANCES)

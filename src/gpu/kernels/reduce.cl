@@ -118,7 +118,7 @@ INLINE void add_gradients(const struct Launch *launch, const struct Data *data, 
             if (c < packs[k].lanes) add_terms(k, g, packs[k].src + c, &first, &second);
         }
         const real count =
-            has_validity(launch) ? tally->sums[c].count + count_valid(packs, loads, c) : 0;
+            has_mask(launch) ? tally->sums[c].count + count_valid(packs, loads, c) : 0;
         absorb(tally->sums + c, tally->lost + c, count, first, second);
     }
 }
@@ -127,7 +127,7 @@ BULKY void add_batch(const struct Launch *launch, const struct Data *data, struc
                      int loads, struct Tally *tally) {
     if (BACKWARD) {
         add_gradients(launch, data, packs, loads, tally);
-    } else if (has_validity(launch)) {
+    } else if (has_mask(launch)) {
         add_valid_moments(packs, loads, tally);
     } else {
         add_moments(launch, packs, loads, tally);
@@ -145,8 +145,8 @@ BULKY void sum_scaled(const struct Launch *launch, const struct Data *data, cons
     }
     struct Pack packs[LOADS];
 #pragma unroll 1
-    for (int step = walk->item.row; step < walk->item.steps; step += loads * launch->tiling.rows) {
-        load_batch(launch, data, walk, step, loads, false, packs);
+    for (int stop = walk->item.row; stop < walk->item.stops; stop += loads * launch->tiling.rows) {
+        load_batch(launch, data, walk, stop, loads, false, packs);
         add_batch(launch, data, packs, loads, tally);
     }
     if (walk->ragged_lanes > 0) {
@@ -165,9 +165,9 @@ INLINE void find_exponents(const struct Launch *launch, const struct Data *data,
         UNROLL for (int c = 0; c < CHANNELS; ++c) largest[c] = largest_src(&pack, 1, c);
     }
 #pragma unroll 1
-    for (int step = walk->item.row; !BACKWARD && step < walk->item.steps;
-         step += launch->tiling.rows) {
-        load_batch(launch, data, walk, step, 1, false, &pack);
+    for (int stop = walk->item.row; !BACKWARD && stop < walk->item.stops;
+         stop += launch->tiling.rows) {
+        load_batch(launch, data, walk, stop, 1, false, &pack);
         UNROLL for (int c = 0; c < CHANNELS; ++c) {
             largest[c] = fmax(largest[c], largest_src(&pack, 1, c));
         }

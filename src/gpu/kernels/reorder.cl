@@ -42,15 +42,15 @@ __kernel void reorder(struct Copy copy, const __global uchar *from,
         bool is_padding = false;
         long rest = element;
         long number = 0;  // Without the padding.
-        long step = 1;
+        long stride = 1;
         for (int i = 0; i < copy.rank; ++i) {
             const struct CopiedAxis axis = copy.axes[i];
             const long index = rest % axis.padded_size;
             rest /= axis.padded_size;
             from_at += offset_along(axis.from, index);
             to_at += offset_along(axis.to, index);
-            number += index * step;
-            step *= axis.size;
+            number += index * stride;
+            stride *= axis.size;
             is_padding = is_padding || index >= axis.size;
         }
         if (!is_padding && !from) continue;

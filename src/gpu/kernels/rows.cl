@@ -289,7 +289,7 @@ __kernel void merge_sums(ARGUMENTS) {
     __local union Cell cells[GROUP];
     const struct Item item = place_item(&launch->tiling, get_group_id(0));
     const struct Sums sums = merge_parts(launch, &data, merge_of_channel, &item, cells);
-    if (item.row == 0 && item.steps > 0) write_parameter_gradients(&data, item.unit, sums);
+    if (item.row == 0 && item.stops > 0) write_parameter_gradients(&data, item.unit, sums);
 }
 
 #endif

@@ -8,7 +8,7 @@ struct Sums {
     real first;
     real second;
     real center;
-    real count;  // It rounds above 2^24. Backward, it is kept only if there is a mask of padding.
+    real count;  // It rounds above 2^24. Backward, it is kept only if there is a mask.
     int exponent;
 };
 
@@ -51,10 +51,10 @@ INLINE void absorb(struct Sums *sums, struct Lost *lost, real count, real first,
     } else {
         const real total = sums->first + first;
         const real center = fma(total, 1 / count, sums->center);
-        const real step = center - sums->center;
+        const real distance = center - sums->center;
         sums->center = center;
-        sums->first = fma(-count, step, total);
-        second = fma(-step, total + sums->first, second);
+        sums->first = fma(-count, distance, total);
+        second = fma(-distance, total + sums->first, second);
     }
     add_compensated(&sums->second, &lost->second, second);
 }
@@ -75,9 +75,9 @@ BULKY void merge(struct Sums *sums, struct Lost *lost, struct Sums other) {
         other = with_exponent(other, exponent);
     }
     if (!BACKWARD) {
-        const real step = other.center - sums->center;
-        const real first = fma(other.count, step, other.first);
-        other.second = fma(step, other.first + first, other.second);
+        const real distance = other.center - sums->center;
+        const real first = fma(other.count, distance, other.first);
+        other.second = fma(distance, other.first + first, other.second);
         other.first = first;
     }
     absorb(sums, lost, sums->count + other.count, other.first, other.second);

@@ -32,7 +32,7 @@ Scratch::Scratch(const Problem &problem, dim_t channels, dim_t parts, dim_t colu
       part_count(parts),
       plane_columns(round_up(columns, pack_alignment)),
       part_bytes(plane_columns *
-                 ((problem.backward && !problem.validity ? gradient_fields : moment_fields) *
+                 ((problem.backward && !problem.mask ? gradient_fields : moment_fields) *
                       real_bytes(problem) +
                   1)),
       bytes(pack_alignment + partial_sums + parts * part_bytes) {}
@@ -45,14 +45,14 @@ Command::Command(const Reduction &reduction, const Mapping &mapping, const Scrat
         return Placement{md ? md->offset : 0, mapping.outer_stride[role], mapping.run_stride[role]};
     };
     launch.options = mapping.variant.options;
-    launch.fold = mapping.fold;
+    launch.flat = mapping.flat;
     launch.src = placement(Role::src);
     launch.diff_dst = placement(Role::diff_dst);
     launch.result = placement(Role::result);
-    launch.mask = placement(Role::mask);
+    launch.workspace = placement(Role::workspace);
     launch.channels = reduction.channels.count();
     launch.count = reduction.positions.count();
-    launch.mask_bits = reduction.layouts.mask ? reduction.layouts.mask->extent() : 0;
+    launch.workspace_bits = reduction.layouts.workspace ? reduction.layouts.workspace->extent() : 0;
     launch.group_size = problem.space.groups.size;
     launch.sample_channels = problem.space.groups.sample_channels;
     launch.group_statistics = scratch.group_statistics;
@@ -61,7 +61,7 @@ Command::Command(const Reduction &reduction, const Mapping &mapping, const Scrat
     launch.part_bytes = scratch.part_bytes;
     launch.plane_columns = scratch.plane_columns;
     launch.units_per_run = divisor_of(mapping.units_per_run);
-    launch.step_stride = static_cast<int>(mapping.step_stride);
+    launch.stop_stride = static_cast<int>(mapping.stop_stride);
     launch.unbiased = problem.recipe.running_variance_is_unbiased;
 
     const Formula activation = problem.recipe.activation();
@@ -124,18 +124,18 @@ Binding::Binding(const Problem &problem, const Arguments &args, const Memory *sc
     if (problem.checks_variances()) starts_.inv_std = scratch_start_;
     scratch_start_ += inverse_sd_bytes(problem);
     const PerTensor<Operand> &data = problem.data;
-    const Memory *mask = data.mask.in(args);
+    const Memory *workspace = data.workspace.in(args);
     const auto sides = sides_of(problem);
     buffers_ = {buffer_of(data.src.in(args)),
                 buffer_of(data.diff_dst.in(args)),
                 buffer_of(data.result.in(args)),
-                buffer_of(data.residual.in(args)),
-                buffer_of(mask),
+                buffer_of(data.extra.in(args)),
+                buffer_of(workspace),
                 buffer_of(scratchpad),
                 buffer_of(sides[side_addend].in(args)),
                 buffer_of(sides[side_bias].in(args)),
                 buffer_of(sides[side_sum].in(args)),
-                buffer_of(sides[side_validity].in(args)),
+                buffer_of(sides[side_mask].in(args)),
                 layouts,
                 vector(starts_.mean, problem.mean),
                 vector(starts_.variance, problem.variance),
@@ -149,7 +149,7 @@ Binding::Binding(const Problem &problem, const Arguments &args, const Memory *sc
                 vector(starts_.running_variance, problem.running_variance),
                 vector(starts_.summary, problem.summary),
                 vector(starts_.result_scales, problem.result_scales)};
-    if (mask) mask_start_ = 8 * mask->bytes.begin;
+    if (workspace) workspace_start_ = 8 * workspace->bytes.begin;
 }
 
 void Binding::enqueue(Submission &submission, const Command &command) const {
@@ -159,7 +159,7 @@ void Binding::enqueue(Submission &submission, const Command &command) const {
                   1024);
     Launch launch = command.launch;
     launch.starts = starts_;
-    launch.mask.start = mask_start_;
+    launch.workspace.start = workspace_start_;
     launch.coefficients = scratch_start_;
     launch.group_statistics += scratch_start_;
     launch.partial_sums += scratch_start_;

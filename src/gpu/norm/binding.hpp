@@ -58,7 +58,7 @@ private:
     const Chain &chain_;
     std::array<cl_mem, 22> buffers_;  // In the order of the kernels' arguments.
     VectorStarts starts_{};
-    Long mask_start_ = 0;
+    Long workspace_start_ = 0;
     Long scratch_start_ = 0;
     Long batch_weight_;
     bool vectors_are_aligned_ = true;

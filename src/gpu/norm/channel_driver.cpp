@@ -38,7 +38,7 @@ public:
     // Whether a work-group can sum a channel and apply it too.
     bool can_own() const {
         const Variant &variant = mappings_.sum.variant;
-        return variant.view != view_folded && !groups() &&
+        return variant.view != view_flat && !groups() &&
                (!has_result() || (mappings_.apply && mappings_.apply->variant == variant));
     }
 
@@ -122,9 +122,9 @@ private:
             !reduction_.is_across && (is_general || (has_result() && mappings_.apply &&
                                                      variant == mappings_.apply->variant));
         const bool owns =
-            sums && (is_general ? variant.view != view_folded : can_own() && !reads_summary());
+            sums && (is_general ? variant.view != view_flat : can_own() && !reads_summary());
         const bool merges_groups =
-            sums && (is_general ? variant.view != view_folded &&
+            sums && (is_general ? variant.view != view_flat &&
                                       !reduction_.problem.parameters_follow_positions()
                                 : static_cast<bool>(groups()));
         const bool by_bytes = variant.view == view_strided && !reduction_.problem.backward;
@@ -149,20 +149,20 @@ private:
         scratch_ = Scratch(reduction_.problem, finished, parts, sum.columns());
         if (parts > 0) add(Role::sums, sum, "sum_parts", grid);
         if (groups()) return plan_group_merges(finished, parts);
-        const bool is_folded = sum.variant.view == view_folded;
+        const bool is_flat = sum.variant.view == view_flat;
         add(Role::merges, sum, "merge_sums",
             merging_grid(mappings_.padded_channels,
-                         parts * (is_folded ? sum.fold.columns_per_channel.value : 1),
-                         is_folded && sum.fold.run_length.value > 1, sum.variant.group));
+                         parts * (is_flat ? sum.flat.columns_per_channel.value : 1),
+                         is_flat && sum.flat.run_length.value > 1, sum.variant.group));
     }
 
     void plan_group_merges(dim_t count, dim_t parts) {
         const Problem &problem = reduction_.problem;
         const Mapping &sum = mappings_.sum;
         const dim_t channels = groups().sample_channels;
-        const auto merge = [&](const char *kernel, dim_t units, dim_t steps, bool are_adjacent) {
+        const auto merge = [&](const char *kernel, dim_t units, dim_t stops, bool are_adjacent) {
             add(Role::merges, sum, kernel,
-                merging_grid(units, steps, are_adjacent, sum.variant.group));
+                merging_grid(units, stops, are_adjacent, sum.variant.group));
         };
         if (!problem.recipe.statistics_are_given)
             merge("merge_groups", count, groups().size * parts, groups().size > 1);
@@ -178,7 +178,7 @@ private:
                        sharing_grid(apply.work, device_, apply.variant.group, false));
         }
         const Mapping strided = strided_mappings(reduction_).sum;
-        const dim_t bytes = divide_up(reduction_.layouts.mask->extent(), 8);
+        const dim_t bytes = divide_up(reduction_.layouts.workspace->extent(), 8);
         add(Role::applies, strided, "apply_by_bytes",
             merging_grid(bytes, 1, false, strided.variant.group));
     }
@@ -189,8 +189,8 @@ private:
         if (sum && sum.layout->is_padded() && has_result()) return true;
         if (!has_result() || !applies_by_element())
             return has_result() && reduction_.problem.fills_padding();
-        const MemoryDesc *residual = reduction_.layouts.residual;
-        return reduction_.layouts.result->is_padded() || (residual && residual->is_padded());
+        const MemoryDesc *extra = reduction_.layouts.extra;
+        return reduction_.layouts.result->is_padded() || (extra && extra->is_padded());
     }
 
     template <class Launch, class Zero>
@@ -206,7 +206,7 @@ private:
         if (padding_ == nullptr) return;
         for (const Memory *output :
              {problem.data.result.in(args),
-              problem.backward ? problem.data.residual.in(args) : problem.sum.in(args)}) {
+              problem.backward ? problem.data.extra.in(args) : problem.sum.in(args)}) {
             if (output && output->md.is_padded()) zero(*output);
         }
     }

@@ -7,10 +7,10 @@ namespace {
 
 // Most work-items have nothing to do, so there is only one for some thousands of elements.
 Grid grid_for(const IndexSpace &space, dim_t group) {
-    constexpr dim_t elements_in_a_step = 1024;
-    const dim_t steps = space.groups.size * space.positions.count() / elements_in_a_step;
+    constexpr dim_t elements_in_a_stop = 1024;
+    const dim_t stops = space.groups.size * space.positions.count() / elements_in_a_stop;
     return merging_grid(space.channels.count() / space.groups.size,
-                        std::clamp<dim_t>(steps, 1, INT32_MAX), true, group);
+                        std::clamp<dim_t>(stops, 1, INT32_MAX), true, group);
 }
 
 }  // namespace

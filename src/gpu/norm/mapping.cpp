@@ -12,13 +12,13 @@ namespace bnorm::impl::gpu {
 namespace {
 
 constexpr dim_t usual_lanes = 4;
-constexpr dim_t mask_lanes = 8;
+constexpr dim_t workspace_lanes = 8;
 
-// Each column of a folded row has sums of its own, so only small planes are summed that way.
-constexpr dim_t largest_folded_plane = 256;
+// Each column of a flat row has sums of its own, so only small planes are summed that way.
+constexpr dim_t largest_flat_plane = 256;
 
-bool writes_mask(const Reduction &reduction) {
-    return reduction.layouts.mask && !reduction.problem.backward;
+bool writes_workspace(const Reduction &reduction) {
+    return reduction.layouts.workspace && !reduction.problem.backward;
 }
 
 // Enough loads in flight to hide the latency of memory, and no more than the registers hold.
@@ -28,14 +28,14 @@ dim_t loads_for(const Reduction &reduction, const Variant &variant) {
     const bool is_light = !problem.backward && !problem.parameters_follow_positions() &&
                           !has_sides(problem) &&
                           (steps.empty() || is_rectifier(steps.back().formula.kind));
-    const dim_t most_values = is_light ? 32 : problem.validity ? 8 : 16;
+    const dim_t most_values = is_light ? 32 : problem.mask ? 8 : 16;
     if (!is_specialized(reduction.problem, variant.view)) return 2;
     const DataLayouts &data = reduction.layouts;
-    const MemoryDesc *other = reduction.problem.backward ? data.diff_dst : data.residual;
+    const MemoryDesc *other = reduction.problem.backward ? data.diff_dst : data.extra;
     const dim_t bytes = size_of(data.src->type) + (other ? size_of(other->type) : 0);
-    const dim_t in_flight = variant.channels == mask_lanes ? 32
-                            : reduction.problem.backward   ? 128
-                                                           : 64;
+    const dim_t in_flight = variant.channels == workspace_lanes ? 32
+                            : reduction.problem.backward        ? 128
+                                                                : 64;
     return std::min<dim_t>({floor_power_of_two(in_flight / larger(bytes * variant.lanes, 1)),
                             most_values / variant.lanes, 8});
 }
@@ -76,7 +76,7 @@ std::optional<Mapping> as_tile(const Reduction &reduction, const MergedAxes &til
     mapping.work.adjacent_units = mapping.units_per_run = tile.width / channels;
     mapping.work.outers = tile.outer.size;
     mapping.work.inners = planar ? tile.positions / lanes : tile.positions;
-    mapping.step_stride = planar ? lanes : tile.width;
+    mapping.stop_stride = planar ? lanes : tile.width;
     // A batch of 1 has one outer too, but must not get a program of its own for that.
     const bool samples_are_runs = static_cast<bool>(reduction.problem.space.groups);
     mapping.variant.options.has_one_outer =
@@ -99,8 +99,8 @@ std::optional<MergedAxes> as_rows(MergedAxes tile) {
     return tile;
 }
 
-// The lanes of a folded row do not know their positions, and its columns do not pool into groups.
-bool may_fold(const Problem &problem) {
+// The lanes of a flat row do not know their positions, and its columns do not pool into groups.
+bool may_flatten(const Problem &problem) {
     const Steps &steps = problem.recipe.steps;
     return !problem.parameters_follow_positions() && !problem.space.groups && !has_sides(problem) &&
            std::all_of(steps.begin(), steps.end(),
@@ -108,9 +108,10 @@ bool may_fold(const Problem &problem) {
 }
 
 // A row is as many outers as make whole packs.
-std::optional<Mapping> folded(const Reduction &reduction, const MergedAxes &given, dim_t lanes) {
+std::optional<Mapping> as_flat_rows(const Reduction &reduction, const MergedAxes &given,
+                                    dim_t lanes) {
     const std::optional<MergedAxes> tile = as_rows(given);
-    if (!tile || !may_fold(reduction.problem)) return std::nullopt;
+    if (!tile || !may_flatten(reduction.problem)) return std::nullopt;
     const dim_t period = tile->runs.size * tile->run_length();
     const dim_t copies = lanes / std::gcd(period, lanes);
     const Offsets stride = tile->outer.size > 1 ? tile->outer.stride : contiguous(period);
@@ -118,12 +119,12 @@ std::optional<Mapping> folded(const Reduction &reduction, const MergedAxes &give
         !is_aligned(reduction.layouts, {stride * copies}, lanes))
         return std::nullopt;
 
-    Mapping mapping = start_mapping(reduction, view_folded, lanes, lanes);
+    Mapping mapping = start_mapping(reduction, view_flat, lanes, lanes);
     mapping.work.units = mapping.work.adjacent_units = mapping.units_per_run =
         copies * period / lanes;
     mapping.work.outers = divide_up(tile->outer.size, copies);
     mapping.work.inners = 1;
-    mapping.fold = {divisor_of(tile->width),
+    mapping.flat = {divisor_of(tile->width),
                     divisor_of(tile->run_length()),
                     divisor_of(tile->runs.size),
                     divisor_of(copies * tile->positions),
@@ -135,22 +136,22 @@ std::optional<Mapping> folded(const Reduction &reduction, const MergedAxes &give
 
 // With one channel the batch size would decide whether there are whole packs.
 std::optional<Mapping> in_packs(const Reduction &reduction, const MergedAxes &tile, dim_t lanes,
-                                bool tries_folding) {
+                                bool tries_flat) {
     const std::optional<Mapping> rows =
-        tries_folding ? folded(reduction, tile, lanes) : std::nullopt;
+        tries_flat ? as_flat_rows(reduction, tile, lanes) : std::nullopt;
     const std::optional<Mapping> tiled = as_tile(reduction, tile, lanes);
     return tiled && !(rows && tile.tile_channels() == 1) ? tiled : rows;
 }
 
 Mapping for_summing(const Reduction &reduction, const MergedAxes &tile) {
     const bool is_small =
-        (tile.runs.size == 1 || (tile.width == 1 && tile.positions <= largest_folded_plane));
+        (tile.runs.size == 1 || (tile.width == 1 && tile.positions <= largest_flat_plane));
     const std::optional<Mapping> packed = in_packs(reduction, tile, usual_lanes, is_small);
     return packed ? *packed : *as_tile(reduction, tile, 1);
 }
 
 std::optional<Mapping> for_applying(const Reduction &reduction, const MergedAxes &tile) {
-    if (writes_mask(reduction)) return in_packs(reduction, tile, mask_lanes, true);
+    if (writes_workspace(reduction)) return in_packs(reduction, tile, workspace_lanes, true);
     const std::optional<Mapping> packed = in_packs(reduction, tile, usual_lanes, true);
     return packed ? packed : as_tile(reduction, tile, 1);
 }
@@ -165,7 +166,7 @@ NumberedAxes axes_of(const Numbering &numbering, const DataLayouts &data,
                         axis_of(data.src, axis),
                         axis_of(data.diff_dst, axis),
                         axis_of(data.result, axis),
-                        axis_of(data.mask, axis),
+                        axis_of(data.workspace, axis),
                         vectors ? axis_of(vectors, axis) : Axis{stride, 1, 0}};
     }
     return axes;
@@ -185,15 +186,15 @@ bool Mapping::reaches(const Grid &grid) const {
         smaller(divide_up(grid.columns - 1, units_per_run), (grid.units - 1) / units_per_run);
     const dim_t span =
         runs * widest(run_stride) + units_per_run * variant.channels +
-        (grid.part_outers - 1) * larger(widest(outer_stride), grid.part_inners * step_stride) +
-        grid.part_inners * step_stride;
+        (grid.part_outers - 1) * larger(widest(outer_stride), grid.part_inners * stop_stride) +
+        grid.part_inners * stop_stride;
     return larger(span, grid.units) <= INT32_MAX / 2;
 }
 
 std::optional<Mappings> dense_mappings(const Reduction &reduction) {
     const std::optional<MergedAxes> tile = merge_axes(reduction.layouts, reduction.kept, any_width);
     if (!tile || tile->further_rank > 0 || reduction.position_placement ||
-        reduction.problem.space.leader)
+        reduction.problem.space.numbered_like)
         return std::nullopt;
     const std::optional<Mapping> apply = for_applying(reduction, *tile);
     // Packs of one channel can be summed however long they are.
@@ -202,7 +203,7 @@ std::optional<Mappings> dense_mappings(const Reduction &reduction) {
                     tile->tile_channels()};
 }
 
-// An empty shard has channels but no steps, and is planned as if it had one.
+// An empty shard has channels but no stops, and is planned as if it had one.
 Mappings strided_mappings(const Reduction &reduction) {
     Mapping mapping = start_mapping(reduction, view_strided, 1, 1);
     const dim_t channels = reduction.channels.count();
@@ -210,7 +211,7 @@ Mappings strided_mappings(const Reduction &reduction) {
     mapping.work.adjacent_units = channels_are_adjacent(reduction) ? channels : 1;
     mapping.work.outers = 1;
     mapping.work.inners = larger(reduction.positions.count(), 1);
-    return {mapping, writes_mask(reduction) ? std::nullopt : std::optional(mapping), channels};
+    return {mapping, writes_workspace(reduction) ? std::nullopt : std::optional(mapping), channels};
 }
 
 bool is_aligned(const DataLayouts &layouts, std::initializer_list<Offsets> strides, dim_t lanes) {
@@ -237,7 +238,7 @@ Layouts layouts_of(const Reduction &reduction) {
 }
 
 dim_t widest(const Offsets &strides) {
-    return std::max({strides.src, strides.diff_dst, strides.result, strides.mask});
+    return std::max({strides.src, strides.diff_dst, strides.result, strides.workspace});
 }
 
 }  // namespace bnorm::impl::gpu

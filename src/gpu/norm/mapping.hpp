@@ -1,4 +1,4 @@
-// Chooses how the channel kernels see a reduction's layouts, and says what units and steps are.
+// Chooses how the channel kernels see a reduction's layouts, and says what units and stops are.
 #pragma once
 
 #include <optional>
@@ -19,14 +19,14 @@ struct Mapping {
     Offsets outer_stride;
     Offsets run_stride;
     dim_t units_per_run;
-    dim_t step_stride;
-    Fold fold;
+    dim_t stop_stride;
+    FlatRow flat;
 };
 
 // Summing and applying each see the tensors in the way that suits them.
 struct Mappings {
     Mapping sum;
-    std::optional<Mapping> apply;  // Empty if it takes a work-item for each byte of the mask.
+    std::optional<Mapping> apply;  // Empty if it takes a work-item for each byte of the workspace.
     dim_t padded_channels;
 };
 

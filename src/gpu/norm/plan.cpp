@@ -28,21 +28,21 @@ dim_t items_to_fill(const DeviceLimits &device) {
     return device.compute_units * device.items_per_unit;
 }
 
-dim_t steps_per_item(const Workload &work, const DeviceLimits &device, dim_t most_batches) {
-    const dim_t batches = work.units * divide_up(work.steps(), work.loads);
+dim_t stops_per_item(const Workload &work, const DeviceLimits &device, dim_t most_batches) {
+    const dim_t batches = work.units * divide_up(work.stops(), work.loads);
     return work.loads * std::clamp<dim_t>(batches / items_to_fill(device), 1, most_batches);
 }
 
-// Enough columns to coalesce, and more where there are too few steps for that many rows.
-Grid one_part(const Workload &work, dim_t group, dim_t steps_for_each) {
+// Enough columns to coalesce, and more where there are too few stops for that many rows.
+Grid one_part(const Workload &work, dim_t group, dim_t stops_for_each) {
     const dim_t in_one_piece = larger(coalesced_bytes / work.pack_bytes, 1);
     const bool rows_are_adjacent = work.adjacent_units == 1;
     const dim_t fewest_columns = smaller(
         work.adjacent_units <= 2 * in_one_piece ? work.adjacent_units : in_one_piece, group);
-    const dim_t fewest_rows = rows_are_adjacent ? smaller(work.steps(), in_one_piece) : 1;
+    const dim_t fewest_rows = rows_are_adjacent ? smaller(work.stops(), in_one_piece) : 1;
     const dim_t rows =
         smaller(floor_power_of_two(group / fewest_columns),
-                ceil_power_of_two(larger(work.steps() / steps_for_each, fewest_rows)));
+                ceil_power_of_two(larger(work.stops() / stops_for_each, fewest_rows)));
     const dim_t columns = smaller(round_down(group / rows, fewest_columns), work.units);
     return {work.units, work.outers,       work.inners, columns,
             rows,       rows_are_adjacent, work.outers, work.inners};
@@ -64,27 +64,27 @@ dim_t largest_group(const DeviceLimits &device, dim_t local_bytes_for_each) {
 }
 
 Grid owning_grid(const Workload &work, const DeviceLimits &device, dim_t group) {
-    return one_part(work, group, steps_per_item(work, device, batches_to_apply));
+    return one_part(work, group, stops_per_item(work, device, batches_to_apply));
 }
 
 bool suits_one_launch(const Workload &work, const DeviceLimits &device, dim_t group) {
     const Grid grid = owning_grid(work, device, group);
     const bool fills = grid.groups() * grid.group() >= items_to_fill(device);
-    return work.steps() <=
+    return work.stops() <=
            grid.rows * work.loads * (fills ? most_batches_to_own : batches_worth_no_launch);
 }
 
 Grid sharing_grid(const Workload &work, const DeviceLimits &device, dim_t group, bool sums) {
-    dim_t steps = steps_per_item(work, device, sums ? batches_to_sum : batches_to_apply);
-    if (sums) steps = larger(steps, 2 * work.loads);
-    Grid grid = one_part(work, group, steps);
-    const dim_t part_steps = grid.rows * steps;
-    if (work.inners > part_steps) {
-        const dim_t pieces = divide_up(work.inners, part_steps);
+    dim_t stops = stops_per_item(work, device, sums ? batches_to_sum : batches_to_apply);
+    if (sums) stops = larger(stops, 2 * work.loads);
+    Grid grid = one_part(work, group, stops);
+    const dim_t part_stops = grid.rows * stops;
+    if (work.inners > part_stops) {
+        const dim_t pieces = divide_up(work.inners, part_stops);
         grid.part_outers = 1;
         grid.part_inners = round_up(divide_up(work.inners, pieces), grid.rows);
     } else {
-        grid.part_outers = smaller(part_steps / work.inners, work.outers);
+        grid.part_outers = smaller(part_stops / work.inners, work.outers);
     }
     return grid;
 }

@@ -1,5 +1,5 @@
 // How a problem is spread over a device: a pure function of sizes and of the device's limits.
-// kernels/launch.h explains units, steps, tiles and parts.
+// kernels/launch.h explains units, stops, tiles and parts.
 #pragma once
 
 #include <optional>
@@ -9,14 +9,14 @@
 namespace bnorm::impl::gpu {
 
 struct Workload {
-    dim_t steps() const { return outers * inners; }
+    dim_t stops() const { return outers * inners; }
 
     dim_t units;
-    dim_t adjacent_units;  // Units that follow each other in memory; 1 if steps do instead.
+    dim_t adjacent_units;  // Units that follow each other in memory; 1 if stops do instead.
     dim_t outers;
     dim_t inners;
     dim_t pack_bytes;
-    dim_t loads;  // The steps in a batch.
+    dim_t loads;  // The stops in a batch.
 };
 
 struct Grid {

@@ -18,7 +18,7 @@ bool has_whole_packs(const Side &side, dim_t lanes, bool along_channels) {
 
 std::array<Operand, side_count> sides_of(const Problem &problem) {
     return {problem.addend, problem.bias, problem.backward ? problem.diff_sum : problem.sum,
-            problem.validity};
+            problem.mask};
 }
 
 std::array<Operand, side_count> sides_of(const Reduction &reduction) {
@@ -26,7 +26,7 @@ std::array<Operand, side_count> sides_of(const Reduction &reduction) {
 }
 
 bool has_sides(const Problem &problem) {
-    return problem.addend || problem.diff_sum || problem.validity || problem.result_scales;
+    return problem.addend || problem.diff_sum || problem.mask || problem.result_scales;
 }
 
 Side describe_side(const Reduction &reduction, const MemoryDesc &layout) {

@@ -60,8 +60,8 @@ Options options_for(const Reduction &reduction, dim_t lanes, dim_t channels) {
     options.normalized_rounding = recipe.normalized_rounding;
     options.adds_one = recipe.adds_one_to_scale;
     options.has_result_scales = static_cast<bool>(problem.result_scales);
-    options.has_residual = reduction.layouts.residual != nullptr;
-    options.has_mask = reduction.layouts.mask != nullptr;
+    options.has_extra = reduction.layouts.extra != nullptr;
+    options.has_workspace = reduction.layouts.workspace != nullptr;
     options.activation = recipe.activation().kind;
     options.has_chain = recipe.steps.size() > first_in_chain(recipe);
     options.frozen = recipe.statistics_are_given;

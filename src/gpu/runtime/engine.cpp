@@ -70,8 +70,8 @@ bool GpuEngine::can_access(const Engine &other) const {
            static_cast<const GpuEngine &>(other).context() == context();
 }
 
-Engine::Mask GpuEngine::mask_for(const MemoryDesc &src, AxisSet /*kept*/) const {
-    const MemoryDesc layout = bit_mask_like(src, 0);
+Engine::Workspace GpuEngine::workspace_for(const MemoryDesc &src, AxisSet /*kept*/) const {
+    const MemoryDesc layout = bits_like(src, 0);
     return {layout, divide_up(layout.extent(), 8)};
 }
 

@@ -31,7 +31,7 @@ public:
     std::unique_ptr<Storage> create_storage(size_t bytes, void *handle) override;
     bool can_access(const Engine &other) const override;
     const ImplLists &impls() const override;
-    Mask mask_for(const MemoryDesc &src, AxisSet kept) const override;
+    Workspace workspace_for(const MemoryDesc &src, AxisSet kept) const override;
 
 private:
     OwnedQueue create_queue(cl_command_queue_properties properties) const;

@@ -1,0 +1,39 @@
+#include "cpu/channels/planned_reduction.hpp"
+
+#include <numeric>
+#include <utility>
+
+#include "cpu/platform/threads.hpp"
+
+namespace bnorm::impl::cpu {
+namespace {
+
+Geometry geometry_of(const Reduction &reduction, const Walker &walker) {
+    Geometry geometry = walker.geometry();
+    geometry.positions = reduction.positions.count();
+    geometry.element_bytes = size_of(reduction.layouts.src->type);
+    geometry.inputs = reduction.layouts.diff_dst ? 2 : 1;
+    geometry.reduces = reduction.may_sum();
+    dim_t &unit = geometry.channel_unit;
+    geometry.call_limit = larger(round_down(geometry.block_limit, unit), unit);
+    if (!reduction.problem.recipe.statistics_are_given) {
+        // Threads and blocks get whole groups, and whole packs too where that fits the buffers.
+        const dim_t group = reduction.problem.space.groups.size;
+        const bool fits = std::lcm(unit, group) <= max_block_of(real_of(reduction.problem));
+        if (group > 1) unit = std::lcm(fits ? unit : geometry.width, group);
+    }
+    return geometry;
+}
+
+}  // namespace
+
+PlannedReduction::PlannedReduction(const Reduction &direction, std::unique_ptr<const Walker> chosen,
+                                   const KernelSet &kernel_set)
+    : reduction(direction),
+      walker(std::move(chosen)),
+      set(kernel_set),
+      plan(geometry_of(reduction, *walker), tuning()),
+      usual_threads(Threads::usual_count()),
+      usual_split(split_anew(usual_threads)) {}
+
+}  // namespace bnorm::impl::cpu

@@ -1,0 +1,29 @@
+// Walks any layouts and types, one element at a time and in f64. It is the last implementation in
+// the list.
+#pragma once
+
+#include "cpu/channels/walker.hpp"
+
+namespace bnorm::impl::cpu {
+
+class ReferenceWalker final : public Walker {
+public:
+    // It takes the steps with the f64 kernels of `set`.
+    ReferenceWalker(const Reduction &reduction, const KernelSet &set)
+        : reduction_(reduction), set_(set) {}
+
+    Geometry geometry() const override;
+    bool may_overflow() const override { return false; }
+    void prepare(Binding &binding, bool reduces) const override;
+    void sum(const Binding &binding, Range channels, Range positions, const Sums &sums,
+             Buffers &buffers) const override;
+    void apply(const Binding &binding, Range channels, Range positions,
+               const CoefficientArrays &coefficients, dim_t channels_ahead,
+               Buffers &buffers) const override;
+
+private:
+    Reduction reduction_;
+    const KernelSet &set_;
+};
+
+}  // namespace bnorm::impl::cpu

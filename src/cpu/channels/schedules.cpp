@@ -1,0 +1,160 @@
+#include "cpu/channels/schedules.hpp"
+
+namespace bnorm::impl::cpu {
+namespace {
+
+// Cuts channels into blocks of nearly equal size, none larger than `most`.
+template <class Visit>
+void for_each_block(const Plan &plan, dim_t most, Range channels, const Visit &visit) {
+    if (length(channels) == 0) return;
+    if (length(channels) <= most) return visit(channels);
+    const dim_t blocks = divide_up(length(channels), most);
+    for_each_piece(channels,
+                   round_up(divide_up(length(channels), blocks), plan.geometry().channel_unit),
+                   visit);
+}
+
+// The same within a thread's buffers, which a group may outgrow.
+template <class Visit>
+void for_each_call(const Plan &plan, Range channels, const Visit &visit) {
+    for_each_block(plan, plan.largest_block(), channels,
+                   [&](Range block) { for_each_piece(block, plan.geometry().call_limit, visit); });
+}
+
+void reduce_chunks(const Phases &phases, Range block, const Sums &total, Buffers &buffers) {
+    phases.reduce(block, 0, total, buffers);
+    const Sums part = buffers.chunk.as(phases.real());
+    for (dim_t chunk = 1; chunk < phases.plan().chunks(); ++chunk) {
+        phases.reduce(block, chunk, part, buffers);
+        phases.merge(block, chunk, part, total);
+    }
+}
+
+// A prefetch past the end of a tensor would walk the page tables for every line, so the last block
+// fetches nothing.
+void apply_chunks(const Phases &phases, Range block, const Share &share,
+                  const CoefficientArrays &coefficients, Buffers &buffers) {
+    const Range chunks = share.chunks;
+    if (!phases.work().reduces) return phases.apply(block, chunks, coefficients, 0, buffers);
+    if (phases.plan().block_stays_cached()) {
+        const dim_t next = smaller(length(block), share.channels.end - block.end);
+        return phases.apply(block, chunks, coefficients,
+                            phases.plan().fetches_next_block() ? next : 0, buffers);
+    }
+    // The chunks that were read last are the ones still in cache.
+    for (dim_t chunk = chunks.end - 1; chunk >= chunks.begin; --chunk)
+        phases.apply(block, {chunk, chunk + 1}, coefficients, 0, buffers);
+}
+
+void run_blocks(const Phases &phases, const Share &share, Buffers &buffers) {
+    const Sums total = buffers.total.as(phases.real());
+    const CoefficientArrays coefficients = buffers.coefficients.as(phases.real());
+    for_each_block(phases.plan(), phases.plan().block(), share.channels, [&](Range block) {
+        if (phases.work().reduces) reduce_chunks(phases, block, total, buffers);
+        phases.finish(block, total, coefficients, share.chunks.begin == 0);
+        if (phases.reduction().problem.result_scales)
+            phases.find_result_scales(block, coefficients, buffers);
+        if (phases.work().applies) apply_chunks(phases, block, share, coefficients, buffers);
+    });
+}
+
+void reduce_into(const Exchange &exchange, const Phases &phases, const Share &share,
+                 Buffers &buffers) {
+    const Sums sums = buffers.chunk.as(phases.real());
+    for (dim_t chunk = share.chunks.begin; chunk < share.chunks.end; ++chunk) {
+        for_each_call(phases.plan(), share.channels, [&](Range block) {
+            phases.reduce(block, chunk, sums, buffers);
+            copy(sums, exchange.sums(chunk) + block.begin, length(block));
+        });
+    }
+}
+
+// The channel kernels touch no channel but their own, so they can work in the exchange.
+void finish_in(const Exchange &exchange, const Phases &phases, Range channels) {
+    for_each_block(phases.plan(), phases.plan().largest_block(), channels, [&](Range block) {
+        const Sums total = exchange.sums(0) + block.begin;
+        for (dim_t chunk = 1; chunk < phases.plan().chunks(); ++chunk) {
+            phases.merge(block, chunk, exchange.sums(chunk) + block.begin, total);
+        }
+        phases.finish(block, total, exchange.coefficients() + block.begin, true);
+    });
+}
+
+void apply_from(const Exchange &exchange, const Phases &phases, const Share &share,
+                Buffers &buffers) {
+    const CoefficientArrays coefficients = buffers.coefficients.as(phases.real());
+    for (dim_t chunk = share.chunks.end - 1; chunk >= share.chunks.begin; --chunk) {
+        for_each_call(phases.plan(), share.channels, [&](Range block) {
+            copy(exchange.coefficients() + block.begin, coefficients, length(block));
+            phases.apply(block, {chunk, chunk + 1}, coefficients, 0, buffers);
+        });
+    }
+}
+
+}  // namespace
+
+void run_channels(const Phases &phases, Range channels, Buffers &buffers) {
+    run_blocks(phases, {channels, {0, phases.plan().chunks()}}, buffers);
+}
+
+void run_independently(const Team &team, const Phases &phases, const Split &split) {
+    team.run(1, split.parts(), phases.streams(), [&](int /*round*/, int part, Buffers &buffers) {
+        run_blocks(phases, phases.plan().share(split, part), buffers);
+    });
+}
+
+// A wave's last phase and the next one's first need no barrier between them.
+void run_together(const Team &team, const Phases &phases, const Split &split,
+                  const Exchange &exchange) {
+    const Plan &plan = phases.plan();
+    const int rounds = static_cast<int>(2 * split.waves) + (phases.work().applies ? 1 : 0);
+    team.run(rounds, split.parts(), phases.streams(), [&](int round, int part, Buffers &buffers) {
+        const Share whole = plan.share(split, part);
+        const auto share_in = [&](dim_t wave) {
+            return Share{plan.part_of(whole.channels, split.waves, wave), whole.chunks};
+        };
+        const dim_t wave = round / 2;
+        if (round % 2 == 1) {
+            return finish_in(exchange, phases,
+                             plan.part_of(share_in(wave).channels, split.position_parts,
+                                          part / split.channel_parts));
+        }
+        if (wave > 0 && phases.work().applies)
+            apply_from(exchange, phases, share_in(wave - 1), buffers);
+        if (wave < split.waves) reduce_into(exchange, phases, share_in(wave), buffers);
+    });
+}
+
+void run_reduction(const Team &team, const Phases &phases, const Split &split,
+                   const Arguments &args) {
+    if (!phases.work().reduces || split.position_parts == 1)
+        return run_independently(team, phases, split);
+
+    // If another execution has the scratchpad, a split that needs none gives the same bits.
+    const ScratchClaim claim(args);
+    if (!claim) return run_independently(team, phases, phases.plan().split(split.parts(), false));
+    run_together(team, phases, split, {phases.plan(), phases.real(), claim.data()});
+}
+
+void run_with_parameters(const Team &team, const Normalizer &normalizer,
+                         const ParameterSums &parameters, int parts, const Exchange &exchange) {
+    const Plan &plan = parameters.plan();
+    const Range all{0, plan.geometry().channels};
+    team.run(2, parts, normalizer.streams(), [&](int round, int part, Buffers &buffers) {
+        if (round == 1) return finish_in(exchange, parameters, plan.part_of(all, parts, part));
+        const Range chunks = even_part(plan.chunks(), parts, part);
+        for (dim_t chunk = chunks.begin; chunk < chunks.end; ++chunk) {
+            const Sums sums = exchange.sums(chunk);
+            ParameterSums::start(all, sums);
+            for_each_piece(plan.positions_of({chunk, chunk + 1}), parameters.piece_size(),
+                           [&](Range piece) {
+                               for_each_block(plan, plan.largest_block(), all, [&](Range block) {
+                                   parameters.add_piece(block, piece, sums + block.begin, buffers);
+                               });
+                               run_channels(normalizer, piece, buffers);
+                           });
+        }
+    });
+}
+
+}  // namespace bnorm::impl::cpu

@@ -1,0 +1,155 @@
+#include "cpu/channels/vector_walker.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "cpu/channels/masked_walker.hpp"
+#include "cpu/platform/host_storage.hpp"
+
+namespace bnorm::impl::cpu {
+namespace {
+
+// How often a word of a mask may change, for its stretches to be worth kernel calls of their own.
+int most_changes_for(const Reduction &reduction, const View &view) {
+    const MergedAxes &axes = view.axes;
+    const bool has_columns = view.family == Family::columns;
+    if (reduction.layouts.workspace || (has_columns && axes.runs.size > 1 && axes.positions > 1))
+        return MaskedWalker::no_cuts;
+    const dim_t adjacent = has_columns && axes.positions == 1 ? axes.tile_channels() : axes.width;
+    return static_cast<int>(std::clamp<dim_t>(adjacent / 8, 4, ValidPositions::word_bits));
+}
+
+}  // namespace
+
+VectorWalker::VectorWalker(const Reduction &reduction, const View &view, const KernelSet &set,
+                           bool blanks)
+    : reduction_(reduction),
+      view_(view),
+      in_streams_(tuning().writes_in_streams),
+      sum_(reduction_, view_, set, Pipeline::Phase::sum, real_of(reduction.problem), blanks),
+      apply_(reduction_, view_, set, Pipeline::Phase::apply, real_of(reduction.problem), blanks) {
+    if (!reduction.problem.wide && reduction.may_sum())
+        second_try_.emplace(reduction_, view_, set, Pipeline::Phase::sum, bnorm_f64, blanks);
+    if (home_of_sum(reduction.problem))
+        add_.emplace(reduction_, view_, set, Pipeline::Phase::add, real_of(reduction.problem),
+                     false);
+}
+
+Geometry VectorWalker::geometry() const {
+    Geometry geometry = cuts_of(view_, real_of(reduction_.problem));
+    geometry.has_stages = apply_.has_stages();
+    return geometry;
+}
+
+// If diff_dst has another layout, the reduce phase can leave its rearranged copy in the result's
+// buffer, which is called parking it. The apply phase then need not rearrange it again.
+void VectorWalker::prepare(Binding &binding, bool reduces) const {
+    const Problem &problem = reduction_.problem;
+    if (view_.rearranges() || problem.addend) zero_output_padding(problem, binding);
+    if (add_) {
+        binding.unsummed =
+            std::exchange(binding.data.src, host_data(home_of_sum(problem)->in(*binding.args)));
+        if (!problem.sum && binding.reach == Reach::memory) binding.reach = Reach::far;
+    }
+    if (!view_.rearranges()) return;
+    binding.parks_gradient = reduces && sum_.only_rearranges_gradient() &&
+                             apply_.only_rearranges_gradient() && binding.data.result &&
+                             binding.data.result != binding.data.src;
+    if (binding.parks_gradient && binding.reach == Reach::memory) binding.reach = Reach::far;
+}
+
+// Calls `visit(tile, channel, position)`. A range of positions is whole rows, with perhaps part of
+// one before them and after them.
+template <class Visit>
+void VectorWalker::for_each_tile(const Binding &binding, Range channels, Range positions,
+                                 dim_t most_rows, const Visit &visit) const {
+    const MergedAxes &axes = view_.axes;
+    const dim_t tile_channels = axes.tile_channels();
+    const dim_t tile_positions = axes.outer.size * axes.positions;
+    if (binding.factors.data && view_.family == Family::runs) most_rows = 1;
+
+    Tile tile{};
+    tile.width = axes.width;
+    tile.outer_stride = axes.outer.stride;
+    tile.run_stride = axes.runs.stride;
+    tile.reach = binding.reach;
+    tile.in_streams = in_streams_;
+    for (dim_t channel = channels.begin; channel < channels.end;
+         channel += tile.runs * axes.width) {
+        const auto [along_kept, in_tile] = divide(channel, tile_channels);
+        const Offsets corner =
+            axes.start_along_further(true, along_kept) + axes.runs.stride * (in_tile / axes.width);
+        tile.runs = smaller(channels.end - channel, tile_channels - in_tile) / axes.width;
+
+        for (dim_t next = positions.begin; next < positions.end;
+             next += tile.outer * tile.positions) {
+            const auto [along_reduced, first] = divide(next, tile_positions);
+            const auto [row, within] = divide(first, axes.positions);
+            const dim_t left = smaller(positions.end - next, tile_positions - first);
+            tile.positions = smaller(axes.positions - within, left);
+            tile.outer =
+                tile.positions == axes.positions ? smaller(left / axes.positions, most_rows) : 1;
+
+            tile.data = binding.data;
+            advance(tile, reduction_.layouts,
+                    corner + axes.start_along_further(false, along_reduced) +
+                        axes.outer.stride * row + contiguous(within * axes.width));
+            if (binding.factors.data)
+                tile.factors = (binding.factors + (next - positions.begin)).data;
+            if (binding.terms.data) tile.terms = (binding.terms + (next - positions.begin)).data;
+            visit(tile, channel, next);
+        }
+    }
+}
+
+void VectorWalker::add(const Binding &binding, Range channels, Range positions,
+                       Buffers &buffers) const {
+    Binding adding = binding;
+    adding.data.src = binding.unsummed;
+    for_each_tile(adding, channels, positions, view_.axes.outer.size,
+                  [&](Tile &tile, dim_t channel, dim_t position) {
+                      add_->add(adding, tile, channel, position, buffers);
+                  });
+}
+
+void VectorWalker::sum(const Binding &binding, Range channels, Range positions, const Sums &sums,
+                       Buffers &buffers) const {
+    const Pipeline &pipeline = second_try_ && sums.center.type == bnorm_f64 ? *second_try_ : sum_;
+    // A run kernel finishes one channel before the next. Giving it only a few rows at a time keeps
+    // its reads close to the order of memory.
+    const dim_t most_rows = view_.family == Family::runs && view_.axes.runs.size > 1
+                                ? divide_up(long_run, view_.axes.run_length())
+                                : view_.axes.outer.size;
+    for_each_tile(binding, channels, positions, most_rows,
+                  [&](Tile &tile, dim_t channel, dim_t position) {
+                      pipeline.sum(binding, tile, channel, position,
+                                   sums + (channel - channels.begin), buffers);
+                  });
+}
+
+// While a block that is in cache is written, fetching the next keeps the reads from memory going.
+void VectorWalker::apply(const Binding &binding, Range channels, Range positions,
+                         const CoefficientArrays &coefficients, dim_t channels_ahead,
+                         Buffers &buffers) const {
+    const MergedAxes &axes = view_.axes;
+    const dim_t lookahead = channels_ahead / axes.width * axes.runs.stride.src;
+    for_each_tile(binding, channels, positions, axes.outer.size,
+                  [&](Tile &tile, dim_t channel, dim_t position) {
+                      tile.lookahead = lookahead;
+                      apply_.apply(binding, tile, channel, position,
+                                   coefficients + (channel - channels.begin), buffers);
+                  });
+}
+
+std::unique_ptr<const Walker> vector_walker_for(const Reduction &reduction, const KernelSet &set) {
+    const std::optional<View> view = view_of(reduction);
+    if (!view) return nullptr;
+    const auto walker = [&](bool blanks) {
+        return std::make_unique<const VectorWalker>(reduction, *view, set, blanks);
+    };
+    if (!reduction.problem.mask) return walker(false);
+    return std::make_unique<const MaskedWalker>(reduction.problem, set, walker(false), walker(true),
+                                                most_changes_for(reduction, *view));
+}
+
+}  // namespace bnorm::impl::cpu

@@ -1,0 +1,47 @@
+// Walks a view with the vector kernels.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "cpu/channels/pipeline.hpp"
+#include "cpu/channels/walker.hpp"
+
+namespace bnorm::impl::cpu {
+
+class VectorWalker final : public Walker {
+public:
+    // If it `blanks`, it applies the problem's mask to each element. Otherwise it ignores that.
+    VectorWalker(const Reduction &reduction, const View &view, const KernelSet &set, bool blanks);
+    VectorWalker(const VectorWalker &) = delete;
+    VectorWalker &operator=(const VectorWalker &) = delete;
+
+    Geometry geometry() const override;
+    bool may_overflow() const override { return second_try_.has_value(); }
+    void prepare(Binding &binding, bool reduces) const override;
+    void add(const Binding &binding, Range channels, Range positions,
+             Buffers &buffers) const override;
+    void sum(const Binding &binding, Range channels, Range positions, const Sums &sums,
+             Buffers &buffers) const override;
+    void apply(const Binding &binding, Range channels, Range positions,
+               const CoefficientArrays &coefficients, dim_t channels_ahead,
+               Buffers &buffers) const override;
+
+private:
+    template <class Visit>
+    void for_each_tile(const Binding &binding, Range channels, Range positions, dim_t most_rows,
+                       const Visit &visit) const;
+
+    Reduction reduction_;
+    View view_;
+    bool in_streams_;
+    Pipeline sum_;
+    Pipeline apply_;
+    std::optional<Pipeline> second_try_;  // Sums in f64.
+    std::optional<Pipeline> add_;         // If the sum has a home.
+};
+
+// Null if the problem has no view.
+std::unique_ptr<const Walker> vector_walker_for(const Reduction &reduction, const KernelSet &set);
+
+}  // namespace bnorm::impl::cpu

@@ -1,0 +1,35 @@
+// A way to walk the data. Schedules decide what is walked when, and by which thread.
+#pragma once
+
+#include "cpu/channels/binding.hpp"
+#include "cpu/channels/plan.hpp"
+#include "cpu/execution/buffers.hpp"
+
+namespace bnorm::impl::cpu {
+
+// The first of `channels` has index 0 in the sums and coefficients, and the first of `positions` in
+// the binding's factors and terms.
+class Walker {
+public:
+    virtual ~Walker() = default;
+
+    // Where it allows cuts. The sizes of the problem are left to the caller.
+    virtual Geometry geometry() const = 0;
+    // Whether it sums in f32 when the centers are f32. If so, it also takes f64 ones.
+    virtual bool may_overflow() const = 0;
+
+    // Called once in each execution that applies, before any thread starts.
+    virtual void prepare(Binding &binding, bool reduces) const = 0;
+
+    // Called once for each element before it is summed, if prepare() gave the sum a home.
+    virtual void add(const Binding & /*binding*/, Range /*channels*/, Range /*positions*/,
+                     Buffers & /*buffers*/) const {}
+    virtual void sum(const Binding &binding, Range channels, Range positions, const Sums &sums,
+                     Buffers &buffers) const = 0;
+    // Meanwhile it may fetch the data that lies `channels_ahead`, if that is not 0.
+    virtual void apply(const Binding &binding, Range channels, Range positions,
+                       const CoefficientArrays &coefficients, dim_t channels_ahead,
+                       Buffers &buffers) const = 0;
+};
+
+}  // namespace bnorm::impl::cpu

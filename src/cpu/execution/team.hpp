@@ -1,0 +1,29 @@
+// The threads of one execution, each with its buffers.
+#pragma once
+
+#include "cpu/execution/buffers.hpp"
+#include "cpu/platform/threads.hpp"
+
+namespace bnorm::impl::cpu {
+
+// All that can fail does so in the constructor, before anything is written.
+class Team {
+public:
+    Team(const Threads &threads, int most_parts) : threads_(threads), memory_(most_parts) {}
+
+    // As Threads::run_in_rounds(), for `work(round, part, buffers)`. If the work `streams`, others
+    // see its stores by the end of each round.
+    template <class Work>
+    void run(int rounds, int parts, bool streams, const Work &work) const {
+        threads_.run_in_rounds(rounds, parts, [&](int round, int part) {
+            work(round, part, *new (memory_.of(part)) Buffers);
+            if (streams) finish_streaming();
+        });
+    }
+
+private:
+    const Threads &threads_;
+    ThreadMemory memory_;
+};
+
+}  // namespace bnorm::impl::cpu
