@@ -31,13 +31,13 @@ bnorm_add_sources(gpu COLD
   gpu/copy/reorder.cpp
   gpu/norm/binding.cpp
   gpu/norm/channel_driver.cpp
+  gpu/norm/fused_steps.cpp
   gpu/norm/lost_variances.cpp
   gpu/norm/mapping.cpp
   gpu/norm/moments_merge.cpp
   gpu/norm/normalization.cpp
   gpu/norm/plan.cpp
   gpu/norm/row_driver.cpp
-  gpu/norm/sides.cpp
   gpu/norm/variant.cpp
   gpu/impl_list.cpp)
 target_include_directories(bnorm_gpu PRIVATE ${PROJECT_BINARY_DIR}/generated)

@@ -69,17 +69,20 @@ bnorm_add_sources(common
   common/runtime/primitive.cpp
   common/runtime/primitive_desc.cpp
   common/norm/merged_axes.cpp
-  common/norm/problem.cpp)
+  common/norm/problem.cpp
+  common/norm/rest.cpp)
 bnorm_add_sources(cpu
   cpu/platform/host_storage.cpp
   cpu/platform/isa.cpp
+  cpu/platform/scratch.cpp
   cpu/platform/thread_memory.cpp
   cpu/platform/threads.cpp
   cpu/platform/tuning.cpp
   cpu/platform/workers.cpp
   cpu/copy/matrix.cpp
   cpu/copy/strided.cpp
-  cpu/strip/chain.cpp
+  cpu/strip/operands.cpp
+  cpu/strip/strip.cpp
   cpu/strip/window.cpp
   cpu/reorder/boxes.cpp
   cpu/reorder/in_tiles.cpp
@@ -89,13 +92,12 @@ bnorm_add_sources(cpu
   cpu/impl_list.cpp
   cpu/moments_merge.cpp)
 bnorm_add_sources(drivers
+  cpu/execution/execution.cpp
+  cpu/execution/fused_steps.cpp
+  cpu/execution/lost_variances.cpp
   cpu/execution/mask.cpp
-  cpu/channels/binding.cpp
   cpu/channels/driver.cpp
-  cpu/channels/fusions.cpp
-  cpu/channels/group_driver.cpp
-  cpu/channels/group_normalizer.cpp
-  cpu/channels/lost_variances.cpp
+  cpu/channels/groups.cpp
   cpu/channels/masked_walker.cpp
   cpu/channels/normalizer.cpp
   cpu/channels/parameter_sums.cpp
@@ -105,10 +107,11 @@ bnorm_add_sources(drivers
   cpu/channels/planned_reduction.cpp
   cpu/channels/reference_walker.cpp
   cpu/channels/schedules.cpp
-  cpu/channels/strip.cpp
   cpu/channels/vector_walker.cpp
   cpu/channels/view.cpp
+  cpu/rows/cursor.cpp
   cpu/rows/driver.cpp
+  cpu/rows/parameters.cpp
   cpu/rows/plan.cpp
   cpu/rows/worker.cpp)
 bnorm_add_sources(graph COLD

@@ -14,19 +14,17 @@ struct PerTensor {
     T src;
     T diff_dst;
     T result;     // dst, or diff_src.
-    T extra;      // What the recipe adds, or in the backward pass its gradient.
+    T extra;      // An operand of a step that kernels walk beside the others.
     T workspace;  // A bit for each element, which is set if the activation let it pass.
 
-    T &operator[](Role role) { return this->*member(role); }
-    const T &operator[](Role role) const { return this->*member(role); }
+    T &operator[](Role role) { return this->*members[static_cast<int>(role)]; }
+    const T &operator[](Role role) const { return this->*members[static_cast<int>(role)]; }
 
 private:
-    static constexpr T PerTensor::*member(Role role) {
-        constexpr T PerTensor::*members[] = {&PerTensor::src, &PerTensor::diff_dst,
-                                             &PerTensor::result, &PerTensor::extra,
-                                             &PerTensor::workspace};
-        return members[static_cast<int>(role)];
-    }
+    // As a local of an inlined function, GCC 12 has read this table before it wrote it.
+    static constexpr T PerTensor::*members[] = {&PerTensor::src, &PerTensor::diff_dst,
+                                                &PerTensor::result, &PerTensor::extra,
+                                                &PerTensor::workspace};
 };
 
 // A place or a stride in each tensor: in elements, or for the workspace in bits.

@@ -17,12 +17,11 @@ Work work_of(const Problem &problem, bool result, bool extra, bool parameter_gra
             applies, across};
 }
 
-const MemoryDesc *placement_of(const Operand &operand, const Numbering &numbering) {
-    return numbering.count() == 0 || numbering.is_linear_in(*operand.layout) ? nullptr
-                                                                             : operand.layout;
-}
-
 }  // namespace
+
+const MemoryDesc *placement_of(const MemoryDesc &layout, const Numbering &numbering) {
+    return numbering.count() == 0 || numbering.is_linear_in(layout) ? nullptr : &layout;
+}
 
 DataLayouts Problem::layouts() const {
     DataLayouts layouts{};
@@ -41,18 +40,18 @@ bnorm_data_type_t Problem::common_type() const {
 // The operands that follow the channels differ in their types alone, so any of them can tell.
 const MemoryDesc *Problem::channel_placement() const {
     if (space.groups) return nullptr;
-    for (const Operand *operand : {&variance, &inv_std, &summary, &result_scales, &scale, &shift}) {
-        if (*operand && operand->axes == space.kept) return placement_of(*operand, space.channels);
+    const Operand scales = recipe.operand_of(step_quantize);
+    for (const Operand *operand : {&variance, &inv_std, &summary, &scales, &scale, &shift}) {
+        if (*operand && operand->axes == space.kept)
+            return placement_of(*operand->layout, space.channels);
     }
     return nullptr;
 }
 
 const MemoryDesc *Problem::position_placement() const {
-    for (const Operand *operand : {&scale, &shift, &diff_scale, &diff_shift}) {
-        if (*operand && parameters_follow_positions())
-            return placement_of(*operand, space.positions);
-    }
-    return nullptr;
+    return parameter_layout && parameters_follow_positions()
+               ? placement_of(*parameter_layout, space.positions)
+               : nullptr;
 }
 
 Work Problem::most_work() const {
@@ -65,14 +64,18 @@ Work Problem::work_for(const Arguments &args) const {
 }
 
 bool Problem::fills_padding() const {
-    const auto keeps_zeros = [](const Step &step) { return step.formula.kind <= step_leaky_relu; };
+    const auto keeps_zeros = [&](const Step &step) {
+        const StepKind kind = step.formula.kind;
+        return kind <= step_leaky_relu || kind == step_mark || kind == step_blank ||
+               (data.extra && step.operand.slot == data.extra.slot);
+    };
     return !backward && data.result && data.result.layout->is_padded() &&
            (parameters_follow_positions() ||
-            !std::all_of(recipe.steps.begin(), recipe.steps.end(), keeps_zeros));
+            !std::all_of(recipe.after.begin(), recipe.after.end(), keeps_zeros));
 }
 
 std::array<const Memory *, 4> Problem::sums_of_nothing(const Arguments &args) const {
-    const Memory *scales = result_scales.in(args);
+    const Memory *scales = recipe.operand_of(step_quantize).in(args);
     if (empty_statistics_are_zero)
         return {mean.in(args), variance.in(args), inv_std.in(args), scales};
     return {diff_scale.in(args), diff_shift.in(args), summary.in(args), scales};

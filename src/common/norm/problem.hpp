@@ -40,8 +40,11 @@ struct Problem {
     Work most_work() const;
     Work work_for(const Arguments &args) const;
 
+    bnorm_data_type_t real() const { return wide ? bnorm_f64 : bnorm_f32; }
+    // The tensor that the steps `before` work on.
+    Role input() const { return backward ? Role::diff_dst : Role::src; }
     // Whether a backward pass has no workspace, and so computes its activation's input from src.
-    bool recomputes() const { return backward && !recipe.steps.empty() && !data.workspace; }
+    bool recomputes() const { return recipe.find(step_slope) != nullptr; }
 
     // Whether it is a backward pass that must find a variance again, if that was stored as infinity
     // or if with epsilon it is below smallest_variance().
@@ -74,19 +77,18 @@ struct Problem {
     Operand running_variance;
     Operand summary;         // The first row of MOMENTS or GRADIENT_SUMS. The others follow it.
     AxisSet parameter_axes;  // Those that the next four vary along, or would if they were there.
-    Operand scale;
+    const MemoryDesc *parameter_layout = nullptr;  // That of one of them.
+    Operand scale;  // These two are steps instead, if the normalized value is rounded first.
     Operand shift;
     Operand diff_scale;
     Operand diff_shift;
 
-    // Engines find the elements of these by the numbers of their channels and positions.
-    Operand addend;
-    Operand bias;
-    Operand sum;            // Of those two and src.
-    Operand diff_sum;       // The backward pass adds it to the result.
-    Operand mask;           // Where it is 0, an element plays no part and its results are 0.
-    Operand result_scales;  // An output, with the f32 scale that each channel was divided by.
+    // Where it is 0, an element plays no part in the statistics. The steps blank its results.
+    Operand mask;
 };
+
+// Null if an operand keeps the value of each number at that offset, and otherwise its layout.
+const MemoryDesc *placement_of(const MemoryDesc &layout, const Numbering &numbering);
 
 // 0 without running statistics.
 double batch_weight_in(const Arguments &args);

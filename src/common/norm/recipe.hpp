@@ -17,33 +17,35 @@ enum class Statistics {
 // Something that is done to each value.
 struct Step {
     Formula formula;
-    Operand operand;  // If its kind has one.
+    Operand operand{};  // If its kind has one.
 };
 
 using Steps = std::vector<Step>;
-static_assert(int{max_step_operands} == attribute_slots);
 
-// Any addend and bias go into src first. Each value is then normalized, scaled and shifted. Any
-// extra is added, the steps follow, and the last thing is to divide by a channel's own scale.
-// The backward pass has the recipe of the forward one, with at most an activation for its steps.
+// A normalization is the steps `before`, the statistics, and the steps `after`. In the forward pass
+// the first list turns src into what is normalized, and the second turns the normalized value into
+// dst. In the backward pass they work on diff_dst and on diff_src.
 struct Recipe {
-    // The first step, unless that has an operand. A workspace is about this one.
-    Formula activation() const {
-        return steps.empty() || steps[0].operand ? Formula{} : steps[0].formula;
+    // The first step of a kind in either list, or null.
+    const Step *find(StepKind kind) const {
+        for (const Steps *steps : {&before, &after}) {
+            for (const Step &step : *steps) {
+                if (step.formula.kind == kind) return &step;
+            }
+        }
+        return nullptr;
     }
+    Operand operand_of(StepKind kind) const { return find(kind) ? find(kind)->operand : Operand(); }
 
+    Steps before;  // Only the last may be a store.
     Statistics statistics = Statistics::moments;
+    Steps after;
+
     bool statistics_are_given = false;  // They are inputs, and constants to the backward pass.
     double epsilon = 0;
     bool running_variance_is_unbiased = false;
     bool running_statistics_stay_finite = false;
-    // The types to which the sum and the normalized value are rounded. Each is undef unless it is
-    // narrower than the arithmetic.
-    bnorm_data_type_t sum_rounding = bnorm_data_type_undef;
-    bnorm_data_type_t normalized_rounding = bnorm_data_type_undef;
     bool adds_one_to_scale = false;
-    Steps steps;
-    Quantization quantization{};
 };
 
 }  // namespace bnorm::impl

@@ -136,6 +136,7 @@ FORMULA real combined(int kind, real y, real operand, real held, real alpha, rea
         case step_accumulate: return fma(alpha, operand - beta, y);
         case step_scale: return y * (alpha + operand);
         case step_select: return operand != 0 ? y : held;
+        case step_blank: return operand != 0 ? y : 0;
         default: return operand;
     }
 }

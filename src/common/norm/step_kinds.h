@@ -51,10 +51,19 @@ enum StepKind {
     step_scale,
     step_hold,  // Leaves the value alone, and keeps the operand for a selection that follows.
     step_select,
+    step_blank,  // Gives zero where the operand is zero.
 
-    step_kinds,
+    // These have no formula, because they need more than the value and an operand's.
+    step_narrow,    // Rounds to a type.
+    step_store,     // Writes the value to its operand.
+    step_quantize,  // Divides by a scale that the channel's values give, and writes that scale.
+    step_mark,      // Sets a bit of its operand if the value is above alpha and within the limit.
+    step_gate,      // Multiplies a gradient by alpha where that bit is clear.
+    step_slope,     // Takes a gradient through an activation, whose input is computed again.
+
     first_without_gradient = step_tanh,
     first_with_operand = step_add,
+    first_without_formula = step_narrow,
 };
 
 // What turns the largest magnitude of a channel into its scale.
@@ -64,8 +73,9 @@ struct Quantization {
     float smallest_scale;
 };
 
-// The most operands that the steps of one primitive may have.
-enum { max_step_operands = 12 };
+// The most operands that the steps of one primitive may have: twelve from post-ops and scales, and
+// three before the statistics.
+enum { max_step_operands = 15 };
 
 #ifndef WIDE
 }  // namespace bnorm::impl

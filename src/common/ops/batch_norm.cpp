@@ -57,23 +57,23 @@ void BatchNorm::settle_parameters() {
 void BatchNorm::settle_recipe() {
     settle_steps();
     if (!fuses_relu()) return;
-    Steps &steps = problem_.recipe.steps;
-    const Formula relu{step_relu, 0, 0, 0};
-    const StepKind first = problem_.recipe.activation().kind;
+    Steps &steps = post_ops_;
+    const Formula relu{step_relu};
+    const StepKind first = activation().kind;
     if (first == step_clip) {
         Formula &clip = steps[0].formula;
         clip.alpha = std::clamp(0.0, clip.alpha, clip.beta);
     } else if (is_rectifier(first)) {
         steps[0].formula = relu;
     } else {
-        steps.insert(steps.begin(), {relu, {}});
+        steps.insert(steps.begin(), {relu});
     }
 }
 
 // As in oneDNN, a plain ReLU post-op records nothing.
 void BatchNorm::settle_forward_workspace() {
-    const StepKind kind = problem_.recipe.activation().kind;
-    const bool only_rectifies = is_rectifier(kind) && problem_.recipe.steps.size() == 1;
+    const StepKind kind = activation().kind;
+    const bool only_rectifies = is_rectifier(kind) && post_ops_.size() == 1;
     if (!fuses_relu() && !(only_rectifies && (kind != step_relu || adds_src_1()))) return;
     const Engine::Workspace own = engine().workspace_for(src_, problem_.space.kept);
     bits_ = own.layout;
@@ -83,7 +83,7 @@ void BatchNorm::settle_forward_workspace() {
 void BatchNorm::settle_backward_workspace(const PrimitiveDesc *hint) {
     const auto *forward = hint ? dynamic_cast<const BatchNorm *>(&hint->operation()) : nullptr;
     const bool hint_has_workspace = forward != nullptr && forward->has_workspace();
-    const Steps &steps = problem_.recipe.steps;
+    const Steps &steps = post_ops_;
     if (steps.empty() || (!hint_has_workspace && !fuses_relu() && !adds_src_1())) return;
     require_support(is_rectifier(steps.back().formula.kind), "flags is ", flags_,
                     "; after a residual or a ReLU, the backward pass takes "

@@ -1,6 +1,9 @@
-// The parts of a normalization's front end that oneDNN lacks: a residual before the statistics, the
-// roundings of language models, a scale for each row, and a mask.
+// Writes the two lists of a normalization's recipe. Beside the post-ops, they have what oneDNN
+// lacks: a residual before the statistics, the roundings of language models, a scale for each row,
+// and a mask.
 #include <cfloat>
+#include <cmath>
+#include <utility>
 
 #include "common/base/data_type.hpp"
 #include "common/base/error.hpp"
@@ -8,6 +11,13 @@
 #include "common/ops/normalization.hpp"
 
 namespace bnorm::impl {
+namespace {
+
+static_assert(max_step_operands == attribute_slots + 3);
+
+Step narrowing_to(bnorm_data_type_t type) { return {{step_narrow, 0, 0, 0, type}}; }
+
+}  // namespace
 
 void Normalization::take_fusions() {
     const Attributes &attr = attributes();
@@ -20,20 +30,51 @@ void Normalization::take_fusions() {
     require_support(!recipe.adds_one_to_scale || problem_.parameters_follow_positions(),
                     "flags is ", flags_, "; only layer normalization has add_one_to_scale");
 
-    const bnorm_data_type_t rounding = rounding_to(attr.normalized_type);
-    require_support(rounding == bnorm_data_type_undef || !problem_.recomputes(),
-                    "attr has the normalized type ", rounding,
-                    " and a post-op; the backward pass takes only one of the two");
-    if (!problem_.backward) recipe.normalized_rounding = rounding;
-
+    if (is_narrow(attr.normalized_type)) take_normalized_type();
     if (attr.added.residual.ndims > 0) take_residual();
+    take_activation();
     if (attr.has_row_scales) take_row_scales();
     if (attr.mask.ndims > 0) take_mask();
 }
 
-bnorm_data_type_t Normalization::rounding_to(bnorm_data_type_t type) const {
-    return size_of(type) < size_of(problem_.wide ? bnorm_f64 : bnorm_f32) ? type
-                                                                          : bnorm_data_type_undef;
+// Whether rounding to it changes anything.
+bool Normalization::is_narrow(bnorm_data_type_t type) const {
+    return type != bnorm_data_type_undef && size_of(type) < size_of(problem_.real());
+}
+
+void Normalization::take_normalized_type() {
+    const bnorm_data_type_t type = attributes().normalized_type;
+    require_support(!recomputes(), "attr has the normalized type ", type,
+                    " and a post-op; the backward pass takes only one of the two");
+    if (problem_.backward) return;
+    Steps &after = problem_.recipe.after;
+    after.push_back(narrowing_to(type));
+    if (problem_.scale) {
+        after.push_back({{step_scale, problem_.recipe.adds_one_to_scale ? 1 : -0.0},
+                         std::exchange(problem_.scale, {})});
+    }
+    if (problem_.shift) after.push_back({{step_add}, std::exchange(problem_.shift, {})});
+}
+
+// With SRC_1 and the workspace of batch normalization, and the post-ops that follow.
+void Normalization::take_activation() {
+    const PerTensor<Operand> &data = problem_.data;
+    const Formula f = activation();
+    if (problem_.backward) {
+        Steps &before = problem_.recipe.before;
+        const double leak = f.kind == step_leaky_relu ? f.alpha : 0;
+        if (data.workspace) before.push_back({{step_gate, leak, 0, 0, {}, f.kind}, data.workspace});
+        if (recomputes()) before.push_back({{step_slope, f.alpha, f.beta, f.limit, {}, f.kind}});
+        if (data.extra) before.push_back({{step_store}, data.extra});
+        return;
+    }
+    Steps &after = problem_.recipe.after;
+    const bool clips = f.kind == step_clip;
+    if (data.extra) after.push_back({{step_add}, data.extra});
+    if (data.workspace)
+        after.push_back(
+            {{step_mark, clips ? f.alpha : 0, 0, clips ? f.limit : HUGE_VAL}, data.workspace});
+    after.insert(after.end(), post_ops_.begin(), post_ops_.end());
 }
 
 void Normalization::take_residual() {
@@ -49,22 +90,28 @@ void Normalization::take_residual() {
         require_float(sum, "sum_desc");
     }
     if (problem_.backward) {
-        if (sum.ndims > 0)
-            problem_.diff_sum = take_tensor(BNORM_ARG_DIFF_SUM, Access::input, sum, true);
-        return;
+        if (sum.ndims == 0) return;
+        return problem_.recipe.after.push_back(
+            {{step_add}, take_tensor(BNORM_ARG_DIFF_SUM, Access::input, sum, true)});
     }
 
-    problem_.addend = take_operand(BNORM_ARG_RESIDUAL, residual, src_);
-    if (bias.ndims > 0) problem_.bias = take_operand(BNORM_ARG_BIAS, bias, src_);
+    Steps &before = problem_.recipe.before;
+    const auto add = [&](int id, MemoryDesc &md) {
+        before.push_back({{step_add}, take_operand(id, md, src_)});
+        // A second try in f64 must find the same sum as the first.
+        if (!problem_.wide) before.push_back(narrowing_to(bnorm_f32));
+    };
+    add(BNORM_ARG_RESIDUAL, residual);
+    if (bias.ndims > 0) add(BNORM_ARG_BIAS, bias);
+    const bnorm_data_type_t type = sum.ndims > 0 ? sum.type : src_.type;
+    if (!has(bnorm_use_unrounded_sum) && is_narrow(type)) before.push_back(narrowing_to(type));
     if (sum.ndims > 0) {
         require_writable(sum, "sum_desc");
-        problem_.sum = take_tensor(BNORM_ARG_SUM, Access::output, sum);
+        before.push_back({{step_store}, take_tensor(BNORM_ARG_SUM, Access::output, sum)});
     }
     require_float(src_, "src_desc");
     require_float(residual, "residual_desc");
     require_float(bias, "bias_desc");
-    if (!has(bnorm_use_unrounded_sum))
-        problem_.recipe.sum_rounding = rounding_to(sum.ndims > 0 ? sum.type : src_.type);
 }
 
 void Normalization::take_row_scales() {
@@ -83,12 +130,13 @@ void Normalization::take_row_scales() {
     require_writable(scales, "stat_desc, which also describes ROW_SCALES,");
     take(BNORM_ARG_ROW_SCALES, Access::output,
          scales.is_contiguous() ? Match::vector : Match::tensor, scales);
-    problem_.result_scales = {BNORM_ARG_ROW_SCALES, as_statistic(scales), problem_.space.kept};
 
     // The smallest scales are vLLM's. They keep a row of zeros from dividing by zero.
     const auto largest = static_cast<float>(largest_of(type));
-    problem_.recipe.quantization = {attributes().upper_bound, largest,
-                                    type == bnorm_s8 ? FLT_EPSILON : 1 / (largest * 512)};
+    const float smallest = type == bnorm_s8 ? FLT_EPSILON : 1 / (largest * 512);
+    problem_.recipe.after.push_back(
+        {{step_quantize, largest, smallest, attributes().upper_bound},
+         {BNORM_ARG_ROW_SCALES, as_statistic(scales), problem_.space.kept}});
 }
 
 void Normalization::take_mask() {
@@ -99,6 +147,10 @@ void Normalization::take_mask() {
                     "; it must have size 1 along the channels");
     require_support(attributes().added.residual.ndims == 0,
                     "attr has a mask and a residual; the two are not offered together");
+    Recipe &recipe = problem_.recipe;
+    const Step blank{{step_blank}, problem_.mask};
+    if (problem_.backward) recipe.before.insert(recipe.before.begin(), blank);
+    if (problem_.data.result) recipe.after.push_back(blank);
 }
 
 std::string Normalization::describe_fusions() const {

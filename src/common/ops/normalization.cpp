@@ -126,7 +126,7 @@ void Normalization::settle_steps() {
         require_support(scales.mask == 0, "attr has scales with the mask ", scales.mask, "; ",
                         name_, " takes one scale for a tensor, with the mask 0");
     }
-    Steps &steps = problem_.recipe.steps;
+    Steps &steps = post_ops_;
     // The first phase of a forward pass ends before any step.
     if (!problem_.backward && problem_.phase == bnorm_phase_reduce) return;
     add_scale(steps, step_multiply, BNORM_ARG_SRC, src_);
@@ -153,7 +153,7 @@ void Normalization::check_hint(const PrimitiveDesc *hint) const {
     unsigned shared = bnorm_use_global_stats | bnorm_rms_norm | bnorm_add_one_to_scale;
     // A scale that the hint lacks is the caller's to give, as ones. oneDNN accepts that too.
     shared |= forward.flags_ & bnorm_use_scale;
-    if (problem_.recomputes()) shared |= bnorm_use_scale | bnorm_use_shift | bnorm_fuse_norm_add;
+    if (recomputes()) shared |= bnorm_use_scale | bnorm_use_shift | bnorm_fuse_norm_add;
     const unsigned differing = (flags_ ^ forward.flags_) & shared;
     require_support(differing == 0, "flags is ", flags_, " and that of hint_fwd_pd ",
                     forward.flags_, "; they must agree in ", FlagLetters{differing});
@@ -170,20 +170,18 @@ void Normalization::check_hint(const PrimitiveDesc *hint) const {
                  "set of reduced axes");
     require_same(theirs.space.groups.size == problem_.space.groups.size, "size of group");
     require_same(static_cast<bool>(theirs.mask) == static_cast<bool>(problem_.mask), "mask");
-    require_same(
-        !problem_.recomputes() || theirs.recipe.normalized_rounding == bnorm_data_type_undef,
-        "normalized type");
+    require_same(!recomputes() || !forward.is_narrow(forward.attributes().normalized_type),
+                 "normalized type");
 
-    const Steps &steps = theirs.recipe.steps;
+    const Steps &steps = forward.post_ops_;
     // As in oneDNN, a flag's ReLU may be left to the caller.
-    const bool leaves_relu = problem_.recipe.steps.empty() && forward.fuses_relu() &&
-                             steps.size() == 1 && steps[0].formula.kind == step_relu;
+    const bool leaves_relu = post_ops_.empty() && forward.fuses_relu() && steps.size() == 1 &&
+                             steps[0].formula.kind == step_relu;
     const bool adds_post_op =
         forward.attributes().post_ops.entries.empty() && !attributes().post_ops.entries.empty();
-    require_same(
-        leaves_relu || (steps.size() == problem_.recipe.steps.size() && !adds_post_op &&
-                        same_function(theirs.recipe.activation(), problem_.recipe.activation())),
-        "activation, post-op or scale");
+    require_same(leaves_relu || (steps.size() == post_ops_.size() && !adds_post_op &&
+                                 same_function(forward.activation(), activation())),
+                 "activation, post-op or scale");
 }
 
 const MemoryDesc &Normalization::spread(const MemoryDesc &vector, AxisSet axes) {
@@ -230,14 +228,14 @@ void Normalization::take_scale_and_shift() {
     const AxisSet axes = problem_.parameter_axes;
     const auto input = [&](int id) {
         take(id, Access::input, Match::vector, weights_);
-        return Operand(id, spread(weights_, axes), axes);
+        return Operand(id, *(problem_.parameter_layout = &spread(weights_, axes)), axes);
     };
     const auto gradient = [&](int id) {
         take(id, Access::output, Match::vector, diff_weights_).optional = true;
-        return Operand(id, spread(diff_weights_, axes), axes);
+        return Operand(id, *(problem_.parameter_layout = &spread(diff_weights_, axes)), axes);
     };
     const bool backward = problem_.backward;
-    const bool finds_dst = !backward || problem_.recomputes();
+    const bool finds_dst = !backward || recomputes();
     if (has(bnorm_use_scale) && (finds_dst || problem_.phase != bnorm_phase_reduce))
         problem_.scale = input(BNORM_ARG_SCALE);
     if (has(bnorm_use_shift) && finds_dst) problem_.shift = input(BNORM_ARG_SHIFT);

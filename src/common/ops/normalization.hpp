@@ -78,13 +78,21 @@ protected:
     void take_statistics();
     void take_scale_and_shift();
     void take_running_statistics();
-    // What the attributes and flags fuse around the statistics.
+    // Writes the lists of the recipe, from all that the attributes and flags fuse. It comes after
+    // the others.
     void take_fusions();
+
+    // The first post-op, unless a scale comes before it or it has an operand. A workspace and a
+    // backward pass are about this one.
+    Formula activation() const {
+        return post_ops_.empty() || post_ops_[0].operand ? Formula{} : post_ops_[0].formula;
+    }
 
     const char *name_;
     bnorm_prop_kind_t pass_;
     unsigned flags_;
     Problem problem_;
+    Steps post_ops_;  // With the scales of the attributes, and a flag's ReLU.
     MemoryDesc src_;
     MemoryDesc result_;
     MemoryDesc diff_dst_;
@@ -97,9 +105,14 @@ private:
     void settle_tensors(const Request &request, const Rules &rules);
     void settle_axes(const Rules &rules);
     void take_residual();
+    void take_normalized_type();
+    void take_activation();
     void take_row_scales();
     void take_mask();
-    bnorm_data_type_t rounding_to(bnorm_data_type_t type) const;
+    bool is_narrow(bnorm_data_type_t type) const;
+    bool recomputes() const {
+        return problem_.backward && !post_ops_.empty() && !problem_.data.workspace;
+    }
     std::string describe_fusions() const;
     bool reads_statistics() const { return problem_.backward || has(bnorm_use_global_stats); }
     // The layout of a vector that has a value for each channel, or for each group.

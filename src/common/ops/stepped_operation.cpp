@@ -113,7 +113,7 @@ void SteppedOperation::add_post_ops(Steps &steps, const MemoryDesc &dst, bool wi
         if (op.kind == bnorm_prelu)
             step.operand = take_slopes(id | BNORM_ARG_WEIGHTS, op.mask, dst);
         if (step.formula.kind == step_select) {
-            steps.push_back({{step_hold, 0, 0, 0}, step.operand});
+            steps.push_back({{step_hold}, step.operand});
             step.operand = take_operand(id | BNORM_ARG_SRC_2, op.src2, dst);
         }
         steps.push_back(step);
@@ -165,7 +165,7 @@ void SteppedOperation::add_scale(Steps &steps, StepKind kind, int argument,
                                  const MemoryDesc &data) {
     const auto found = attributes().scales.find(argument);
     if (found == attributes().scales.end()) return;
-    steps.push_back({{kind, 0, 0, 0},
+    steps.push_back({{kind},
                      take_quantity(BNORM_ARG_ATTR_SCALES | argument, found->second.mask,
                                    found->second.type, data)});
 }
@@ -176,7 +176,7 @@ void SteppedOperation::add_zero_point(Steps &steps, StepKind kind, int argument,
     if (found == attributes().zero_points.end()) return;
     require(is_integer(data.type), "attr has a zero point for ", ArgumentName{argument},
             ", whose type is ", data.type, "; only integers have one");
-    steps.push_back({{kind, 0, 0, 0},
+    steps.push_back({{kind},
                      take_quantity(BNORM_ARG_ATTR_ZERO_POINTS | argument, found->second.mask,
                                    found->second.type, data)});
 }

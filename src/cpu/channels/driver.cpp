@@ -3,29 +3,22 @@
 #include <algorithm>
 #include <utility>
 
-#include "cpu/channels/group_driver.hpp"
+#include "cpu/channels/exchange.hpp"
+#include "cpu/channels/groups.hpp"
 #include "cpu/channels/masked_walker.hpp"
 #include "cpu/channels/reference_walker.hpp"
 #include "cpu/channels/schedules.hpp"
 #include "cpu/channels/vector_walker.hpp"
 #include "cpu/copy/strided.hpp"
-#include "cpu/platform/host_storage.hpp"
+#include "cpu/platform/scratch.hpp"
 
 namespace bnorm::impl::cpu {
 namespace {
 
-// Returns false, having done nothing, unless the chunks of the parameters' sums keep all threads
-// busy.
-bool try_one_walk(const Team &team, const Normalizer &normalizer, const ParameterSums &parameters,
-                  int parts, const Arguments &args) {
-    const dim_t chunks = parameters.plan().chunks();
-    const bool is_even = chunks > 1 && divide_up(chunks, parts) * parts * 4 <= chunks * 5;
-    if (!is_even || !normalizer.work().applies) return false;
-    const ScratchClaim claim(args);
-    if (!claim) return false;
-    run_with_parameters(team, normalizer, parameters, parts,
-                        {parameters.plan(), parameters.real(), claim.data()});
-    return true;
+dim_t exchange_bytes(const PlannedReduction &planned) {
+    return planned.exchanges(planned.plan.chunks())
+               ? Exchange(planned.plan, planned.reduction.problem.real(), nullptr).bytes()
+               : 0;
 }
 
 class ChannelDriver final : public Implementation {
@@ -34,30 +27,31 @@ public:
     ChannelDriver(const Problem &problem, const KernelSet &set, std::unique_ptr<const Walker> along,
                   std::unique_ptr<const Walker> across);
 
-    dim_t scratch_bytes() const override;
+    dim_t scratch_bytes() const override { return Scratch::with_alignment(bytes_); }
     void prepare() override;
     void execute(Stream &stream, const Arguments &args) const override;
 
 private:
+    bool suits_one_walk(const Work &work, int parts) const;
+
     const Problem &problem_;
     PlannedReduction along_;
     std::optional<PlannedReduction> across_;
+    OrderedSums samples_;
+    // Those of the samples' terms, and then of an exchange. They do not depend on the thread count,
+    // because that may change before execution.
+    dim_t bytes_;
 };
 
 ChannelDriver::ChannelDriver(const Problem &problem, const KernelSet &set,
                              std::unique_ptr<const Walker> along,
                              std::unique_ptr<const Walker> across)
-    : problem_(problem), along_(Reduction::along_positions(problem), std::move(along), set) {
+    : problem_(problem),
+      along_(Reduction::along_positions(problem), std::move(along), set),
+      samples_(sums_over_samples(problem)) {
     if (across) across_.emplace(Reduction::across_channels(problem), std::move(across), set);
-}
-
-// The size does not depend on the thread count, because that may change before execution.
-dim_t ChannelDriver::scratch_bytes() const {
-    const auto bytes_for = [&](const Plan &plan) {
-        const bool exchanges = plan.geometry().reduces && plan.chunks() > 1;
-        return exchanges ? Exchange(plan, real_of(problem_), nullptr).bytes() : 0;
-    };
-    return larger(bytes_for(along_.plan), across_ ? bytes_for(across_->plan) : 0);
+    bytes_ =
+        samples_.bytes() + larger(exchange_bytes(along_), across_ ? exchange_bytes(*across_) : 0);
 }
 
 void ChannelDriver::prepare() {
@@ -65,33 +59,59 @@ void ChannelDriver::prepare() {
                   std::max(along_.usual_split.parts(), across_ ? across_->usual_split.parts() : 1));
 }
 
+// The chunks of the parameters' sums must keep all threads busy. They cut the channels at any
+// index, which a blocked layout does not allow.
+bool ChannelDriver::suits_one_walk(const Work &work, int parts) const {
+    if (!work.sums_parameters || !work.applies || problem_.data.src.layout->nblocks > 0)
+        return false;
+    const dim_t chunks = across_->plan.chunks();
+    return chunks > 1 && divide_up(chunks, parts) * parts * 4 <= chunks * 5;
+}
+
 void ChannelDriver::execute(Stream &stream, const Arguments &args) const {
     const Threads threads(stream);
     const Split split = along_.split_for(threads.count());
     const Split across_split = across_ ? across_->split_for(threads.count()) : Split{};
     const Team team(threads, std::max(split.parts(), across_split.parts()));
-    const Reach reach = along_.plan.reach(split.parts());
-    const Normalizer normalizer(along_, args, reach);
-    const Work &work = normalizer.work();
-    if (normalizer.has_nothing_valid() && problem_.phase != bnorm_phase_apply) {
-        zero_results(problem_, along_.set, normalizer.binding(),
-                     {0, problem_.space.channels.count()}, {0, problem_.space.positions.count()});
+    const Execution execution(along_.reduction, along_.set, args, along_.plan.reach(split.parts()));
+    const Work &work = execution.work;
+    const bool is_one_walk = suits_one_walk(work, split.parts());
+    const bool shares = samples_.width() > 0 || along_.exchanges(split.position_parts) ||
+                        is_one_walk || across_split.position_parts > 1;
+    const Scratch scratch(shares ? bytes_ : 0, args[BNORM_ARG_SCRATCHPAD]);
+    void *const exchange = shares ? scratch.data() + samples_.bytes() : nullptr;
+    const bool sums_samples = samples_.width() > 0 && (execution.vectors.running_mean.data ||
+                                                       execution.vectors.diff_scale.data ||
+                                                       execution.vectors.diff_shift.data);
+    const OrderedSums samples = sums_samples ? samples_.in(scratch.data()) : OrderedSums();
+
+    execution.zero_stored_padding();
+    const Normalizer normalizer(along_, execution, samples);
+    const IndexSpace &space = problem_.space;
+    if (execution.vectors.count == 0 && problem_.phase != bnorm_phase_apply) {
+        zero_results(execution, {0, space.channels.count()}, {0, space.positions.count()});
         return zero_sums_of_nothing(problem_, args);
     }
 
     // These come first, because the result may overwrite what they read.
     if (work.sums_parameters) {
-        const ParameterSums parameters(*across_, args, reach);
-        // One walk cuts the channels at any index, which a blocked layout does not allow.
-        const bool cuts_anywhere = problem_.data.src.layout->nblocks == 0;
-        if (cuts_anywhere && try_one_walk(team, normalizer, parameters, split.parts(), args))
-            return;
-        run_reduction(team, parameters, across_split, args);
+        const ParameterSums parameters(*across_, execution);
+        if (is_one_walk) {
+            const OrderedSums sums(across_->plan.chunks(), space.positions.count());
+            return run_with_parameters(team, normalizer, parameters, split.parts(),
+                                       sums.in(exchange));
+        }
+        run_reduction(team, parameters, across_split, exchange);
     }
     if (work.reduces || work.applies || problem_.phase == bnorm_phase_apply)
-        run_reduction(team, normalizer, split, args);
+        run_reduction(team, normalizer, split, exchange);
+    if (sums_samples) {
+        samples.add_up(team, split.parts(), [&](Range values, const Sums &totals) {
+            finish_samples(execution, values, totals);
+        });
+    }
     if (problem_.fills_padding())
-        zero_padding(*problem_.data.result.layout, host_data(problem_.data.result.in(args)));
+        zero_padding(*problem_.data.result.layout, execution.data_of(problem_.data.result));
 }
 
 template <class MakeWalker>
@@ -102,7 +122,6 @@ Verdict drive(const Problem &problem, const KernelSet &set, const MakeWalker &ma
         sums_across ? make_walker(Reduction::across_channels(problem)) : nullptr;
     if (!along || (sums_across && !across))
         return decline("the rows of the workspace do not start on bytes");
-    if (problem.space.groups) return drive_groups(problem, set, std::move(along));
     return accept<ChannelDriver>(problem, set, std::move(along), std::move(across));
 }
 
@@ -115,9 +134,9 @@ Verdict drive_channels(const Problem &problem, const KernelSet &set) {
 
 Verdict drive_reference(const Problem &problem, const KernelSet &set) {
     return drive(problem, set, [&](const Reduction &reduction) -> std::unique_ptr<const Walker> {
-        auto plain = std::make_unique<const ReferenceWalker>(reduction, set);
+        auto plain = std::make_unique<const ReferenceWalker>(reduction);
         if (!problem.mask) return plain;
-        return std::make_unique<const MaskedWalker>(problem, set, std::move(plain), nullptr,
+        return std::make_unique<const MaskedWalker>(std::move(plain), nullptr,
                                                     int{ValidPositions::word_bits});
     });
 }

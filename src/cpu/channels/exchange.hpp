@@ -5,7 +5,6 @@
 
 #include "cpu/channels/plan.hpp"
 #include "cpu/kernels/interface.hpp"
-#include "cpu/platform/host_storage.hpp"
 
 namespace bnorm::impl::cpu {
 
@@ -15,12 +14,12 @@ class Exchange {
 public:
     // With null `scratch` it can only tell its size.
     Exchange(const Plan &plan, bnorm_data_type_t real, void *scratch)
-        : start_(static_cast<char *>(align_to_cache_line(scratch))),
+        : start_(static_cast<char *>(scratch)),
           stride_(round_up(plan.geometry().channels, 2)),
           chunks_(plan.chunks()),
           real_(real) {}
 
-    dim_t bytes() const { return alignment + start_of(chunks_) + 5 * stride_ * size_of(real_); }
+    dim_t bytes() const { return start_of(chunks_) + 5 * stride_ * size_of(real_); }
 
     Sums sums(dim_t chunk) const {
         auto *totals = static_cast<double *>(static_cast<void *>(start_ + start_of(chunk)));
@@ -34,8 +33,6 @@ public:
     }
 
 private:
-    static constexpr dim_t alignment = 64;
-
     dim_t start_of(dim_t chunk) const {
         return chunk * stride_ * (size_of(real_) + 2 * size_of(bnorm_f64));
     }

@@ -4,26 +4,21 @@
 
 namespace bnorm::impl::cpu {
 
-MaskedWalker::MaskedWalker(const Problem &problem, const KernelSet &set,
-                           std::unique_ptr<const Walker> plain,
+MaskedWalker::MaskedWalker(std::unique_ptr<const Walker> plain,
                            std::unique_ptr<const Walker> blanking, int most_changes)
-    : problem_(problem),
-      set_(set),
-      plain_(std::move(plain)),
-      blanking_(std::move(blanking)),
-      most_changes_(most_changes) {}
+    : plain_(std::move(plain)), blanking_(std::move(blanking)), most_changes_(most_changes) {}
 
-// The two walkers would not agree on where diff_dst is, so it is not parked.
+// The two walkers would not agree on where diff_dst is, so it is not stashed.
 void MaskedWalker::prepare(Binding &binding, bool /*reduces*/) const {
     plain_->prepare(binding, false);
-    zero_output_padding(problem_, binding);
+    zero_result_padding(binding);
 }
 
 template <class Visit>
 void MaskedWalker::for_each_stretch(const Binding &binding, Range channels, Range positions,
                                     const Visit &visit) const {
     using Kind = ValidPositions::Kind;
-    binding.mask->for_each_sample(channels, [&](Range alike, ValidPositions valid) {
+    binding.execution->mask.for_each_sample(channels, [&](Range alike, ValidPositions valid) {
         if (valid.count(positions) == length(positions))
             return visit(plain_.get(), alike, positions);
         valid.for_each_stretch(positions, most_changes_, [&](Range stretch, Kind kind) {
@@ -50,21 +45,22 @@ void MaskedWalker::apply(const Binding &binding, Range channels, Range positions
                          Buffers &buffers) const {
     for_each_stretch(
         binding, channels, positions, [&](const Walker *walker, Range alike, Range stretch) {
-            if (!walker) return zero_results(problem_, set_, binding, alike, stretch);
+            if (!walker) return zero_results(*binding.execution, alike, stretch);
             walker->apply(binding, alike, stretch, coefficients + (alike.begin - channels.begin),
                           channels_ahead, buffers);
         });
 }
 
-void zero_results(const Problem &problem, const KernelSet &set, const Binding &binding,
-                  Range channels, Range positions) {
+void zero_results(const Execution &execution, Range channels, Range positions) {
+    const Problem &problem = execution.problem;
     const IndexSpace &space = problem.space;
     channels.end = smaller(channels.end, space.channels.count());
-    const Window window{
-        set.copies, {space.channels, channels, {1, 0, 0}}, {space.positions, positions, {1, 0, 0}}};
-    if (binding.data.result) window.zero(*problem.data.result.layout, binding.data.result);
-    if (problem.backward && binding.data.extra)
-        window.zero(*problem.data.extra.layout, binding.data.extra);
+    const Window window{execution.set.copies,
+                        {space.channels, channels, {1, 0, 0}},
+                        {space.positions, positions, {1, 0, 0}}};
+    for (const Operand &output : {problem.data.result, problem.recipe.operand_of(step_store)}) {
+        if (void *data = execution.data_of(output)) window.zero(*output.layout, data);
+    }
 }
 
 }  // namespace bnorm::impl::cpu

@@ -8,7 +8,6 @@
 #include <memory>
 
 #include "cpu/channels/walker.hpp"
-#include "cpu/execution/mask.hpp"
 
 namespace bnorm::impl::cpu {
 
@@ -19,8 +18,8 @@ public:
 
     // `blanking` takes the words of the mask that have more than `most_changes`. It may be null if
     // no word can.
-    MaskedWalker(const Problem &problem, const KernelSet &set, std::unique_ptr<const Walker> plain,
-                 std::unique_ptr<const Walker> blanking, int most_changes);
+    MaskedWalker(std::unique_ptr<const Walker> plain, std::unique_ptr<const Walker> blanking,
+                 int most_changes);
 
     Geometry geometry() const override { return plain_->geometry(); }
     bool may_overflow() const override { return plain_->may_overflow(); }
@@ -37,15 +36,12 @@ private:
     void for_each_stretch(const Binding &binding, Range channels, Range positions,
                           const Visit &visit) const;
 
-    const Problem &problem_;
-    const KernelSet &set_;
     std::unique_ptr<const Walker> plain_;
     std::unique_ptr<const Walker> blanking_;
     int most_changes_;
 };
 
 // Sets some channels by some positions of the outputs that have every element to zero.
-void zero_results(const Problem &problem, const KernelSet &set, const Binding &binding,
-                  Range channels, Range positions);
+void zero_results(const Execution &execution, Range channels, Range positions);
 
 }  // namespace bnorm::impl::cpu

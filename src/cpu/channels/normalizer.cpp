@@ -1,65 +1,75 @@
 #include "cpu/channels/normalizer.hpp"
 
+#include "cpu/channels/groups.hpp"
+
 namespace bnorm::impl::cpu {
+namespace {
 
-Normalizer::Normalizer(const PlannedReduction &planned, const Arguments &args, Reach reach)
-    : Phases(planned, args, reach, center_for(planned.reduction.problem)),
-      scale_(array_of(problem_.scale, args)),
-      shift_(array_of(problem_.shift, args)) {}
-
-Array Normalizer::by_position(Array values, Range positions, double otherwise, Array room) const {
-    if (values.data && values.type == room.type && !reduction_.position_placement)
-        return values + positions.begin;
-    for_each_batch_of(reduction_.positions, reduction_.position_placement, positions,
-                      [&](const Indices &at, dim_t done) {
-                          math_in(room.type).read(values, at, otherwise, (room + done).data);
-                      });
-    return room;
+// For a thread that must leave the writing to another.
+ChannelVectors without_outputs(const Problem &problem, ChannelVectors vectors) {
+    ChannelVectors &v = vectors;
+    v.diff_scale = v.diff_shift = v.running_mean = v.running_variance = {};
+    if (!problem.backward && !v.frozen) v.mean = v.variance = v.inv_std = {};
+    return vectors;
 }
 
-Array Normalizer::scale_at(Range positions, Array room) const {
-    const Array scale = by_position(scale_, positions, 1, room);
-    if (!problem_.recipe.adds_one_to_scale) return scale;
-    add_one(scale, room, length(positions));
-    return room;
+}  // namespace
+
+Normalizer::Normalizer(const PlannedReduction &planned, const Execution &execution,
+                       const OrderedSums &samples)
+    : Phases(planned, execution, center_for(execution.problem)), samples_(samples) {}
+
+Phases::Center Normalizer::center_for(const Problem &problem) {
+    if (problem.backward) return Center::given_mean;
+    return problem.recipe.statistics == Statistics::moments ? Center::running_mean : Center::zero;
 }
 
 void Normalizer::bind_position_values(Range positions, const CoefficientArrays &room,
                                       Binding &binding) const {
-    binding.factors = scale_at(positions, room.gain);
-    if (!problem_.backward || problem_.recomputes())
-        binding.terms = shift_at(positions, room.offset);
+    binding.factors =
+        execution_.values_of(ByPosition::scale(reduction_, problem_.scale), positions, room.gain);
+    if (problem_.backward && !problem_.recomputes()) return;
+    binding.terms =
+        execution_.values_of(ByPosition::shift(reduction_, problem_.shift), positions, room.offset);
 }
 
 void Normalizer::bind_forward_values(Range block, const CoefficientArrays &room,
                                      Binding &binding) const {
-    for_each_batch_of(
-        reduction_.channels, reduction_.channel_placement, without_padding(block),
-        [&](const Indices &at, dim_t done) {
-            note_weights(
-                math_in(room.gain.type).from_given_statistics(vectors_, at, {}, room + done));
-        });
     binding.forward = {room, block.begin};
+    if (problem_.space.groups)
+        return finish_groups_forward(execution_, without_padding(block), nullptr, room, {});
+    for_each_batch_of(reduction_, without_padding(block), [&](const Indices &at, dim_t done) {
+        execution_.note_weights(
+            math_in(room.gain.type).from_given_statistics(execution_.vectors, at, {}, room + done));
+    });
+}
+
+void Normalizer::finish_channels(Range channels, const Sums &total,
+                                 const CoefficientArrays &coefficients,
+                                 const ChannelVectors &vectors) const {
+    const ChannelKernels &math = math_in(real());
+    const CoefficientKernel kernel = problem_.backward ? math.from_gradients
+                                     : vectors.frozen  ? math.from_given_statistics
+                                                       : math.from_moments;
+    for_each_batch_of(reduction_, channels, [&](const Indices &at, dim_t done) {
+        execution_.note_weights(kernel(vectors, at, total + done, coefficients + done));
+    });
 }
 
 void Normalizer::finish(Range block, const Sums &total, const CoefficientArrays &coefficients,
                         bool writes) const {
-    const ChannelKernels &math = math_in(real());
-    const CoefficientKernel kernel = problem_.backward ? math.from_gradients
-                                     : vectors_.frozen ? math.from_given_statistics
-                                                       : math.from_moments;
+    const Range channels = without_padding(block);
+    const ChannelVectors &vectors = execution_.vectors;
     if (problem_.backward && !work_.reduces) clear(block, total);
-
-    const auto find = [&](const ChannelVectors &vectors) {
-        for_each_batch_of(reduction_.channels, reduction_.channel_placement, without_padding(block),
-                          [&](const Indices &at, dim_t done) {
-                              note_weights(kernel(vectors, at, total + done, coefficients + done));
-                          });
-    };
-    if (writes) {
-        find(vectors_);
+    if (problem_.space.groups && problem_.backward) {
+        finish_groups_backward(execution_, channels, total, coefficients, samples_);
+    } else if (problem_.space.groups) {
+        finish_groups_forward(execution_, channels, vectors.frozen ? nullptr : &total, coefficients,
+                              samples_);
+    } else if (writes) {
+        finish_channels(channels, total, coefficients, vectors);
     } else {
-        find(without_outputs(problem_, vectors_));
+        finish_channels(channels, total, coefficients, without_outputs(problem_, vectors));
     }
     zero_padding_of(block, coefficients);
 }

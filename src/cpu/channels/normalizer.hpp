@@ -2,33 +2,31 @@
 #pragma once
 
 #include "cpu/channels/phases.hpp"
+#include "cpu/execution/ordered_sums.hpp"
 
 namespace bnorm::impl::cpu {
 
 class Normalizer final : public Phases {
 public:
-    Normalizer(const PlannedReduction &planned, const Arguments &args, Reach reach);
+    // Groups leave their terms in `samples`, unless that is empty.
+    Normalizer(const PlannedReduction &planned, const Execution &execution,
+               const OrderedSums &samples = {});
 
+    // The block is whole groups, unless the statistics are given.
     void finish(Range block, const Sums &total, const CoefficientArrays &coefficients,
                 bool writes) const override;
 
-    bool has_shift() const { return shift_.data != nullptr; }
-    // Some positions of the parameters that follow them, in the type of `room`. They are copied
-    // there unless they can be used as they lie.
-    Array scale_at(Range positions, Array room) const;
-    Array shift_at(Range positions, Array room) const {
-        return by_position(shift_, positions, 0, room);
-    }
-
 private:
-    Array by_position(Array values, Range positions, double otherwise, Array room) const;
+    static Center center_for(const Problem &problem);
+
+    void finish_channels(Range channels, const Sums &total, const CoefficientArrays &coefficients,
+                         const ChannelVectors &vectors) const;
     void bind_position_values(Range positions, const CoefficientArrays &room,
                               Binding &binding) const override;
     void bind_forward_values(Range block, const CoefficientArrays &room,
                              Binding &binding) const override;
 
-    Array scale_;
-    Array shift_;
+    OrderedSums samples_;
 };
 
 }  // namespace bnorm::impl::cpu

@@ -9,13 +9,13 @@ namespace bnorm::impl::cpu {
 
 class ParameterSums final : public Phases {
 public:
-    ParameterSums(const PlannedReduction &planned, const Arguments &args, Reach reach);
+    ParameterSums(const PlannedReduction &planned, const Execution &execution)
+        : Phases(planned, execution, Center::zero) {}
 
     void reduce(Range block, dim_t chunk, const Sums &sums, Buffers &buffers) const override;
 
     // The parts of reduce(). A piece of a chunk stays in cache, and is never read again once it has
     // been added, so a schedule may then overwrite it.
-    static void start(Range block, const Sums &sums);
     dim_t piece_size() const;
     void add_piece(Range block, Range piece, const Sums &sums, Buffers &buffers) const;
 
@@ -27,8 +27,6 @@ private:
                               Binding &binding) const override;
     void bind_forward_values(Range block, const CoefficientArrays &room,
                              Binding &binding) const override;
-
-    ChannelVectors parameters_{};
 };
 
 }  // namespace bnorm::impl::cpu

@@ -5,7 +5,6 @@
 #include <cstring>
 
 #include "cpu/channels/exchange.hpp"
-#include "cpu/channels/lost_variances.hpp"
 #include "cpu/kernels/moments.hpp"
 
 namespace bnorm::impl::cpu {
@@ -32,33 +31,39 @@ struct TwoTries {
     double gradients;
 };
 
+// As for_each_batch_of(), for the statistics of some channels, which a group shares.
+template <class Visit>
+void for_each_batch_of_statistics(const Reduction &reduction, Range channels, const Visit &visit) {
+    const dim_t size = reduction.problem.space.groups.size;
+    if (size == 1) return for_each_batch_of(reduction, channels, visit);
+    dim_t offsets[channel_batch];
+    Division next = divide(channels.begin, size);
+    for_each_piece(channels, channel_batch, [&](Range batch) {
+        for (dim_t i = 0; i < length(batch); ++i) {
+            offsets[i] = next.quotient;
+            if (++next.remainder == size) next = {next.quotient + 1, 0};
+        }
+        visit(Indices{batch.begin, length(batch), offsets}, batch.begin - channels.begin);
+    });
+}
+
 }  // namespace
 
-Phases::Phases(const PlannedReduction &planned, const Arguments &args, Reach reach, Center center)
+Phases::Phases(const PlannedReduction &planned, const Execution &execution, Center center)
     : planned_(planned),
       reduction_(planned.reduction),
       problem_(reduction_.problem),
-      work_(reduction_.part_of(problem_.work_for(args))),
-      mask_(problem_, args),
-      binding_(bind_data(reduction_, args, reach)),
-      vectors_(bind_channel_vectors(problem_, args)),
+      execution_(execution),
+      work_(reduction_.part_of(execution.work)),
+      mask_(execution.mask),
+      binding_{&execution, execution.reach},
       center_(center),
       has_position_values_(has_position_values(reduction_)),
       recomputes_(problem_.recomputes()) {
-    binding_.mask = &mask_;
-    binding_.weighs_src = &weighs_src_;
-    if (problem_.checks_variances()) {
-        found_inv_std_ = find_lost_variances(reduction_, args, vectors_, mask_, math_in(real()));
-        if (!found_inv_std_.empty()) vectors_.found_inv_std = {found_inv_std_.data(), bnorm_f64};
+    for (const Role role : all_roles) {
+        if (reduction_.layouts[role]) binding_.data[role] = execution.data_of(problem_.data[role]);
     }
-    if (problem_.mask && !problem_.space.groups)
-        vectors_.count = static_cast<double>(mask_.of(0).count({0, reduction_.positions.count()}));
     if (work_.applies) planned.walker->prepare(binding_, work_.reduces);
-}
-
-Phases::Center Phases::center_for(const Problem &problem) {
-    if (problem.backward) return Center::given_mean;
-    return problem.recipe.statistics == Statistics::moments ? Center::running_mean : Center::zero;
 }
 
 // Calls `visit(binding, positions)` until the positions are covered.
@@ -82,17 +87,12 @@ void Phases::with_values(const Binding &given, Range block, Range positions, bno
 void Phases::clear(Range block, const Sums &sums) const {
     const Range given = center_ == Center::given_mean ? without_padding(block) : Range{};
     for_each_batch_of_statistics(reduction_, given, [&](const Indices &at, dim_t done) {
-        math_in(sums.center.type).read(vectors_.mean, at, 0, (sums.center + done).data);
+        math_in(sums.center.type).read(execution_.vectors.mean, at, 0, (sums.center + done).data);
     });
     const dim_t known = larger(length(given), 0);
     std::memset((sums.center + known).data, 0, (length(block) - known) * size_of(sums.center.type));
     std::fill_n(sums.first, round_up(length(block), max_lanes), 0.0);
     std::fill_n(sums.second, round_up(length(block), max_lanes), 0.0);
-}
-
-void Phases::add_one(Array from, Array to, dim_t count) const {
-    if (from.data != to.data) copy(from, to, count);
-    planned_.set.steps_in(to.type).activate({step_linear, 1, 1, 0}, {to.data, count}, {});
 }
 
 void Phases::zero_padding_of(Range block, const CoefficientArrays &coefficients) const {
@@ -151,7 +151,7 @@ void Phases::sum(Range block, Range positions, const Sums &sums, Buffers &buffer
     if (count == 0) return clear(block, sums);
     sum_in_spans(block, positions, sums, false, buffers, [] { return false; });
     if (!planned_.walker->may_overflow()) return;
-    const bool tiny_matters = vectors_.epsilon < smallest_safe_variance;
+    const bool tiny_matters = execution_.vectors.epsilon < smallest_safe_variance;
     const double floor = tiny_matters ? smallest_safe_variance * static_cast<double>(count) : 0;
     const double gradients = problem_.backward ? static_cast<double>(count) : 0;
     if (math_in(bnorm_f32).any_out_of_range(sums, length(without_padding(block)), floor, gradients))
@@ -199,7 +199,7 @@ void Phases::sum_again(Range block, Range positions, const Sums &sums, double fl
 void Phases::reduce(Range block, dim_t chunk, const Sums &sums, Buffers &buffers) const {
     const Range positions = plan().positions_of({chunk, chunk + 1});
     for_each_piece(block, plan().geometry().call_limit, [&](Range piece) {
-        if (binding_.unsummed) planned_.walker->add(binding_, piece, positions, buffers);
+        if (binding_.unstashed) planned_.walker->stash(binding_, piece, positions, buffers);
         mask_.for_each_sample(piece, [&](Range alike, ValidPositions /*valid*/) {
             sum(alike, positions, sums + (alike.begin - block.begin), buffers);
         });
@@ -219,8 +219,8 @@ void Phases::merge(Range block, dim_t chunk, const Sums &part, const Sums &total
     });
 }
 
-void Phases::find_result_scales(Range block, const CoefficientArrays &coefficients,
-                                Buffers &buffers) const {
+void Phases::find_scales(Range block, const CoefficientArrays &coefficients,
+                         Buffers &buffers) const {
     Binding measuring = binding_;
     measuring.largest = buffers.largest.floats();
     measuring.first_measured = block.begin;
@@ -229,17 +229,8 @@ void Phases::find_result_scales(Range block, const CoefficientArrays &coefficien
                 [&](const Binding &binding, Range some) {
                     planned_.walker->apply(binding, block, some, coefficients, 0, buffers);
                 });
-    planned_.set.steps.f32.find_scales(problem_.recipe.quantization, measuring.largest,
-                                       length(block));
-    write_result_scales(without_padding(block), measuring.largest);
-}
-
-void Phases::write_result_scales(Range channels, const float *scales) const {
-    const Array output = array_of(problem_.result_scales, *binding_.args);
-    for_each_batch_of(reduction_.channels, reduction_.channel_placement, channels,
-                      [&](const Indices &at, dim_t done) {
-                          math_in(bnorm_f32).write(scales + done, output, at);
-                      });
+    write_scales(execution_.bench_in(real(), buffers), *planned_.quantization, reduction_.channels,
+                 without_padding(block), measuring.largest);
 }
 
 void Phases::apply(Range block, Range chunks, const CoefficientArrays &coefficients,

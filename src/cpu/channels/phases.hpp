@@ -3,7 +3,6 @@
 #pragma once
 
 #include "cpu/channels/planned_reduction.hpp"
-#include "cpu/execution/mask.hpp"
 
 namespace bnorm::impl::cpu {
 
@@ -14,19 +13,11 @@ public:
     Phases(const Phases &) = delete;
     Phases &operator=(const Phases &) = delete;
 
+    const PlannedReduction &planned() const { return planned_; }
     const Plan &plan() const { return planned_.plan; }
-    const Reduction &reduction() const { return reduction_; }
-    const KernelSet &kernel_set() const { return planned_.set; }
-    const Binding &binding() const { return binding_; }
-    const ChannelVectors &vectors() const { return vectors_; }
     const Work &work() const { return work_; }
-    bnorm_data_type_t real() const { return real_of(problem_); }
+    bnorm_data_type_t real() const { return problem_.real(); }
     bool streams() const { return binding_.reach == Reach::memory; }
-
-    // Whether a mask leaves no element at all, to channels that all have the same one.
-    bool has_nothing_valid() const { return problem_.mask && vectors_.count == 0; }
-    // Says that the caller puts the sum into its home, before it has any phase run.
-    void skip_addition() { binding_.unsummed = nullptr; }
 
     // The sums of one chunk, and their merging in the order of the chunks.
     virtual void reduce(Range block, dim_t chunk, const Sums &sums, Buffers &buffers) const;
@@ -37,10 +28,8 @@ public:
     virtual void finish(Range block, const Sums &total, const CoefficientArrays &coefficients,
                         bool writes) const = 0;
 
-    // For a problem that has result scales. It comes before any of the block is applied.
-    void find_result_scales(Range block, const CoefficientArrays &coefficients,
-                            Buffers &buffers) const;
-    void write_result_scales(Range channels, const float *scales) const;
+    // For a recipe that quantizes. It comes before any of the block is applied.
+    void find_scales(Range block, const CoefficientArrays &coefficients, Buffers &buffers) const;
 
     // Meanwhile it may fetch the data that lies `channels_ahead`, if that is not 0.
     void apply(Range block, Range chunks, const CoefficientArrays &coefficients,
@@ -49,9 +38,8 @@ public:
 protected:
     // What the sums are taken about.
     enum class Center { zero, given_mean, running_mean };
-    static Center center_for(const Problem &problem);
 
-    Phases(const PlannedReduction &planned, const Arguments &args, Reach reach, Center center);
+    Phases(const PlannedReduction &planned, const Execution &execution, Center center);
     ~Phases() = default;
 
     // Sets the sums to those of some positions, for channels that have the same valid ones. Where
@@ -69,18 +57,7 @@ protected:
     virtual void bind_forward_values(Range block, const CoefficientArrays &room,
                                      Binding &binding) const = 0;
 
-    // Takes what a CoefficientKernel returned. A weight of 1 changes no bit, so it does not matter
-    // when other threads learn of it.
-    void note_weights(bool weighs_src) const {
-        if (weighs_src) weighs_src_.store(true, std::memory_order_relaxed);
-    }
-
-    // For the scale. `to` may be the same array, and has room for a span's padding.
-    void add_one(Array from, Array to, dim_t count) const;
-
-    const ChannelKernels &math_in(bnorm_data_type_t real) const {
-        return planned_.set.channel_kernels_in(real);
-    }
+    const ChannelKernels &math_in(bnorm_data_type_t real) const { return execution_.math_in(real); }
     Range without_padding(Range block) const {
         return {block.begin, smaller(block.end, reduction_.channels.count())};
     }
@@ -88,10 +65,8 @@ protected:
     const PlannedReduction &planned_;
     const Reduction &reduction_;
     const Problem &problem_;
+    const Execution &execution_;
     Work work_;
-    Mask mask_;
-    Binding binding_;
-    ChannelVectors vectors_;
 
 private:
     template <class IsSettled>
@@ -104,11 +79,11 @@ private:
     void with_values(const Binding &given, Range block, Range positions, bnorm_data_type_t real,
                      Buffers &buffers, const Visit &visit) const;
 
+    const Mask &mask_;
+    Binding binding_;
     Center center_;
     bool has_position_values_;
     bool recomputes_;
-    std::vector<double> found_inv_std_;
-    mutable std::atomic<bool> weighs_src_{false};
 };
 
 }  // namespace bnorm::impl::cpu

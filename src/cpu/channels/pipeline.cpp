@@ -1,6 +1,7 @@
 #include "cpu/channels/pipeline.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 namespace bnorm::impl::cpu {
@@ -12,8 +13,47 @@ const void *after(const void *values, bnorm_data_type_t real, dim_t count) {
     return values ? static_cast<const char *>(values) + count * size_of(real) : nullptr;
 }
 
-bool rounds(const Problem &problem) {
-    return problem.recipe.normalized_rounding != bnorm_data_type_undef;
+// For the workspace, the offset is in bits.
+dim_t bytes_in(Role role, const MemoryDesc &layout, dim_t offset) {
+    return role == Role::workspace ? offset / 8 : offset * size_of(layout.type);
+}
+
+dim_t elements_in(const Tile &tile) { return tile.outer * tile.runs * tile.positions * tile.width; }
+
+Lines lines_of(const Tile &tile, Role role, const MemoryDesc &layout) {
+    Lines lines{static_cast<uint8_t *>(tile.data[role]),
+                tile.positions * tile.width,
+                tile.runs,
+                bytes_in(role, layout, tile.run_stride[role]),
+                tile.outer,
+                bytes_in(role, layout, tile.outer_stride[role])};
+    if (tile.run_stride[role] == lines.length) lines.length *= std::exchange(lines.inner, 1);
+    if (lines.inner == 1 && tile.outer_stride[role] == lines.length)
+        lines.length *= std::exchange(lines.outer, 1);
+    return lines;
+}
+
+// The tile, with diff_dst in the place of the result.
+Tile with_stashed_gradient(Tile tile) {
+    tile.data.diff_dst = tile.data.result;
+    tile.run_stride.diff_dst = tile.run_stride.result;
+    tile.outer_stride.diff_dst = tile.outer_stride.result;
+    return tile;
+}
+
+// Gives each element of a dense copy of a tile the value of its channel.
+template <class Real>
+void spread(const Tile &tile, const void *by_channel, void *buffer) {
+    const auto *values = static_cast<const Real *>(by_channel);
+    auto *const first = static_cast<Real *>(buffer);
+    Real *to = first;
+    for (dim_t run = 0; run < tile.runs; ++run, values += tile.width) {
+        if (tile.width == 1) to = std::fill_n(to, tile.positions, *values);
+        for (dim_t i = 0; tile.width > 1 && i < tile.positions; ++i)
+            to = std::copy_n(values, tile.width, to);
+    }
+    for (dim_t outer = 1, row = to - first; outer < tile.outer; ++outer)
+        to = std::copy_n(first, row, to);
 }
 
 // A tile in which channels and positions have changed places, for the other family of kernels.
@@ -35,7 +75,7 @@ Tile transposed(Tile tile, Family family) {
 void advance(Tile &tile, const DataLayouts &layouts, const Offsets &offsets) {
     const auto move = [&](Role role) {
         void *&data = tile.data[role];
-        if (data) data = address_in(data, role, layouts[role]->type, offsets[role]);
+        if (data) data = static_cast<char *>(data) + bytes_in(role, *layouts[role], offsets[role]);
     };
     move(Role::src);
     move(Role::diff_dst);
@@ -49,24 +89,26 @@ Pipeline::Pipeline(const Reduction &reduction, const View &view, const KernelSet
     : reduction_(reduction),
       view_(view),
       set_(set),
-      stage_kernels_(set.stages_in(real)),
-      math_(set.channel_kernels_in(real)),
       phase_(phase),
       real_(real),
-      activation_(reduction.problem.recipe.activation()),
-      blanks_(blanks) {
-    const Problem &problem = reduction.problem;
-    const size_t steps =
-        phase == Phase::apply || problem.backward ? problem.recipe.steps.size() : 0;
-    kernel_rectifies_ =
-        steps > 0 && activation_.kind == step_relu && !problem.recomputes() && !rounds(problem);
-    has_staged_steps_ = steps > (kernel_rectifies_ ? 1U : 0U);
-    adds_ = problem.addend && (phase == Phase::add || !home_of_sum(problem));
-    finishes_ = phase == Phase::apply &&
-                (blanks || rounds(problem) || problem.diff_sum || problem.result_scales);
+      fusion_(fuse_into_channel_kernels(reduction.problem, real, blanks)),
+      centers_masked_(blanks && phase == Phase::sum) {
+    Rest &rest = fusion_.rest;
+    const Operand stash = stash_of(reduction.problem);
+    if (phase != Phase::apply) rest.after.clear();
+    if (phase == Phase::stash) {
+        rest.stored = stash;
+        take_last(rest.before, step_narrow);  // Storing rounds too.
+    } else if (stash || phase == Phase::sum) {
+        rest.stored = {};
+        if (stash) rest.before.clear();
+    }
     choose_kernel();
-    list_stages();
-    if (!stages_.empty()) choose_strips();
+    for (const Role role : data_roles) {
+        staged_[role] = uses(role) && (view.rearranged[role] || has_steps_on(role) ||
+                                       reduction.layouts[role]->type != kernel_type_);
+    }
+    if (staged_.src || staged_.diff_dst || staged_.result || staged_.extra) choose_strips();
 }
 
 bool Pipeline::uses(Role role) const {
@@ -83,12 +125,18 @@ bool Pipeline::kernel_reads_src() const {
     return phase_ == Phase::sum || !(problem.backward && problem.recipe.statistics_are_given);
 }
 
+bool Pipeline::has_steps_on(Role role) const {
+    if (role == Role::src && centers_masked_) return true;
+    if (role == Role::result) return !fusion_.rest.after.empty();
+    return role == reduction_.problem.input() && !fusion_.rest.before.empty();
+}
+
 // The kernel for the tensors' own type if they have one and there is one, and else that for Real.
 void Pipeline::choose_kernel() {
     const bool backward = reduction_.problem.backward;
-    const bool gates = uses(Role::workspace) && kernel_rectifies_;
+    const bool gates = uses(Role::workspace) && fusion_.rectifies;
     const auto terms = static_cast<int>(gates ? Terms::gated_gradients : terms_of(reduction_));
-    const bool is_plain = !kernel_rectifies_ && kernel_reads_src() && !uses(Role::extra) &&
+    const bool is_plain = !fusion_.rectifies && kernel_reads_src() && !uses(Role::extra) &&
                           !has_position_values(reduction_);
     const auto applier =
         backward ? (is_plain ? &DataKernels::plain_backward : &DataKernels::fused_backward)
@@ -103,11 +151,11 @@ void Pipeline::choose_kernel() {
 
     const bnorm_data_type_t own =
         reduction_.layouts[uses(Role::src) ? Role::src : Role::diff_dst]->type;
-    const bool is_shared = std::all_of(
-        std::begin(data_roles), std::end(data_roles),
-        [&](Role role) { return !uses(role) || reduction_.layouts[role]->type == own; });
-    const bool has_stages = has_staged_steps_ || adds_ || blanks_ || finishes_;
-    if (!is_shared || has_stages || real_ == bnorm_f64 || !find(own)) find(real_);
+    const bool needs_real =
+        std::any_of(std::begin(data_roles), std::end(data_roles), [&](Role role) {
+            return uses(role) && (reduction_.layouts[role]->type != own || has_steps_on(role));
+        });
+    if (needs_real || real_ == bnorm_f64 || !find(own)) find(real_);
     sum_kernel_ = kernels_->sums[terms];
     apply_kernel_ = kernels_->*applier;
     weighing_kernel_ = backward ? apply_kernel_ : kernels_->fused_forward;
@@ -118,68 +166,16 @@ void Pipeline::choose_kernel() {
                   [](const DataKernels &kernels) { return kernels.fused_forward != nullptr; });
 }
 
-// Every input is read before any output is written, because an output may be in place of any.
-void Pipeline::list_stages() {
-    list_stages_before_kernel();
-    if (phase_ == Phase::add) return add_stage(Stage::Kind::write_sum, Role::src);
-    add_stage(Stage::Kind::kernel, Role::src);
-    if (phase_ == Phase::apply) list_stages_after_kernel();
-    if (stages_.size() == 1) stages_.clear();
-}
-
-void Pipeline::list_stages_before_kernel() {
-    using Kind = Stage::Kind;
-    const bool backward = reduction_.problem.backward;
-    const bool gates = has_staged_steps_ && backward;
-    const bool blanks_src = blanks_ && phase_ == Phase::sum;
-    add_transfer(Kind::read, Role::src, adds_ || blanks_src);
-    add_transfer(Kind::read, Role::diff_dst, gates || blanks_);
-    if (!backward) add_transfer(Kind::read, Role::extra, false);
-    if (adds_) add_stage(Kind::add, Role::src);
-    if (blanks_src) add_stage(Kind::blank, Role::src);
-    if (blanks_ && backward) add_stage(Kind::blank, Role::diff_dst);
-    if (gates) add_stage(uses(Role::workspace) ? Kind::gate : Kind::recompute, Role::diff_dst);
-}
-
-void Pipeline::list_stages_after_kernel() {
-    using Kind = Stage::Kind;
-    const Problem &problem = reduction_.problem;
-    const Steps &steps = problem.recipe.steps;
-    const bool chains = has_staged_steps_ && !problem.backward;
-    const bool only_activates =
-        chains && steps.size() == 1 && !steps[0].operand && !view_.rearranged.result && !finishes_;
-    if (rounds(problem)) add_stage(Kind::round_and_scale, Role::result);
-    if (chains && uses(Role::workspace) && !kernel_rectifies_) add_stage(Kind::mark, Role::result);
-    if (chains && !only_activates) add_stage(Kind::chain, Role::result);
-    if (problem.diff_sum) add_stage(Kind::add_gradient, Role::result);
-    if (problem.result_scales) add_stage(Kind::quantize, Role::result);
-    if (blanks_) add_stage(Kind::blank, Role::result);
-    if (adds_ && problem.sum) add_stage(Kind::write_sum, Role::src);
-    add_transfer(only_activates ? Kind::activate_and_write : Kind::write, Role::result,
-                 chains || finishes_);
-    if (problem.backward) add_transfer(Kind::write, Role::extra, false);
-}
-
-void Pipeline::add_transfer(Stage::Kind kind, Role role, bool needs_buffer) {
-    if (!uses(role)) return;
-    const bnorm_data_type_t type = reduction_.layouts[role]->type;
-    const bool rearranges = view_.rearranged[role];
-    const bool converts = type != kernel_type_ || (needs_buffer && !rearranges);
-    if (!converts && !rearranges) return;
-    stages_.push_back({kind, role, converts ? stage_kernels_.load_of(type) : nullptr,
-                       converts ? stage_kernels_.store_of(type) : nullptr});
-}
-
 // Runs are cut at whole packs, which are whole bytes of workspace. The runs of columns are not cut,
 // and come in whole packs of columns.
 void Pipeline::choose_strips() {
     const MergedAxes &axes = view_.axes;
     const bool has_runs = view_.family == Family::runs;
-    const bool rearranges = std::any_of(stages_.begin(), stages_.end(), [&](const Stage &stage) {
-        return stage.kind != Stage::Kind::kernel && view_.rearranged[stage.role];
-    });
+    const bool rearranges =
+        std::any_of(std::begin(data_roles), std::end(data_roles),
+                    [&](Role role) { return uses(role) && view_.rearranged[role]; });
     // A transposition needs its width. Without one, half the room keeps three strips in the cache.
-    const dim_t capacity = max_strip_bytes / size_of(real_) / (rearranges ? 1 : 2);
+    const dim_t capacity = max_tile_strip_bytes / size_of(real_) / (rearranges ? 1 : 2);
     dim_t channels = rearranged_channels;
     if (!rearranges) {
         // Sums pay for each column of a strip. A result is best written in the order of memory.
@@ -200,13 +196,14 @@ void Pipeline::choose_strips() {
 }
 
 bool Pipeline::only_rearranges_gradient() const {
-    return stages_.size() == 2 && stages_[0].role == Role::diff_dst && !stages_[0].load;
+    return staged_.diff_dst && !staged_.src && !staged_.result && !staged_.extra &&
+           !has_steps_on(Role::diff_dst) && reduction_.layouts.diff_dst->type == kernel_type_;
 }
 
 void Pipeline::complete(const Binding &binding, Tile &tile, Buffers &buffers) const {
     if (!uses(Role::src)) tile.data.src = nullptr;
-    tile.relu = kernel_rectifies_;
-    tile.weighs_src = binding.weighs_src->load(std::memory_order_relaxed);
+    tile.relu = fusion_.rectifies;
+    tile.weighs_src = binding.execution->weighs_src();
     tile.lane_sums = buffers.lane_sums.data();
 }
 
@@ -226,9 +223,7 @@ CoefficientArrays Pipeline::by_lane(const Tile &tile, const CoefficientArrays &b
     return room;
 }
 
-void Pipeline::recompute(const Binding &binding, const Strip &strip,
-                         const CoefficientArrays &forward, void *inputs) const {
-    Tile tile = strip.tile();
+void Pipeline::recompute(const Binding &binding, const Part &part, Tile tile, void *inputs) const {
     tile.data = {tile.data.src, nullptr, inputs, nullptr, nullptr};
     tile.run_stride.result = tile.run_stride.diff_dst;
     tile.outer_stride.result = tile.outer_stride.diff_dst;
@@ -236,134 +231,141 @@ void Pipeline::recompute(const Binding &binding, const Strip &strip,
     const ApplyKernel kernel = has_position_values(reduction_) || tile.weighs_src
                                    ? recomputing_kernels_->fused_forward
                                    : recomputing_kernels_->plain_forward;
-    if (!reduction_.is_across) return kernel(tile, forward);
-    const CoefficientArrays parameters = binding.parameters.from(strip.channel());
+    if (!reduction_.is_across) return kernel(tile, part.forward);
+    const CoefficientArrays parameters = binding.parameters.from(part.channel);
     tile.factors = parameters.gain.data;
     tile.terms = parameters.offset.data;
-    kernel(transposed(tile, view_.family), binding.forward.from(strip.position()));
+    kernel(transposed(tile, view_.family), binding.forward.from(part.position));
 }
 
-void Pipeline::run_fusion(const Stage &stage, const Strip &strip, Array center,
-                          const Fusions &fusions) const {
-    const Problem &problem = reduction_.problem;
-    const Span span = strip.span(stage.role);
-    if (span.values == nullptr) return;
-    const Window window = strip.window(stage.role);
-    switch (stage.kind) {
-        case Stage::Kind::add:
-            fusions.add(span, window);
-            // Writing the sum to its home rounds it.
-            if (phase_ != Phase::add) fusions.round_sum(span);
-            return;
-        case Stage::Kind::blank:
-            if (stage.role != Role::src) return fusions.zero_masked(span, window);
-            // An element that is at the center adds nothing to the sums.
-            strip.spread(center, fusions.blanks());
-            return fusions.blank_masked(span, window);
-        case Stage::Kind::round_and_scale: return fusions.round_and_scale(span, window);
-        case Stage::Kind::add_gradient: return fusions.add_gradient_of_sum(span, window);
-        case Stage::Kind::quantize: return fusions.divide_by_scales(span, window);
-        default:
-            return fusions.write(problem.sum ? problem.sum : problem.data.result, span, window);
+Window Pipeline::window_of(const Part &part, const Tile &in_buffers, Role role) const {
+    const Tile &t = in_buffers;
+    const dim_t end = smaller(part.channel + t.runs * t.width, reduction_.channels.count());
+    return {set_.copies,
+            {reduction_.channels, {part.channel, end}, {t.width, 1, t.run_stride[role]}},
+            {reduction_.positions,
+             {part.position, part.position + t.outer * t.positions},
+             {t.positions, t.width, t.outer_stride[role]}},
+            part.tile.reach != Reach::near && view_.rearranges()};
+}
+
+Tensor Pipeline::tensor_of(const Binding &binding, const Tile &tile, Role role) const {
+    const MemoryDesc &layout = *reduction_.layouts[role];
+    if (view_.rearranged[role]) return {layout, binding.data[role]};
+    return {layout, binding.data[role], lines_of(tile, role, layout),
+            role == Role::result && tile.reach == Reach::memory};
+}
+
+// The inputs of the part that most likely comes next.
+Upcoming Pipeline::upcoming_after(const Tile &tile) const {
+    Upcoming next{{}, size_of(reduction_.layouts.src->type)};
+    const dim_t distance = larger(tile.lookahead, elements_in(tile));
+    for (const Role role : {Role::src, Role::diff_dst}) {
+        if (tile.reach == Reach::near || !tile.data[role]) continue;
+        next.addresses[static_cast<int>(role)] =
+            (Array{tile.data[role], reduction_.layouts[role]->type} + distance).data;
     }
+    return next;
 }
 
 template <class Kernel>
-void Pipeline::run_stages(const Binding &binding, Strip &strip, const CoefficientArrays &forward,
-                          Array center, Buffers &buffers, const Kernel &kernel) const {
-    for (const Stage &stage : stages_) {
-        const bool writes = stage.kind >= Stage::Kind::write;
-        if (stage.kind == Stage::Kind::read || writes) strip.move_to_buffer(stage.role);
-        if (writes && stage.role == Role::result) strip.keep_result_near();
-    }
-    if (binding.parks_gradient && only_rearranges_gradient()) strip.park_gradient();
-    if (!kernel_rectifies_) strip.drop(Role::workspace);
-
-    const auto with_workspace = [&](Role role, auto *stage) {
-        strip.for_each_line_of_bits(role, [&](void *values, dim_t count, uint8_t *workspace) {
-            stage(values, count, activation_, workspace);
-        });
-    };
+void Pipeline::run_strips(const Binding &binding, const Part &part, Buffers &buffers,
+                          const Kernel &kernel) const {
     const Problem &problem = reduction_.problem;
-    for (const Stage &stage : stages_) {
-        void *tensor = view_.rearranged[stage.role] ? binding.data[stage.role] : nullptr;
-        const Span span = strip.span(stage.role);
-        switch (stage.kind) {
-            case Stage::Kind::read: strip.read(stage.role, tensor, stage.load); break;
-            case Stage::Kind::quantize:
-                if (binding.largest)
-                    return strip.measure(binding.largest +
-                                         (strip.channel() - binding.first_measured));
-                [[fallthrough]];
-            case Stage::Kind::add:
-            case Stage::Kind::blank:
-            case Stage::Kind::round_and_scale:
-            case Stage::Kind::add_gradient:
-            case Stage::Kind::write_sum:
-                run_fusion(stage, strip, center,
-                           {problem, set_, real_, *binding.args, buffers.chain});
-                break;
-            case Stage::Kind::gate: with_workspace(stage.role, stage_kernels_.gate); break;
-            case Stage::Kind::recompute:
-                recompute(binding, strip, forward, buffers.recomputed.data());
-                set_.steps_in(real_).pass_back(activation_, span, buffers.recomputed.data(),
-                                               strip.upcoming());
-                if (!kernel_reads_src()) strip.drop(Role::src);
-                break;
-            case Stage::Kind::kernel: kernel(strip.tile()); break;
-            case Stage::Kind::mark: with_workspace(stage.role, stage_kernels_.mark); break;
-            case Stage::Kind::chain:
-                Chain(set_, real_, *binding.args, buffers.chain)
-                    .run(problem.recipe.steps, kernel_rectifies_ ? 1 : 0, span,
-                         strip.window(stage.role), strip.upcoming());
-                break;
-            case Stage::Kind::activate_and_write:
-                strip.finish_and_write(stage.store, [&](Span values, const Upcoming &upcoming) {
-                    set_.steps_in(real_).activate(activation_, values, upcoming);
-                });
-                break;
-            case Stage::Kind::write: strip.write(stage.role, tensor, stage.store); break;
-        }
+    const Rest &rest = fusion_.rest;
+    Tile tile = part.tile;
+    Role any_staged = Role::src;
+    for (const Role role : data_roles) {
+        if (!staged_[role]) continue;
+        if (tile.data[role]) tile.data[role] = buffers.strips[static_cast<int>(role)].data();
+        tile.run_stride[role] = tile.positions * tile.width;
+        tile.outer_stride[role] = tile.runs * tile.run_stride[role];
+        any_staged = role;
     }
+    if (staged_.result) tile.reach = Reach::near;
+    if (!fusion_.rectifies) tile.data.workspace = nullptr;
+
+    const Workbench bench = binding.execution->bench_in(real_, buffers);
+    const Window window = window_of(part, tile, any_staged);
+    const auto tensor = [&](Role role) { return tensor_of(binding, part.tile, role); };
+    const auto strip = [&](Role role) {
+        return Strip{bench, window, {tile.data[role], kernel_type_}, elements_in(tile)};
+    };
+    const auto with_steps = [&](Role role) {
+        Strip own = strip(role);
+        if (uses(Role::workspace))
+            own.bits = lines_of(part.tile, Role::workspace, *reduction_.layouts.workspace);
+        own.inputs = buffers.recomputed.data();
+        own.upcoming = upcoming_after(part.tile);
+        if (binding.largest)
+            own.largest = binding.largest + (part.channel - binding.first_measured);
+        return own;
+    };
+
+    for (const Role role : {Role::src, Role::diff_dst}) {
+        if (staged_[role]) strip(role).read(tensor(role));
+    }
+    if (staged_.extra && !problem.backward) strip(Role::extra).read(tensor(Role::extra));
+    if (centers_masked_) {
+        (real_ == bnorm_f64 ? spread<double> : spread<float>)(tile, part.center.data,
+                                                              buffers.strip.held.data());
+        strip(Role::src).take({{step_select}, problem.mask});
+    }
+    if (recomputing_kernels_) recompute(binding, part, tile, buffers.recomputed.data());
+    if (!rest.before.empty()) with_steps(problem.input()).run(rest.before);
+    if (!kernel_reads_src()) tile.data.src = nullptr;
+
+    kernel(tile);
+
+    if (staged_.result && tile.data.result) {
+        with_steps(Role::result).finish(rest, strip(Role::src), tensor(Role::result));
+    } else {
+        strip(Role::src).write(rest.stored);
+    }
+    if (staged_.extra && problem.backward && tile.data.extra)
+        strip(Role::extra).write(tensor(Role::extra));
 }
 
 template <class Kernel>
 void Pipeline::run(const Binding &binding, const Tile &tile, dim_t channel, dim_t position,
                    Array center, Buffers &buffers, const Kernel &kernel) const {
-    if (stages_.empty()) return kernel(tile, 0);
+    if (!has_strips()) return kernel(tile, 0);
     const dim_t values_per_run =
         tile.width * (view_.family == Family::columns ? tile.positions : 1);
     CoefficientArrays forward = buffers.forward_column_values.as(real_);
     if (recomputing_kernels_ && !reduction_.is_across)
         forward = by_lane(tile, binding.forward.from(channel), false, forward);
-    const auto run_strip = [&](Range outer, Range positions, Range runs) {
-        Tile part = tile;
-        part.outer = length(outer);
-        part.positions = length(positions);
-        part.runs = length(runs);
-        advance(part, reduction_.layouts,
+    const auto run_part = [&](Range outer, Range positions, Range runs) {
+        const dim_t skipped = outer.begin * tile.positions + positions.begin;
+        const dim_t index = runs.begin * values_per_run;
+        Part part{tile, channel + runs.begin * tile.width, position + skipped, forward + index,
+                  center.data ? center + runs.begin * tile.width : center};
+        part.tile.outer = length(outer);
+        part.tile.positions = length(positions);
+        part.tile.runs = length(runs);
+        advance(part.tile, reduction_.layouts,
                 tile.outer_stride * outer.begin + tile.run_stride * runs.begin +
                     contiguous(positions.begin * tile.width));
-        const dim_t skipped = outer.begin * tile.positions + positions.begin;
-        part.factors = after(tile.factors, real_, skipped);
-        part.terms = after(tile.terms, real_, skipped);
-        Strip strip(reduction_, set_, real_, part, channel + runs.begin * tile.width,
-                    position + skipped, buffers);
-        const dim_t index = runs.begin * values_per_run;
-        run_stages(binding, strip, forward + index,
-                   center.data ? center + runs.begin * tile.width : center, buffers,
-                   [&](const Tile &staged) { kernel(staged, index); });
+        part.tile.factors = after(tile.factors, real_, skipped);
+        part.tile.terms = after(tile.terms, real_, skipped);
+        if (!binding.stashes_gradient || !only_rearranges_gradient())
+            return run_strips(binding, part, buffers, [&](const Tile &own) { kernel(own, index); });
+        const Tile stashed = with_stashed_gradient(part.tile);
+        window_of(part, stashed, Role::diff_dst)
+            .copy(*reduction_.layouts.diff_dst, binding.data.diff_dst, stashed.data.diff_dst,
+                  Window::Direction::into_buffer);
+        kernel(stashed, index);
     };
     for_each_piece({0, tile.outer}, strip_outer_, [&](Range outer) {
         for_each_piece({0, tile.positions}, strip_positions_, [&](Range positions) {
             for_each_piece({0, tile.runs}, strip_runs_,
-                           [&](Range runs) { run_strip(outer, positions, runs); });
+                           [&](Range runs) { run_part(outer, positions, runs); });
         });
     });
 }
 
-void Pipeline::add(const Binding &binding, const Tile &tile, dim_t channel, dim_t position,
-                   Buffers &buffers) const {
+void Pipeline::stash(const Binding &binding, const Tile &tile, dim_t channel, dim_t position,
+                     Buffers &buffers) const {
     run(binding, tile, channel, position, {}, buffers,
         [](const Tile & /*part*/, dim_t /*index*/) {});
 }
@@ -386,8 +388,9 @@ void Pipeline::sum(const Binding &binding, Tile &tile, dim_t channel, dim_t posi
     run(binding, tile, channel, position, sums.center, buffers,
         [&](const Tile &part, dim_t index) { sum_kernel_(part, own + index); });
     if (!shares_channels) return;
-    math_.add_columns(tile, own.first, sums.first);
-    math_.add_columns(tile, own.second, sums.second);
+    const ChannelKernels &math = set_.channel_kernels_in(real_);
+    math.add_columns(tile, own.first, sums.first);
+    math.add_columns(tile, own.second, sums.second);
 }
 
 void Pipeline::apply(const Binding &binding, Tile &tile, dim_t channel, dim_t position,
@@ -396,7 +399,7 @@ void Pipeline::apply(const Binding &binding, Tile &tile, dim_t channel, dim_t po
     const ApplyKernel kernel = tile.weighs_src ? weighing_kernel_ : apply_kernel_;
     const CoefficientArrays own =
         by_lane(tile, coefficients, reduction_.problem.backward, buffers.column_values.as(real_));
-    if (binding.parks_gradient) return kernel(with_parked_gradient(tile), own);
+    if (binding.stashes_gradient) return kernel(with_stashed_gradient(tile), own);
     run(binding, tile, channel, position, {}, buffers,
         [&](const Tile &part, dim_t index) { kernel(part, own + index); });
 }

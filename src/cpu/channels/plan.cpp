@@ -98,9 +98,9 @@ dim_t Plan::traffic_bytes() const {
            (geometry_.inputs + 1);
 }
 
-// Stages compute for so long without touching the tensors that any core gains from prefetching.
+// Strips compute for so long without touching the tensors that any core gains from prefetching.
 Reach Plan::reach(int threads) const {
-    if (tuning_.prefetches_from_last_cache || geometry_.has_stages)
+    if (tuning_.prefetches_from_last_cache || geometry_.has_strips)
         return tuning_.reach_of(traffic_bytes(), threads);
     return traffic_bytes() <= tuning_.last_level_for(threads) ? Reach::near : Reach::memory;
 }

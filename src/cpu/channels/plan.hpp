@@ -28,7 +28,7 @@ struct Geometry {
     dim_t width = 1;          // Without a workspace, channels could be cut at any multiple of this.
     dim_t tile_channels = 0;  // Those that interleave, if that is not all of them.
     dim_t call_limit = 0;  // The most channels in one kernel call. Groups can make blocks larger.
-    bool has_stages = false;
+    bool has_strips = false;
 };
 
 // The channels and chunks of one thread.

@@ -19,7 +19,7 @@ Geometry geometry_of(const Reduction &reduction, const Walker &walker) {
     if (!reduction.problem.recipe.statistics_are_given) {
         // Threads and blocks get whole groups, and whole packs too where that fits the buffers.
         const dim_t group = reduction.problem.space.groups.size;
-        const bool fits = std::lcm(unit, group) <= max_block_of(real_of(reduction.problem));
+        const bool fits = std::lcm(unit, group) <= max_block_of(reduction.problem.real());
         if (group > 1) unit = std::lcm(fits ? unit : geometry.width, group);
     }
     return geometry;
@@ -32,6 +32,7 @@ PlannedReduction::PlannedReduction(const Reduction &direction, std::unique_ptr<c
     : reduction(direction),
       walker(std::move(chosen)),
       set(kernel_set),
+      quantization(reduction.problem.recipe.find(step_quantize)),
       plan(geometry_of(reduction, *walker), tuning()),
       usual_threads(Threads::usual_count()),
       usual_split(split_anew(usual_threads)) {}

@@ -4,7 +4,6 @@
 #include <new>
 
 #include "common/base/data_type.hpp"
-#include "cpu/channels/fusions.hpp"
 #include "cpu/copy/strided.hpp"
 #include "cpu/kernels/formulas.hpp"
 
@@ -16,14 +15,14 @@ double value_at(Array array, dim_t index) { return read_value(array.data, array.
 // The same batch of channels or of positions in each tensor.
 using Batches = PerTensor<Batch>;
 
-// The batches are too large for the stack, so they take the room that only stages have a use for.
+// The batches are too large for the stack, so they take the room that only strips have a use for.
 template <class Room>
 const Batches &batches_in(Room &room, const DataLayouts &layouts, const Numbering &numbering,
                           Range range) {
     static_assert(sizeof(Batches) <= sizeof room);
     const auto of = [&](const MemoryDesc *md) { return Batch(md, numbering, range); };
     return *new (room.data()) Batches{of(layouts.src), of(layouts.diff_dst), of(layouts.result),
-                                      of(layouts.extra), of(layouts.workspace)};
+                                      of(nullptr), of(layouts.workspace)};
 }
 
 Coefficients<double> coefficients_at(const CoefficientArrays &arrays, dim_t c, bool backward) {
@@ -35,15 +34,14 @@ Coefficients<double> coefficients_at(const CoefficientArrays &arrays, dim_t c, b
 // arrays.
 class Elements {
 public:
-    Elements(const Reduction &reduction, const KernelSet &set, const Binding &binding, Range block,
+    Elements(const Reduction &reduction, const Rest &rest, const Binding &binding, Range block,
              const Batches &channels, Range positions, dim_t first, Buffers &buffers)
         : reduction_(reduction),
-          set_(set),
-          recipe_(reduction.problem.recipe),
+          rest_(rest),
           binding_(binding),
           data_(binding.data),
-          buffers_(buffers),
-          fusions_(reduction.problem, set, bnorm_f64, *binding.args, buffers.chain),
+          bench_(binding.execution->bench_in(bnorm_f64, buffers)),
+          inputs_(buffers.recomputed.doubles()),
           scales_(binding.factors.data != nullptr),
           first_channel_(block.begin),
           range_(positions),
@@ -63,8 +61,8 @@ public:
         const double center = value_at(sums.center, c);
         Values src;
         Values g;
-        read_src(c, src);
-        if (has_gradient) read_gradient(c, src, terms == Terms::scaled_gradients, g);
+        read_inputs(c, window_of(c), src, g);
+        if (terms == Terms::scaled_gradients) scale(g);
 
         double first = 0;
         double second = 0;
@@ -79,69 +77,77 @@ public:
         sums.second[c] += second;
     }
 
-    [[gnu::noinline]] void forward(dim_t c, const Coefficients<double> &coefficients) const {
+    [[gnu::noinline]] void apply(dim_t c, const Coefficients<double> &coefficients) const {
         const Problem &problem = reduction_.problem;
         const Window window = window_of(c);
         Values src;
-        Values y;
-        read_src(c, src);
-        for (dim_t i = 0; i < count_; ++i)
-            y[i] = scaled(normalize(src[i] * coefficients.weight, coefficients), i);
-        if (recipe_.normalized_rounding != bnorm_data_type_undef)
-            fusions_.round_and_scale(span_of(y), window);
-        if (data_.extra) add_extra(c, y);
-        if (workspace()) mark(c, y);
-        Chain(set_, bnorm_f64, *binding_.args, buffers_.chain)
-            .run(recipe_.steps, 0, span_of(y), window);
-        if (binding_.largest) {
-            return set_.steps.f64.measure({1, count_, y.data(), nullptr, 0, nullptr, 0, false},
-                                          binding_.largest + c);
-        }
-        fusions_.divide_by_scales(span_of(y), window);
-        if (problem.sum) fusions_.write(problem.sum, span_of(src), window);
-        write(Role::result, c, y);
-    }
-
-    [[gnu::noinline]] void backward(dim_t c, const Coefficients<double> &coefficients) const {
-        Values src;
         Values g;
-        read(Role::src, c, src);
-        read_gradient(c, src, scales_, g);
-        write(Role::extra, c, g);
+        Values y;
+        read_inputs(c, window, src, g);
+        if (problem.backward && scales_) scale(g);
         for (dim_t i = 0; i < count_; ++i) {
-            g[i] = recipe_.statistics_are_given ? frozen_src_gradient(g[i], coefficients)
-                                                : src_gradient(g[i], src[i], coefficients);
+            y[i] = !problem.backward
+                       ? scaled(normalize(src[i] * coefficients.weight, coefficients), i)
+                   : problem.recipe.statistics_are_given ? frozen_src_gradient(g[i], coefficients)
+                                                         : src_gradient(g[i], src[i], coefficients);
         }
-        fusions_.add_gradient_of_sum(span_of(g), window_of(c));
-        write(Role::result, c, g);
+
+        Bits bits;
+        Strip result = strip_of(y, window, bits);
+        if (binding_.largest) result.largest = binding_.largest + c;
+        result.run(rest_.after);
+        if (binding_.largest) return;
+        if (workspace() && !problem.backward) write_bits(c, bits);
+        strip_of(problem.backward ? g : src, window, bits).write(rest_.stored);
+        if (data_.result) positions_.result.write(data_.result, channels_.result.offset(c), y);
     }
 
 private:
-    Span span_of(Values &values) const { return {values.data(), count_}; }
+    using Bits = std::array<uint8_t, batch_size / 8>;
 
     Window window_of(dim_t c) const {
         const dim_t channel = first_channel_ + c;
-        return {set_.copies,
+        return {bench_.set.copies,
                 {reduction_.channels, {channel, channel + 1}, {1, 0, count_}},
-                {reduction_.positions, range_, {1, 0, 1}}};
+                {reduction_.positions, range_, {count_, 1, 0}}};
     }
 
-    void read_src(dim_t c, Values &src) const {
-        read(Role::src, c, src);
-        fusions_.add(span_of(src), window_of(c));
-        fusions_.round_sum(span_of(src));
+    Strip strip_of(Values &values, const Window &window, Bits &bits) const {
+        return {bench_, window, {values.data(), bnorm_f64}, count_, {bits.data(), count_}, inputs_};
+    }
+
+    // Reads src and any gradient, and runs the steps `before`.
+    void read_inputs(dim_t c, const Window &window, Values &src, Values &g) const {
+        const bool backward = reduction_.problem.backward;
+        positions_.src.read(data_.src, channels_.src.offset(c), src);
+        if (backward) positions_.diff_dst.read(data_.diff_dst, channels_.diff_dst.offset(c), g);
+        Bits bits{};
+        if (backward && workspace()) read_bits(c, bits);
+        if (reduction_.problem.recomputes()) recompute(c, src);
+        strip_of(backward ? g : src, window, bits).run(rest_.before);
     }
 
     double scaled(double normalized, dim_t i) const {
         return scales_ ? multiply_add(normalized, factors_[i], terms_[i]) : normalized;
     }
 
-    void read(Role role, dim_t c, Values &values) const {
-        positions_[role].read(data_[role], channels_[role].offset(c), values);
+    void scale(Values &g) const {
+        for (dim_t i = 0; i < count_; ++i) g[i] *= factors_[i];
     }
 
-    void write(Role role, dim_t c, const Values &values) const {
-        if (data_[role]) positions_[role].write(data_[role], channels_[role].offset(c), values);
+    void recompute(dim_t c, const Values &src) const {
+        const dim_t channel = first_channel_ + c;
+        for (dim_t i = 0; i < count_; ++i) {
+            const dim_t number = reduction_.is_across ? range_.begin + i : channel;
+            const Coefficients<double> f = coefficients_at(binding_.forward.from(number), 0, false);
+            const double y = normalize(src[i] * f.weight, f);
+            if (reduction_.is_across) {
+                const CoefficientArrays parameters = binding_.parameters.from(channel);
+                inputs_[i] = y * value_at(parameters.gain, 0) + value_at(parameters.offset, 0);
+            } else {
+                inputs_[i] = scaled(y, i);
+            }
+        }
     }
 
     uint8_t *workspace() const { return static_cast<uint8_t *>(data_.workspace); }
@@ -149,60 +155,25 @@ private:
         return channels_.workspace.offset(c) + positions_.workspace.offset(i);
     }
 
-    void add_extra(dim_t c, Values &y) const {
-        Values extra;
-        read(Role::extra, c, extra);
-        for (dim_t i = 0; i < count_; ++i) y[i] += extra[i];
+    void read_bits(dim_t c, Bits &bits) const {
+        for (dim_t i = 0; i < count_; ++i)
+            bits[i / 8] |= (workspace()[bit_of(c, i) / 8] >> bit_of(c, i) % 8 & 1) << i % 8;
     }
 
-    void mark(dim_t c, Values &y) const {
-        uint8_t bits[batch_size / 8];
-        set_.stages.f64.mark(y.data(), count_, recipe_.activation(), bits);
+    // Another thread may have the other bits of a byte.
+    void write_bits(dim_t c, const Bits &bits) const {
         for (dim_t i = 0; i < count_; ++i) {
-            // Another thread may have the other bits of the byte.
             __atomic_fetch_or(workspace() + bit_of(c, i) / 8,
                               (bits[i / 8] >> i % 8 & 1) << bit_of(c, i) % 8, __ATOMIC_RELAXED);
         }
     }
 
-    void gate(dim_t c, Values &g) const {
-        uint8_t bits[batch_size / 8] = {};
-        for (dim_t i = 0; i < count_; ++i)
-            bits[i / 8] |= (workspace()[bit_of(c, i) / 8] >> bit_of(c, i) % 8 & 1) << i % 8;
-        set_.stages.f64.gate(g.data(), count_, recipe_.activation(), bits);
-    }
-
-    void pass_back(dim_t c, const Values &src, Values &g) const {
-        const dim_t channel = first_channel_ + c;
-        double *y = buffers_.recomputed.doubles();
-        for (dim_t i = 0; i < count_; ++i) {
-            const dim_t number = reduction_.is_across ? range_.begin + i : channel;
-            const Coefficients<double> f = coefficients_at(binding_.forward.from(number), 0, false);
-            y[i] = normalize(src[i] * f.weight, f);
-            if (reduction_.is_across) {
-                const CoefficientArrays parameters = binding_.parameters.from(channel);
-                y[i] = y[i] * value_at(parameters.gain, 0) + value_at(parameters.offset, 0);
-            } else {
-                y[i] = scaled(y[i], i);
-            }
-        }
-        set_.steps.f64.pass_back(recipe_.activation(), {g.data(), count_}, y, {});
-    }
-
-    void read_gradient(dim_t c, const Values &src, bool scales, Values &g) const {
-        read(Role::diff_dst, c, g);
-        if (workspace()) gate(c, g);
-        if (reduction_.problem.recomputes()) pass_back(c, src, g);
-        for (dim_t i = 0; scales && i < count_; ++i) g[i] *= factors_[i];
-    }
-
     const Reduction &reduction_;
-    const KernelSet &set_;
-    const Recipe &recipe_;
+    const Rest &rest_;
     const Binding &binding_;
     const PerTensor<void *> &data_;
-    Buffers &buffers_;
-    Fusions fusions_;
+    Workbench bench_;
+    double *inputs_;  // Of an activation.
     bool scales_;
     dim_t first_channel_;
     Range range_;
@@ -215,18 +186,24 @@ private:
 
 // Calls `visit(elements, channel)` for each channel of each batch of positions.
 template <class Visit>
-void for_each_batch(const Reduction &reduction, const KernelSet &set, const Binding &binding,
+void for_each_batch(const Reduction &reduction, const Rest &rest, const Binding &binding,
                     Range channels, Range positions, Buffers &buffers, const Visit &visit) {
     const Batches &block =
         batches_in(buffers.strips[0], reduction.layouts, reduction.channels, channels);
     for_each_piece(positions, batch_size, [&](Range range) {
-        const Elements elements(reduction, set, binding, channels, block, range,
+        const Elements elements(reduction, rest, binding, channels, block, range,
                                 range.begin - positions.begin, buffers);
         for (dim_t c = 0; c < length(channels); ++c) visit(elements, c);
     });
 }
 
 }  // namespace
+
+// A masked walker gives it the valid elements alone.
+ReferenceWalker::ReferenceWalker(const Reduction &reduction)
+    : reduction_(reduction), rest_(reduction.problem.recipe, bnorm_f64) {
+    rest_.drop_blanks();
+}
 
 Geometry ReferenceWalker::geometry() const {
     Geometry g{};
@@ -241,7 +218,7 @@ Geometry ReferenceWalker::geometry() const {
 }
 
 void ReferenceWalker::prepare(Binding &binding, bool /*reduces*/) const {
-    zero_output_padding(reduction_.problem, binding);
+    zero_result_padding(binding);
     if (!reduction_.problem.backward && binding.data.workspace)
         std::memset(binding.data.workspace, 0,
                     divide_up(reduction_.layouts.workspace->extent(), 8));
@@ -250,7 +227,7 @@ void ReferenceWalker::prepare(Binding &binding, bool /*reduces*/) const {
 void ReferenceWalker::sum(const Binding &binding, Range channels, Range positions, const Sums &sums,
                           Buffers &buffers) const {
     const Terms terms = terms_of(reduction_);
-    for_each_batch(reduction_, set_, binding, channels, positions, buffers,
+    for_each_batch(reduction_, rest_, binding, channels, positions, buffers,
                    [&](const Elements &elements, dim_t c) { elements.sum(terms, c, sums); });
 }
 
@@ -258,11 +235,9 @@ void ReferenceWalker::apply(const Binding &binding, Range channels, Range positi
                             const CoefficientArrays &coefficients, dim_t /*channels_ahead*/,
                             Buffers &buffers) const {
     const bool backward = reduction_.problem.backward;
-    for_each_batch(reduction_, set_, binding, channels, positions, buffers,
+    for_each_batch(reduction_, rest_, binding, channels, positions, buffers,
                    [&](const Elements &elements, dim_t c) {
-                       const Coefficients<double> own = coefficients_at(coefficients, c, backward);
-                       if (backward) return elements.backward(c, own);
-                       elements.forward(c, own);
+                       elements.apply(c, coefficients_at(coefficients, c, backward));
                    });
 }
 

@@ -8,9 +8,7 @@ namespace bnorm::impl::cpu {
 
 class ReferenceWalker final : public Walker {
 public:
-    // It takes the steps with the f64 kernels of `set`.
-    ReferenceWalker(const Reduction &reduction, const KernelSet &set)
-        : reduction_(reduction), set_(set) {}
+    explicit ReferenceWalker(const Reduction &reduction);
 
     Geometry geometry() const override;
     bool may_overflow() const override { return false; }
@@ -23,7 +21,7 @@ public:
 
 private:
     Reduction reduction_;
-    const KernelSet &set_;
+    Rest rest_;
 };
 
 }  // namespace bnorm::impl::cpu

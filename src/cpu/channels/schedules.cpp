@@ -1,5 +1,7 @@
 #include "cpu/channels/schedules.hpp"
 
+#include "cpu/channels/exchange.hpp"
+
 namespace bnorm::impl::cpu {
 namespace {
 
@@ -52,8 +54,7 @@ void run_blocks(const Phases &phases, const Share &share, Buffers &buffers) {
     for_each_block(phases.plan(), phases.plan().block(), share.channels, [&](Range block) {
         if (phases.work().reduces) reduce_chunks(phases, block, total, buffers);
         phases.finish(block, total, coefficients, share.chunks.begin == 0);
-        if (phases.reduction().problem.result_scales)
-            phases.find_result_scales(block, coefficients, buffers);
+        if (phases.planned().quantization) phases.find_scales(block, coefficients, buffers);
         if (phases.work().applies) apply_chunks(phases, block, share, coefficients, buffers);
     });
 }
@@ -91,18 +92,14 @@ void apply_from(const Exchange &exchange, const Phases &phases, const Share &sha
     }
 }
 
-}  // namespace
-
-void run_channels(const Phases &phases, Range channels, Buffers &buffers) {
-    run_blocks(phases, {channels, {0, phases.plan().chunks()}}, buffers);
-}
-
+// No thread needs another's sums, so each takes a block through all phases while it is in cache.
 void run_independently(const Team &team, const Phases &phases, const Split &split) {
     team.run(1, split.parts(), phases.streams(), [&](int /*round*/, int part, Buffers &buffers) {
         run_blocks(phases, phases.plan().share(split, part), buffers);
     });
 }
 
+// Threads share channels, so all of them finish each phase of a wave before any starts the next.
 // A wave's last phase and the next one's first need no barrier between them.
 void run_together(const Team &team, const Phases &phases, const Split &split,
                   const Exchange &exchange) {
@@ -125,36 +122,37 @@ void run_together(const Team &team, const Phases &phases, const Split &split,
     });
 }
 
-void run_reduction(const Team &team, const Phases &phases, const Split &split,
-                   const Arguments &args) {
-    if (!phases.work().reduces || split.position_parts == 1)
-        return run_independently(team, phases, split);
+}  // namespace
 
-    // If another execution has the scratchpad, a split that needs none gives the same bits.
-    const ScratchClaim claim(args);
-    if (!claim) return run_independently(team, phases, phases.plan().split(split.parts(), false));
-    run_together(team, phases, split, {phases.plan(), phases.real(), claim.data()});
+void run_channels(const Phases &phases, Range channels, Buffers &buffers) {
+    run_blocks(phases, {channels, {0, phases.plan().chunks()}}, buffers);
+}
+
+void run_reduction(const Team &team, const Phases &phases, const Split &split, void *scratch) {
+    if (phases.work().reduces && phases.planned().exchanges(split.position_parts))
+        return run_together(team, phases, split, {phases.plan(), phases.real(), scratch});
+    run_independently(team, phases, split);
 }
 
 void run_with_parameters(const Team &team, const Normalizer &normalizer,
-                         const ParameterSums &parameters, int parts, const Exchange &exchange) {
+                         const ParameterSums &parameters, int parts, const OrderedSums &sums) {
     const Plan &plan = parameters.plan();
-    const Range all{0, plan.geometry().channels};
-    team.run(2, parts, normalizer.streams(), [&](int round, int part, Buffers &buffers) {
-        if (round == 1) return finish_in(exchange, parameters, plan.part_of(all, parts, part));
+    const Range all{0, sums.width()};
+    team.run(1, parts, normalizer.streams(), [&](int /*round*/, int part, Buffers &buffers) {
         const Range chunks = even_part(plan.chunks(), parts, part);
         for (dim_t chunk = chunks.begin; chunk < chunks.end; ++chunk) {
-            const Sums sums = exchange.sums(chunk);
-            ParameterSums::start(all, sums);
-            for_each_piece(plan.positions_of({chunk, chunk + 1}), parameters.piece_size(),
-                           [&](Range piece) {
-                               for_each_block(plan, plan.largest_block(), all, [&](Range block) {
-                                   parameters.add_piece(block, piece, sums + block.begin, buffers);
-                               });
-                               run_channels(normalizer, piece, buffers);
-                           });
+            clear(sums.term(chunk), sums.width());
+            for_each_piece(
+                plan.positions_of({chunk, chunk + 1}), parameters.piece_size(), [&](Range piece) {
+                    for_each_block(plan, plan.largest_block(), all, [&](Range block) {
+                        parameters.add_piece(block, piece, sums.term(chunk, block.begin), buffers);
+                    });
+                    run_channels(normalizer, piece, buffers);
+                });
         }
     });
+    sums.add_up(team, parts,
+                [&](Range some, const Sums &totals) { parameters.finish(some, totals, {}, true); });
 }
 
 }  // namespace bnorm::impl::cpu

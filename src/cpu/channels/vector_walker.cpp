@@ -25,37 +25,36 @@ VectorWalker::VectorWalker(const Reduction &reduction, const View &view, const K
                            bool blanks)
     : reduction_(reduction),
       view_(view),
+      stash_(stash_of(reduction.problem)),
       in_streams_(tuning().writes_in_streams),
-      sum_(reduction_, view_, set, Pipeline::Phase::sum, real_of(reduction.problem), blanks),
-      apply_(reduction_, view_, set, Pipeline::Phase::apply, real_of(reduction.problem), blanks) {
+      sum_(reduction_, view_, set, Pipeline::Phase::sum, reduction.problem.real(), blanks),
+      apply_(reduction_, view_, set, Pipeline::Phase::apply, reduction.problem.real(), blanks) {
     if (!reduction.problem.wide && reduction.may_sum())
         second_try_.emplace(reduction_, view_, set, Pipeline::Phase::sum, bnorm_f64, blanks);
-    if (home_of_sum(reduction.problem))
-        add_.emplace(reduction_, view_, set, Pipeline::Phase::add, real_of(reduction.problem),
-                     false);
+    if (stash_)
+        stashing_.emplace(reduction_, view_, set, Pipeline::Phase::stash, reduction.problem.real(),
+                          false);
 }
 
 Geometry VectorWalker::geometry() const {
-    Geometry geometry = cuts_of(view_, real_of(reduction_.problem));
-    geometry.has_stages = apply_.has_stages();
+    Geometry geometry = cuts_of(view_, reduction_.problem.real());
+    geometry.has_strips = apply_.has_strips();
     return geometry;
 }
 
-// If diff_dst has another layout, the reduce phase can leave its rearranged copy in the result's
-// buffer, which is called parking it. The apply phase then need not rearrange it again.
+// A result that serves as a stash must stay in cache.
 void VectorWalker::prepare(Binding &binding, bool reduces) const {
-    const Problem &problem = reduction_.problem;
-    if (view_.rearranges() || problem.addend) zero_output_padding(problem, binding);
-    if (add_) {
-        binding.unsummed =
-            std::exchange(binding.data.src, host_data(home_of_sum(problem)->in(*binding.args)));
-        if (!problem.sum && binding.reach == Reach::memory) binding.reach = Reach::far;
+    if (view_.rearranges() || stash_) zero_result_padding(binding);
+    if (stash_) {
+        binding.unstashed = std::exchange(binding.data.src, binding.execution->data_of(stash_));
+        if (stash_.slot == reduction_.problem.data.result.slot)
+            binding.reach = std::min(binding.reach, Reach::far);
     }
     if (!view_.rearranges()) return;
-    binding.parks_gradient = reduces && sum_.only_rearranges_gradient() &&
-                             apply_.only_rearranges_gradient() && binding.data.result &&
-                             binding.data.result != binding.data.src;
-    if (binding.parks_gradient && binding.reach == Reach::memory) binding.reach = Reach::far;
+    binding.stashes_gradient = reduces && sum_.only_rearranges_gradient() &&
+                               apply_.only_rearranges_gradient() && binding.data.result &&
+                               binding.data.result != binding.data.src;
+    if (binding.stashes_gradient) binding.reach = std::min(binding.reach, Reach::far);
 }
 
 // Calls `visit(tile, channel, position)`. A range of positions is whole rows, with perhaps part of
@@ -102,13 +101,13 @@ void VectorWalker::for_each_tile(const Binding &binding, Range channels, Range p
     }
 }
 
-void VectorWalker::add(const Binding &binding, Range channels, Range positions,
-                       Buffers &buffers) const {
-    Binding adding = binding;
-    adding.data.src = binding.unsummed;
-    for_each_tile(adding, channels, positions, view_.axes.outer.size,
+void VectorWalker::stash(const Binding &binding, Range channels, Range positions,
+                         Buffers &buffers) const {
+    Binding from_src = binding;
+    from_src.data.src = binding.unstashed;
+    for_each_tile(from_src, channels, positions, view_.axes.outer.size,
                   [&](Tile &tile, dim_t channel, dim_t position) {
-                      add_->add(adding, tile, channel, position, buffers);
+                      stashing_->stash(from_src, tile, channel, position, buffers);
                   });
 }
 
@@ -148,7 +147,7 @@ std::unique_ptr<const Walker> vector_walker_for(const Reduction &reduction, cons
         return std::make_unique<const VectorWalker>(reduction, *view, set, blanks);
     };
     if (!reduction.problem.mask) return walker(false);
-    return std::make_unique<const MaskedWalker>(reduction.problem, set, walker(false), walker(true),
+    return std::make_unique<const MaskedWalker>(walker(false), walker(true),
                                                 most_changes_for(reduction, *view));
 }
 

@@ -19,8 +19,8 @@ public:
     Geometry geometry() const override;
     bool may_overflow() const override { return second_try_.has_value(); }
     void prepare(Binding &binding, bool reduces) const override;
-    void add(const Binding &binding, Range channels, Range positions,
-             Buffers &buffers) const override;
+    void stash(const Binding &binding, Range channels, Range positions,
+               Buffers &buffers) const override;
     void sum(const Binding &binding, Range channels, Range positions, const Sums &sums,
              Buffers &buffers) const override;
     void apply(const Binding &binding, Range channels, Range positions,
@@ -34,11 +34,12 @@ private:
 
     Reduction reduction_;
     View view_;
+    Operand stash_;
     bool in_streams_;
     Pipeline sum_;
     Pipeline apply_;
     std::optional<Pipeline> second_try_;  // Sums in f64.
-    std::optional<Pipeline> add_;         // If the sum has a home.
+    std::optional<Pipeline> stashing_;
 };
 
 // Null if the problem has no view.

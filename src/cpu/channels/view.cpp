@@ -74,7 +74,7 @@ std::optional<View> direct_view(const DataLayouts &layouts, AxisSet kept, bool v
 // The layout that the kernels see: that of src, or a plain and dense stand-in for it. That is for a
 // src that would leave their vectors mostly empty, or pad its workspace by more than a seventh.
 //
-// Stages number channels and positions in the order of src, so a stand-in may not change the order
+// Strips number channels and positions in the order of src, so a stand-in may not change the order
 // among the kept axes or among the others.
 class SeenLayout {
 public:

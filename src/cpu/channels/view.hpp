@@ -21,7 +21,7 @@ struct View {
     Family family;
     // Where several pixels were joined into a row, the last row may be shorter.
     MergedAxes axes;
-    // The tensors that the axes do not describe. Stages copy them to and from the view's layout.
+    // The tensors that the axes do not describe. Strips copy them to and from the view's layout.
     PerTensor<bool> rearranged;
 };
 

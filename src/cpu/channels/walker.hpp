@@ -3,7 +3,7 @@
 
 #include "cpu/channels/binding.hpp"
 #include "cpu/channels/plan.hpp"
-#include "cpu/execution/buffers.hpp"
+#include "cpu/copy/strided.hpp"
 
 namespace bnorm::impl::cpu {
 
@@ -21,9 +21,9 @@ public:
     // Called once in each execution that applies, before any thread starts.
     virtual void prepare(Binding &binding, bool reduces) const = 0;
 
-    // Called once for each element before it is summed, if prepare() gave the sum a home.
-    virtual void add(const Binding & /*binding*/, Range /*channels*/, Range /*positions*/,
-                     Buffers & /*buffers*/) const {}
+    // Called once for each element before it is summed, if prepare() gave src a stash.
+    virtual void stash(const Binding & /*binding*/, Range /*channels*/, Range /*positions*/,
+                       Buffers & /*buffers*/) const {}
     virtual void sum(const Binding &binding, Range channels, Range positions, const Sums &sums,
                      Buffers &buffers) const = 0;
     // Meanwhile it may fetch the data that lies `channels_ahead`, if that is not 0.
@@ -31,5 +31,11 @@ public:
                        const CoefficientArrays &coefficients, dim_t channels_ahead,
                        Buffers &buffers) const = 0;
 };
+
+// For walkers that visit real elements only.
+inline void zero_result_padding(const Binding &binding) {
+    if (binding.data.result)
+        zero_padding(*binding.execution->problem.data.result.layout, binding.data.result);
+}
 
 }  // namespace bnorm::impl::cpu

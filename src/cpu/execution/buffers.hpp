@@ -3,7 +3,7 @@
 
 #include "cpu/kernels/row_interface.hpp"
 #include "cpu/platform/thread_memory.hpp"
-#include "cpu/strip/chain.hpp"
+#include "cpu/strip/strip.hpp"
 
 namespace bnorm::impl::cpu {
 
@@ -32,22 +32,23 @@ private:
     Buffer<bytes> arrays_[5];
 };
 
-// A strip has at most this many bytes in Real.
-constexpr dim_t max_strip_bytes = 16384;
+// The strips of a tile have at most this many bytes in Real.
+constexpr dim_t max_tile_strip_bytes = 16384;
 
 struct RowBuffers {
     alignas(64) RowValues values;
     Buffer<max_batch_room * sizeof(float)> room[2];
-    Buffer<max_copied_batch_bytes> copies[3];  // Of src, diff_dst and the result.
-    Buffer<max_copied_batch_bytes> unconverted;
+    Buffer<max_copied_batch_bytes> copies[4];  // Of each tensor but the workspace.
+    Buffer<max_copied_batch_bytes> input;      // What the steps before the statistics make of src.
     Buffer<max_row_length * sizeof(float)> scale;
     Buffer<max_row_length * sizeof(float)> shift;
-    Buffer<max_row_length * sizeof(float)> bias;
-    Buffer<2 * max_row_length * sizeof(double)> sums[2];
+    Buffer<max_row_length * sizeof(float)> terms;
+    Buffer<2 * max_row_length * sizeof(double)> sums;
 };
 
 struct Buffers {
     RowBuffers rows;
+    StripBuffers strip;
 
     // For the phases.
     SumsBuffer<> total;
@@ -63,19 +64,15 @@ struct Buffers {
     SumsBuffer<2 * max_block_bytes> column_sums;
     Buffer<4 * max_block_bytes> lane_sums;
 
-    // For the stages: a strip of each tensor but the workspace, and one whose type is not
-    // converted.
-    Buffer<max_strip_bytes> strips[4];
-    Buffer<max_strip_bytes> unconverted;
-    ChainBuffers chain;
+    Buffer<max_tile_strip_bytes> strips[4];  // Of each tensor but the workspace.
 
     // For computing an activation's input again: the forward coefficients, and a strip of it.
     CoefficientsBuffer<2 * max_block_bytes> forward_values;
     CoefficientsBuffer<2 * max_block_bytes> forward_column_values;
-    Buffer<max_strip_bytes> recomputed;
+    Buffer<max_tile_strip_bytes> recomputed;
 };
 
-static_assert(max_strip_bytes <= max_span_bytes && max_copied_batch_bytes <= max_span_bytes);
+static_assert(max_tile_strip_bytes <= max_strip_bytes && max_copied_batch_bytes <= max_strip_bytes);
 static_assert(sizeof(Buffers) <= ThreadMemory::bytes_for_each);
 
 }  // namespace bnorm::impl::cpu

@@ -59,10 +59,8 @@ Mask::Mask(const Problem &problem, const Arguments &args) {
         samples_ = problem.space.channels.count() / alike_;
     }
     words_for_each_ = problem.space.positions.count() / word_bits + 1;
-    const size_t bytes = samples_ * words_for_each_ * sizeof(Word);
-    words_ = static_cast<Word *>(bytes <= ThreadMemory::bytes_for_each
-                                     ? borrowed_.emplace(1).of(0)
-                                     : own_.emplace(bytes, BNORM_MEMORY_ALLOCATE).handle());
+    const dim_t bytes = samples_ * words_for_each_ * dim_t{sizeof(Word)};
+    words_ = reinterpret_cast<Word *>(memory_.emplace(bytes).data());
     for (dim_t sample = 0; sample < samples_; ++sample) {
         dim_t offset = 0;
         if (sample > 0)

@@ -2,11 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 
 #include "common/norm/problem.hpp"
-#include "cpu/platform/host_storage.hpp"
-#include "cpu/platform/thread_memory.hpp"
+#include "cpu/platform/scratch.hpp"
 
 namespace bnorm::impl::cpu {
 
@@ -70,8 +68,7 @@ private:
 // Those of all channels. The channels of a sample have the same ones.
 class Mask {
 public:
-    // It reads the mask if the problem has one, into memory that it borrows as threads do. A mask
-    // that needs more than one thread's share gets its own, which the process does not keep.
+    // It reads the mask if the problem has one.
     Mask(const Problem &problem, const Arguments &args);
 
     static void prepare(const Problem &problem, int threads);
@@ -98,8 +95,7 @@ private:
     dim_t alike_ = all_channels;
     dim_t samples_ = 1;
     dim_t words_for_each_ = 0;
-    std::optional<ThreadMemory> borrowed_;
-    std::optional<HostStorage> own_;
+    std::optional<Scratch> memory_;
     ValidPositions::Word *words_ = nullptr;
 };
 

@@ -30,14 +30,14 @@ struct Cursor {
         : src(start_of(batch.src, row)),
           diff_dst(start_of(batch.diff_dst, row)),
           result(start_of<ResultElement>(batch.result, row)),
-          addend(start_of(batch.addend, row)),
+          extra(start_of(batch.extra, row)),
           following(start_of(batch.following, row)),
           scale(batch.scale),
           shift(batch.shift),
           next_src(batch.src.ahead),
           next_diff_dst(batch.diff_dst.ahead),
           next_result(batch.result.ahead),
-          next_addend(batch.addend.ahead),
+          next_extra(batch.extra.ahead),
           next_following(batch.following.ahead) {}
 
     template <class Stored = Element>
@@ -48,14 +48,14 @@ struct Cursor {
     const Element *src;
     const Element *diff_dst;
     ResultElement *result;
-    const Element *addend;
+    const Element *extra;
     const Element *following;
     const float *scale;
     const float *shift;
     dim_t next_src;
     dim_t next_diff_dst;
     dim_t next_result;
-    dim_t next_addend;
+    dim_t next_extra;
     dim_t next_following;
 };
 
@@ -65,9 +65,9 @@ struct Place {
     BNORM_INLINE Floats src() const { return Format::load(row.src + index, count); }
     BNORM_INLINE Floats diff_dst() const { return Format::load(row.diff_dst + index, count); }
     BNORM_INLINE Floats result() const { return ResultOf<Format>::load(row.result + index, count); }
-    BNORM_INLINE Floats addend() const {
-        prefetch_pack(row.addend, row.next_addend + index);
-        return Format::load(row.addend + index, count);
+    BNORM_INLINE Floats extra() const {
+        prefetch_pack(row.extra, row.next_extra + index);
+        return Format::load(row.extra + index, count);
     }
     BNORM_INLINE Floats scale() const { return by_position(row.scale); }
     BNORM_INLINE Floats shift() const { return by_position(row.shift); }
@@ -158,7 +158,7 @@ struct Deviations {
     Floats center;
 };
 
-// Writes src + addend + shift, and gives the deviations of that from zero, as it is stored.
+// Writes src + extra + shift, and gives the deviations of that from zero, as it is stored.
 struct Addition {
     static constexpr bool has_first = true;
     static constexpr auto second = &RowValues::second;
@@ -169,7 +169,7 @@ struct Addition {
 
     template <class At>
     BNORM_INLINE Term<float> operator()(const At &at) const {
-        Floats sum = at.src() + at.addend();
+        Floats sum = at.src() + at.extra();
         if (at.row.shift) sum = sum + at.shift();
         at.store(sum, false);
         const Floats stored = at.result();
@@ -367,7 +367,7 @@ struct BackwardRow {
         Coefficients<Floats> own = coefficients;
         own.weight = at.scale();
         Floats diff_src = src_gradient(at.diff_dst(), at.src(), own);
-        if constexpr (adds) diff_src = diff_src + at.addend();
+        if constexpr (adds) diff_src = diff_src + at.extra();
         at.store(diff_src, streaming);
     }
 

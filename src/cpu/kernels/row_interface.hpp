@@ -33,7 +33,7 @@ struct RowBatch {
     Rows src;
     Rows diff_dst;
     Rows result;
-    Rows addend;  // For `add`, or for the result of a backward pass. The narrow kernels take none.
+    Rows extra;  // For `add`, or for the result of a backward pass. The narrow kernels take none.
     Rows following;  // For `forward_and_sum`: the src of the next batch, which has as many rows.
     // In the order that `arrange` gives. The shift may be null.
     const float *scale;
@@ -73,8 +73,8 @@ struct RowKernels {
     void (*sum_parameters)(const RowBatch &, const RowValues &, double *shift, double *scale);
     RowKernel forward;
     RowKernel backward;
-    RowKernel measure;  // Sets `variance` to the largest magnitude that `forward` would weigh.
-    // Writes src + addend + shift, and sums that as `sum_deviations` would about zero.
+    RowKernel measure;  // Sets the weight to the largest magnitude that `forward` would weigh.
+    // Writes src + extra + shift, and sums that as `sum_deviations` would about zero.
     RowKernel add;
     // Does `forward` without rounding, and sums the following batch. A batch about zero must have
     // no shift. It may be null.

@@ -69,7 +69,7 @@ void forward_and_sum(const RowBatch &batch, RowValues &values) {
 template <class Family>
 void backward(const RowBatch &batch, RowValues &values) {
     if constexpr (Family::is_wide) {
-        if (batch.addend.data)
+        if (batch.extra.data)
             return apply_as_aligned<Family, BackwardRow<Known::not_yet, true>>(batch, values);
     }
     if (streams<Family>(batch))

@@ -139,11 +139,9 @@ Conversions conversions_of(bnorm_data_type_t type) {
 
 template <class Real>
 // NOLINTNEXTLINE(readability-non-const-parameter): it has the signature of gate().
-BNORM_KERNEL void mark(void *inputs, dim_t count, const Formula &rectifier, uint8_t *workspace) {
-    const bool clips = rectifier.kind == step_clip;
-    const Pack<Real> low = broadcast(static_cast<Real>(clips ? rectifier.alpha : 0));
-    const Pack<Real> limit =
-        broadcast(static_cast<Real>(clips ? rectifier.limit : __builtin_inf()));
+BNORM_KERNEL void mark(void *inputs, dim_t count, const Formula &formula, uint8_t *workspace) {
+    const Pack<Real> low = broadcast(static_cast<Real>(formula.alpha));
+    const Pack<Real> limit = broadcast(static_cast<Real>(formula.limit));
     for_each_pack(count, [&](dim_t i, auto present) BNORM_INLINE {
         const Pack<Real> y = Native<Real>::load(static_cast<Real *>(inputs) + i, present);
         store_bits(~(at_most(y, low) | above(y, limit)), workspace + (i >> 3), present);
@@ -152,9 +150,9 @@ BNORM_KERNEL void mark(void *inputs, dim_t count, const Formula &rectifier, uint
 
 template <class Real>
 // NOLINTNEXTLINE(readability-non-const-parameter): it has the signature of mark().
-BNORM_KERNEL void gate(void *gradients, dim_t count, const Formula &rectifier, uint8_t *workspace) {
-    const bool leaks = rectifier.kind == step_leaky_relu;
-    const Pack<Real> slope = broadcast(static_cast<Real>(rectifier.alpha));
+BNORM_KERNEL void gate(void *gradients, dim_t count, const Formula &formula, uint8_t *workspace) {
+    const bool leaks = formula.alpha != 0;
+    const Pack<Real> slope = broadcast(static_cast<Real>(formula.alpha));
     for_each_pack(count, [&](dim_t i, auto present) BNORM_INLINE {
         Real *at = static_cast<Real *>(gradients) + i;
         const Pack<Real> g = Native<Real>::load(at, present);

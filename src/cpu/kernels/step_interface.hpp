@@ -41,7 +41,7 @@ struct Pairing {
 struct StepKernels {
     void (*activate)(const Formula &, Span, const Upcoming &);
     void (*combine)(const Formula &, const Pairing &);
-    // Turns the gradients of an activation's outputs into those of its inputs.
+    // For step_slope: turns the gradients of an activation's outputs into those of its inputs.
     void (*pass_back)(const Formula &, Span gradients, const void *inputs, const Upcoming &);
     // Raises each line's `largest` to the largest of its magnitudes, or makes it NaN. It takes only
     // the values and their shape from the pairing.

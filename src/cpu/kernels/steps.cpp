@@ -117,13 +117,13 @@ void activate(const Formula &formula, Span span, const Upcoming &next) {
 
 template <class Real>
 void combine(const Formula &formula, const Pairing &pairing) {
-    with_constant<first_with_operand, step_kinds>(
+    with_constant<first_with_operand, first_without_formula>(
         formula.kind, [&](auto kind) { Loops<Real>(formula).combine(kind, pairing); });
 }
 
 template <class Real>
 void pass_back(const Formula &formula, Span span, const void *inputs, const Upcoming &next) {
-    with_constant<step_relu, first_without_gradient>(formula.kind, [&](auto kind) {
+    with_constant<step_relu, first_without_gradient>(formula.activation, [&](auto kind) {
         Loops<Real>(formula).pass_back(kind, span, static_cast<const Real *>(inputs), next);
     });
 }

@@ -108,7 +108,7 @@ struct WideRows {
                     largest = hn::Max(largest, hn::BitCast(IntTag(), hn::Abs(y[k])));
                 });
             });
-            values.variance[batch.first_value + row] =
+            values.coefficients.weight[batch.first_value + row] =
                 hn::GetLane(hn::BitCast(FloatTag(), hn::MaxOfLanes(IntTag(), largest)));
         }
     }

@@ -42,29 +42,4 @@ T *host_data(const Memory *memory) {
         static_cast<void *>(static_cast<char *>(memory->storage->handle()) + memory->bytes.begin));
 }
 
-inline void *align_to_cache_line(void *address) {
-    return static_cast<char *>(address) + -reinterpret_cast<uintptr_t>(address) % 64;
-}
-
-// Holds the scratchpad of an execution, unless another execution has it.
-class ScratchClaim {
-public:
-    explicit ScratchClaim(const Arguments &args)
-        : scratchpad_(*args[BNORM_ARG_SCRATCHPAD]), held_(storage().try_claim()) {}
-    ScratchClaim(const ScratchClaim &) = delete;
-    ScratchClaim &operator=(const ScratchClaim &) = delete;
-    ~ScratchClaim() {
-        if (held_) storage().release();
-    }
-
-    explicit operator bool() const { return held_; }
-    void *data() const { return host_data(&scratchpad_); }
-
-private:
-    HostStorage &storage() const { return static_cast<HostStorage &>(*scratchpad_.storage); }
-
-    const Memory &scratchpad_;
-    bool held_;
-};
-
 }  // namespace bnorm::impl::cpu

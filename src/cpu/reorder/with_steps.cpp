@@ -7,7 +7,7 @@
 #include "cpu/platform/thread_memory.hpp"
 #include "cpu/platform/threads.hpp"
 #include "cpu/platform/tuning.hpp"
-#include "cpu/strip/chain.hpp"
+#include "cpu/strip/strip.hpp"
 
 namespace bnorm::impl::cpu {
 namespace {
@@ -16,9 +16,8 @@ constexpr dim_t tile_elements = 2048;
 constexpr dim_t transposed_row = 64;
 
 struct TileBuffers {
-    Buffer<tile_elements * sizeof(double)> stored;
     Buffer<tile_elements * sizeof(double)> values;
-    ChainBuffers chain;
+    StripBuffers strip;
 };
 
 int innermost_axis(const MemoryDesc &md) {
@@ -38,7 +37,7 @@ AxisSet axes_of_rows(const MemoryDesc &src, const MemoryDesc &dst) {
     return axes;
 }
 
-// A tile is some rows by some columns of both tensors, which the steps take in a dense buffer.
+// A tile is some rows by some columns of both tensors, and makes one strip.
 class QuantizingReorder final : public Implementation {
 public:
     QuantizingReorder(const Reorder &request, const KernelSet &set)
@@ -88,16 +87,11 @@ private:
     }
 
     void convert(const Window &window, const Arguments &args, TileBuffers &buffers) const {
-        const MemoryDesc &src = request_.src();
-        const MemoryDesc &dst = request_.dst();
-        const StageKernels &stages = set_.stages_in(real_);
-        const Span span{buffers.values.data(),
-                        length(window.channels.range) * length(window.positions.range)};
-        window.read(src, host_data(args[BNORM_ARG_FROM]), stages.load_of(src.type), span.values,
-                    buffers.stored.data());
-        Chain(set_, real_, args, buffers.chain).run(request_.steps(), 0, span, window);
-        window.write(dst, host_data(args[BNORM_ARG_TO]), stages.store_of(dst.type), span.values,
-                     buffers.stored.data());
+        const Workbench bench{set_, real_, args, buffers.strip};
+        const Strip strip{bench, window, buffers.values.as(real_), window.elements()};
+        strip.read({request_.src(), host_data(args[BNORM_ARG_FROM])});
+        strip.run(request_.steps());
+        strip.write({request_.dst(), host_data(args[BNORM_ARG_TO])});
     }
 
     const Reorder &request_;

@@ -4,8 +4,7 @@
 
 #include <optional>
 
-#include "common/norm/problem.hpp"
-#include "cpu/kernels/kernel_set.hpp"
+#include "cpu/execution/fused_steps.hpp"
 
 namespace bnorm::impl::cpu {
 
@@ -19,32 +18,15 @@ struct RowPlan {
 
     bool is_narrow() const { return narrow_stride > 0; }
     // That of a tensor as the kernels see it.
-    bnorm_data_type_t type_of(Role role, const Problem &problem) const {
-        return staged[role] || !problem.data[role] ? bnorm_f32 : problem.data[role].layout->type;
+    bnorm_data_type_t type_of(Role role) const {
+        const Operand &tensor = fusion.tensors[role];
+        return fusion.staged[role] || !tensor ? bnorm_f32 : tensor.layout->type;
     }
     Range rows_of(dim_t chunk) const;
 
-    // The first steps may be folded into the scale and the shift. Their operands are the same for
-    // each set of so many rows.
-    struct Folding {
-        size_t steps;
-        dim_t rows;
-    };
-
-    // How the batch of a tensor gets its addend, if the problem has one: src in the forward pass,
-    // and the result in the backward one.
-    struct Addition {
-        const RowKernels *kernels;  // Null if stages do it, on a copy in f32.
-        dim_t stride;               // From row to row of the addend.
-        bool is_at_home;            // The kernels write the sum where the caller wants it.
-    };
-
+    RowFusion fusion;
     const RowKernels &kernels;
-    Addition addition;
     const RowMath &math;
-    Folding folding;
-    // The tensors that the kernels see in f32, because of their own type or of a step.
-    PerTensor<bool> staged;
     MergedAxes axes;  // A row is a run.
     // The tensors whose rows the axes do not describe. Each batch of them is copied.
     PerTensor<bool> copied;

@@ -47,6 +47,8 @@ struct Edge {
 struct Window {
     enum class Direction { into_buffer, into_tensor };
 
+    dim_t elements() const { return length(channels.range) * length(positions.range); }
+
     // Calls `visit(down, across)` for each matrix of channels by positions that has plain strides.
     template <class Visit>
     void for_each_matrix(const MemoryDesc &layout, const Visit &visit) const {
@@ -55,15 +57,10 @@ struct Window {
         });
     }
 
-    // With `fetches`, the copy also prefetches the window that has the next positions.
-    void copy(const MemoryDesc &layout, void *tensor, void *buffer, Direction direction,
-              bool fetches = false) const;
-
-    // These also convert, for a buffer that has nothing but the window. `room` is as large.
-    void read(const MemoryDesc &layout, void *tensor, LoadStage load, void *values,
-              void *room) const;
-    void write(const MemoryDesc &layout, void *tensor, StoreStage store, const void *values,
-               void *room, bool streaming = false) const;
+    void copy(const MemoryDesc &layout, void *tensor, void *buffer, Direction direction) const;
+    // The same for one of its matrices.
+    void copy(Array tensor, void *buffer, const Stretch &down, const Stretch &across,
+              Direction direction) const;
 
     // Sets its elements of the tensor to zero.
     void zero(const MemoryDesc &layout, void *tensor) const;
@@ -71,6 +68,7 @@ struct Window {
     const CopyKernels &kernels;
     Edge channels;
     Edge positions;
+    bool fetches_next = false;  // Copies also prefetch the window that has the next positions.
 };
 
 }  // namespace bnorm::impl::cpu

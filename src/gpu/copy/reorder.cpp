@@ -99,9 +99,12 @@ public:
     explicit Rearrange(const Reorder &problem)
         : Compiled(problem.engine()),
           problem_(problem),
-          chain_(problem.steps(), 0, {}, {problem.dst(), ~AxisSet()}, converts_f64(problem)),
-          program_(plan_for(reorder_program(converts_f64(problem)) +
-                            (chain_.is_empty() ? "" : Chain::general_defines()))) {}
+          chain_({}, {problem.dst(), ~AxisSet()}, converts_f64(problem)),
+          program_(plan_for(
+              reorder_program(converts_f64(problem)) +
+              (problem.steps().empty() ? "" : Chain::general_defines() + exact_division))) {
+        chain_.append(list_after, problem.steps());
+    }
 
     // With room to align the elements, wherever a user's scratchpad starts.
     dim_t scratch_bytes() const override {
@@ -144,7 +147,7 @@ private:
 
     void launch(Submission &submission, const Arguments &args, const Located &from,
                 const Located &to) const {
-        if (chain_.is_empty()) return launch_copy(submission, *kernel_, from, to);
+        if (chain_.lists() == 0) return launch_copy(submission, *kernel_, from, to);
         with_copy(*kernel_, from, to, [&](dim_t groups, dim_t group, const auto &...own) {
             chain_.launch(submission, *kernel_, groups, group, args, own...);
         });

@@ -142,11 +142,11 @@ __kernel void apply(ARGUMENTS) {
 #if OWNS
 // One more walk over the channels, which finds the scales of their results. Every work-item of the
 // group must call this. `column` is the cell of its first row.
-INLINE void find_result_scales(const struct Launch *launch, const struct Data *data,
-                               const struct Walk *walk, __local union Cell *column,
-                               struct Coefficients *coefficients) {
+INLINE void find_scales(const struct Launch *launch, const struct Data *data,
+                        const struct Walk *walk, __local union Cell *column,
+                        struct Coefficients *coefficients) {
     const struct Item *item = &walk->item;
-    const int stops = OPTION(has_result_scales) ? item->stops : 0;
+    const int stops = OPTION(quantizes) ? item->stops : 0;
     real largest[CHANNELS] = {0};
 #pragma unroll 1
     for (int stop = item->row; stop < stops; stop += launch->tiling.rows) {
@@ -165,7 +165,7 @@ INLINE void find_result_scales(const struct Launch *launch, const struct Data *d
             largest[c] =
                 larger_of(largest[c], column[c * GROUP + row * item->row_stride].sums.first);
         const long place = place_of(launch, data, channel_of(launch, item, c));
-        set_result_scale(data, place, largest[c], item->row == 0 && place >= 0, coefficients + c);
+        set_scale(launch, data, place, largest[c], item->row == 0 && place >= 0, coefficients + c);
     }
 }
 
@@ -197,12 +197,12 @@ __kernel void own_channels(ARGUMENTS) {
     }
     barrier(CLK_LOCAL_MEM_FENCE);
     const bool applies = APPLIES && OPTION(result) != type_none && item->stops > 0;
-    if (!applies && !may_scale_results(launch)) return;
+    if (!applies && !may_quantize(launch)) return;
     struct Coefficients coefficients[CHANNELS];
     UNROLL for (int c = 0; c < CHANNELS; ++c) {
         coefficients[c] = applies ? column[c * GROUP].coefficients : no_coefficients();
     }
-    if (may_scale_results(launch)) find_result_scales(launch, &data, &walk, column, coefficients);
+    if (may_quantize(launch)) find_scales(launch, &data, &walk, column, coefficients);
     if (applies) apply_item(launch, &data, &walk, coefficients);
 }
 #endif

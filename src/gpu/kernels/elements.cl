@@ -54,19 +54,6 @@ INLINE bool is_in_range(const struct Launch *launch, struct Sums sums) {
            (sums.second > 0x1p-60F || SCALAR(epsilon) > 0x1p-80F);
 }
 
-INLINE void finish_chain(const struct Launch *launch, const struct Data *data,
-                         const struct Pack *pack, real *y) {
-#if defined(UNROLLED_STEPS)
-    run_unrolled(data->chain, pack->channel, pack->at.number, y);
-#elif defined(CHAIN)
-    if (!OPTION(has_chain)) return;
-    UNROLL for (int i = 0; i < LANES; ++i) {
-        y[i] = run_chain(data->chain, pack->channel + i % CHANNELS,
-                         pack->at.number + i % lanes_per_channel, y[i]);
-    }
-#endif
-}
-
 // Finds a pack of dst, but for a scale of the channel's own. Returns a bit for each lane that the
 // activation let pass.
 BULKY uint compute_forward(const struct Launch *launch, const struct Data *data,
@@ -82,23 +69,24 @@ BULKY uint compute_forward(const struct Launch *launch, const struct Data *data,
         const struct Coefficients f = coefficients[i % CHANNELS];
         result[i] = fma(deviation(pack->src[i], f), f.gain, f.offset);
     }
-    if (FORM == form_by_position) round_lanes(OPTION(normalized_rounding), result);
     uint passed = 0;
     UNROLL for (int i = 0; i < LANES; ++i) {
         real y = result[i];
+        if (FORM == form_by_position && OPTION(normalized_rounding) != type_none)
+            y = rounded_to(OPTION(normalized_rounding), y);
         if (FORM == form_by_position) y = fma(y, scale[i], shift[i]);
         if (OPTION(has_extra)) y += pack->other[i];
         const int kind = OPTION(activation);
         if (!is_blocked(kind, y, SCALAR(alpha), SCALAR(limit))) passed |= 1U << i;
         result[i] = kind == step_none ? y : activate(kind, y, SCALAR(alpha), SCALAR(beta));
     }
-    finish_chain(launch, data, pack, result);
+    run_steps(launch, data, list_after, pack, result);
     return passed;
 }
 
 // Whether a program may have to find a scale for each channel of the result.
-INLINE bool may_scale_results(const struct Launch *launch) {
-    return FORM == form_by_position && !BACKWARD && !KNOWN(!OPTION(has_result_scales));
+INLINE bool may_quantize(const struct Launch *launch) {
+    return FORM == form_by_position && !BACKWARD && !KNOWN(!OPTION(quantizes));
 }
 
 INLINE real larger_of(real a, real b) {
@@ -118,23 +106,23 @@ INLINE void measure_forward(const struct Launch *launch, const struct Data *data
 
 // Gives a channel the inverse of its result's scale as its weight. Of the work-items that share it,
 // one `writes` the scale.
-INLINE void set_result_scale(const struct Data *data, long place, real largest, bool writes,
-                             struct Coefficients *f) {
-    const real scale = (float)scale_for(largest, data->layouts->quantization);
-    if (writes) write_value(data->result_scales, place, scale);
+INLINE void set_scale(const struct Launch *launch, const struct Data *data, long place,
+                      real largest, bool writes, struct Coefficients *f) {
+    const real scale = (float)scale_for(largest, launch->quantization);
+    if (writes) write_value(data->quantized_by, place, scale);
     f->weight = exact_quotient(1, scale);
 }
 
-// Writes a pack of dst and of the sum, and returns the bits of compute_forward().
+// Writes a pack of dst and of any store, and returns the bits of compute_forward().
 BULKY uint apply_forward(const struct Launch *launch, const struct Data *data,
                          const struct Coefficients *coefficients, struct Pack *pack) {
     real result[LANES];
     const uint passed = compute_forward(launch, data, coefficients, pack, result);
-    if (may_scale_results(launch) && OPTION(has_result_scales)) {
+    if (may_quantize(launch) && OPTION(quantizes)) {
         UNROLL for (int i = 0; i < LANES; ++i) result[i] *= coefficients[i % CHANNELS].weight;
     }
     zero_masked(launch, pack, result);
-    if (has_side(launch, side_sum)) reach_side(launch, data, side_sum, pack, true, pack->src);
+    run_steps(launch, data, list_store, pack, pack->src);
     store_lanes(OPTION(result), LANES, pack->lanes, result, data->result, pack->at.result);
     return passed;
 }
@@ -196,8 +184,7 @@ BULKY void apply_backward(const struct Launch *launch, const struct Data *data,
         result[i] =
             g * (is_one_factor ? f.shrink * f.gain : f.shrink) * (is_one_factor ? 1 : f.gain);
     }
-    if (has_side(launch, side_sum) && data->sides[side_sum])
-        add_side(launch, data, side_sum, pack, result);
+    run_steps(launch, data, list_after, pack, result);
     zero_masked(launch, pack, result);
     store_lanes(OPTION(result), LANES, pack->lanes, result, data->result, pack->at.result);
 }

@@ -41,9 +41,12 @@ enum { summary_unused, summary_written, summary_read };
 // precede its exponent.
 enum { coefficient_fields = 7, moment_fields = 4, gradient_fields = 2 };
 
-// The tensors that are found by the numbers of their channels and positions. In the backward pass,
-// the sum is its gradient.
-enum { side_addend, side_bias, side_sum, side_mask, side_count };
+// The lists of a chain. The first blanks the lanes that the mask leaves out, and the last stores
+// what the steps `before` gave.
+enum { list_mask, list_before, list_after, list_store };
+
+// How the lanes of a pack lie in an operand: anywhere, evenly spaced, or side by side and aligned.
+enum { access_any, access_strided, access_packed };
 
 // Everything that a kernel would test. A specialized program has these as constants.
 struct Options {
@@ -58,16 +61,14 @@ struct Options {
     int shift;
     int gradients;  // Of scale and shift.
     int running;
-    int sides[side_count];
 
-    int sum_rounding;  // These two are types too.
-    int normalized_rounding;
+    int normalized_rounding;  // A type too.
     int adds_one;
-    int has_result_scales;
+    int quantizes;
     int has_extra;
     int has_workspace;
-    int activation;  // The kind of the first step, unless that has an operand.
-    int has_chain;   // There are other steps.
+    int activation;  // The kind of the one that kernels do in registers, or take the slope of.
+    int lists;       // A bit for each list of the chain that has steps.
     int frozen;
     int about_zero;
     int one_step;
@@ -80,11 +81,7 @@ struct Options {
     int rows_are_scattered;      // `Layouts` says where each starts.
     int has_one_outer;
     int has_groups;
-    int side_access;  // Two bits for each side.
 };
-
-// How a side is reached: through any offsets, through regular ones, or in whole packs.
-enum { access_any, access_regular, access_packed };
 
 // Divides numbers below 2^31 as (mul_hi(number, multiplier) + number) >> shift.
 struct Divisor {
@@ -139,7 +136,7 @@ struct VectorStarts {
     Long running_mean;
     Long running_variance;
     Long summary;
-    Long result_scales;
+    Long quantized_by;
 };
 
 struct Launch {
@@ -177,7 +174,7 @@ struct Launch {
 
     struct Divisor units_per_run;
     struct Divisor parts;
-    int unused;
+    struct Quantization quantization;
     int stop_stride;
     int vectors_are_aligned;  // Those that follow the positions can be read in packs.
     int unbiased;
@@ -216,19 +213,10 @@ struct OperandAxes {
     int rank;
 };
 
-struct Side {
-    struct OperandAxes channels;
-    struct OperandAxes positions;
-    Long start;
-};
-
 // Any layouts. This is too large for an argument, so it has a buffer.
 struct Layouts {
     struct NumberedAxes channels;
     struct NumberedAxes positions;
-    struct Side sides[side_count];
-    struct Quantization quantization;
-    int unused;
 };
 
 struct ChainStep {
@@ -237,9 +225,9 @@ struct ChainStep {
     Long alpha;
     Long beta;
     int kind;
-    int type;
+    int type;     // Of its operand, or to round to.
     int operand;  // Its place among the kernel's.
-    int unused;
+    int list;
 };
 
 struct OperandStarts {

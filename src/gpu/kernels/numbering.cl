@@ -8,14 +8,8 @@ struct FarOffsets {
     long vectors;
 };
 
-// Adds the offsets of a channel or a position. Its divisions dwarf a call, and inlined they take
-// PoCL 3.1 ten times as long to compile.
-#ifdef LOST_VARIANCES
-INLINE
-#else
-static __attribute__((noinline))
-#endif
-void move_to(struct FarOffsets *at, __constant struct NumberedAxes *axes, long number) {
+// Adds the offsets of a channel or a position.
+SLOW void move_to(struct FarOffsets *at, __constant struct NumberedAxes *axes, long number) {
     at->vectors = 0;
     for (int i = 0; i < axes->rank; ++i) {
         __constant struct NumberedAxis *axis = axes->axes + i;

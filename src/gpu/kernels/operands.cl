@@ -34,7 +34,6 @@ struct Data {
     __global uchar *extra;   // src_1, laid out like dst; or diff_src_1, laid out like diff_dst.
     __global uchar *workspace;
     __global uchar *scratch;
-    __global uchar *sides[side_count];
     __constant struct Layouts *layouts;
     const struct Chain *chain;
     struct Vector mean;
@@ -47,19 +46,17 @@ struct Data {
     struct Vector running_mean;
     struct Vector running_variance;
     struct Vector summary;
-    struct Vector result_scales;
+    struct Vector quantized_by;
 };
 
-#define ARGUMENTS                                                                      \
-    struct Launch given, const __global uchar *src, const __global uchar *diff_dst,    \
-        __global uchar *result, __global uchar *extra, __global uchar *workspace,      \
-        __global uchar *scratch, __global uchar *addend, __global uchar *bias,         \
-        __global uchar *sum, __global uchar *mask, __constant struct Layouts *layouts, \
-        __global uchar *mean, __global uchar *variance, __global uchar *inv_std,       \
-        __global uchar *scale, __global uchar *shift, __global uchar *diff_scale,      \
-        __global uchar *diff_shift, __global uchar *running_mean,                      \
-        __global uchar *running_variance, __global uchar *summary,                     \
-        __global uchar *result_scales CHAIN_ARGUMENTS
+#define ARGUMENTS                                                                                \
+    struct Launch given, const __global uchar *src, const __global uchar *diff_dst,              \
+        __global uchar *result, __global uchar *extra, __global uchar *workspace,                \
+        __global uchar *scratch, __constant struct Layouts *layouts, __global uchar *mean,       \
+        __global uchar *variance, __global uchar *inv_std, __global uchar *scale,                \
+        __global uchar *shift, __global uchar *diff_scale, __global uchar *diff_shift,           \
+        __global uchar *running_mean, __global uchar *running_variance, __global uchar *summary, \
+        __global uchar *quantized_by CHAIN_ARGUMENTS
 
 #define VECTOR(name, type) \
     { name, given.starts.name, type }
@@ -74,7 +71,6 @@ struct Data {
                         extra,                                     \
                         workspace,                                 \
                         scratch,                                   \
-                        {addend, bias, sum, mask},                 \
                         layouts,                                   \
                         &chain,                                    \
                         VECTOR(mean, OPTION(mean)),                \
@@ -87,7 +83,7 @@ struct Data {
                         VECTOR(running_mean, OPTION(running)),     \
                         VECTOR(running_variance, OPTION(running)), \
                         VECTOR(summary, type_f64),                 \
-                        VECTOR(result_scales, type_f32)}
+                        VECTOR(quantized_by, type_f32)}
 
 INLINE real read_value(struct Vector vector, long at, real otherwise) {
     // Only an empty tensor lets an input be left out, and that never gets a specialized program.

@@ -1,4 +1,4 @@
-// How a kernel reads a pack of the data, with whatever is added to it or masks it.
+// How a kernel reads a pack of the data, and takes it through the steps `before`.
 
 // A pack's place in each tensor, from where the work-group's data starts.
 struct Offsets {
@@ -24,67 +24,26 @@ INLINE bool recomputes(const struct Launch *launch) {
     return BACKWARD && OPTION(activation) != step_none && !OPTION(has_workspace);
 }
 
-INLINE bool has_side(const struct Launch *launch, int side) {
-    return OPTION(sides[side]) != type_none;
+INLINE bool has_list(const struct Launch *launch, int list) {
+    return (OPTION(lists) >> list & 1) != 0;
 }
 
-INLINE int access_to(const struct Launch *launch, int side) {
-    return OPTION(side_access) >> 2 * side & 3;
-}
-
-RARE long find_in_side(__constant struct Side *side, int access, long channel, long position) {
-    if (access == access_any)
-        return side->start + any_offset(&side->channels, channel) +
-               any_offset(&side->positions, position);
-    return side->start + regular_offset(&side->channels, channel) +
-           regular_offset(&side->positions, position);
-}
-
-// Loads the lanes of a pack from a side, or stores them there. Those that are no elements load 0.
-RARE void move_side(__constant struct Side *side, int access, int type, __global uchar *tensor,
-                    long channel, long channels, long position, int lanes, bool stores,
-                    real *values) {
-#ifdef OPTIONS
-    if (access == access_packed) {
-        const long at = find_in_side(side, access, channel, position);
-        if (stores) store_lanes(type, LANES, lanes, values, tensor, at);
-        if (!stores) load_lanes(type, LANES, lanes, tensor, at, values);
-        return;
-    }
-#endif
-    UNROLL for (int i = 0; i < LANES; ++i) {
-        if (!stores) values[i] = 0;
-        if (i >= lanes || channel + i % CHANNELS >= channels) continue;
-        const long at =
-            find_in_side(side, access, channel + i % CHANNELS, position + i % lanes_per_channel);
-        if (stores) store_element(type, values[i], tensor, at);
-        if (!stores) values[i] = load_element(type, tensor, at);
-    }
-}
-
-INLINE void reach_side(const struct Launch *launch, const struct Data *data, int side,
-                       const struct Pack *pack, bool stores, real *values) {
-    move_side(data->layouts->sides + side, access_to(launch, side), OPTION(sides[side]),
-              data->sides[side], pack->channel, launch->channels, pack->at.number, pack->lanes,
-              stores, values);
-}
-
-INLINE void add_side(const struct Launch *launch, const struct Data *data, int side,
-                     const struct Pack *pack, real *values) {
-    if (!has_side(launch, side)) return;
-    real terms[LANES];
-    reach_side(launch, data, side, pack, false, terms);
-    UNROLL for (int i = 0; i < LANES; ++i) values[i] += terms[i];
-}
-
-INLINE void round_lanes(int type, real *values) {
-    if (type == type_none) return;
-    UNROLL for (int i = 0; i < LANES; ++i) values[i] = rounded_to(type, values[i]);
+// The lanes of a flat row do not know their channels, and only meet operands of a single value.
+INLINE void run_steps(const struct Launch *launch, const struct Data *data, int list,
+                      const struct Pack *pack, real *values) {
+    if (!has_list(launch, list)) return;
+    const struct Lanes at = {VIEW == view_flat ? 0 : pack->channel, pack->at.number,
+                             VIEW == view_flat ? LANES : launch->channels, pack->lanes};
+    // A call must not take the pack's address, or that would leave the registers.
+    real own[LANES];
+    UNROLL for (int i = 0; i < LANES; ++i) own[i] = values[i];
+    run_list(data->chain, list, at, own);
+    UNROLL for (int i = 0; i < LANES; ++i) values[i] = own[i];
 }
 
 // Only a program whose parameters follow the channels can have a mask.
 INLINE bool has_mask(const struct Launch *launch) {
-    return FORM == form_by_channel && has_side(launch, side_mask);
+    return FORM == form_by_channel && has_list(launch, list_mask);
 }
 
 INLINE void zero_masked(const struct Launch *launch, const struct Pack *pack, real *values) {
@@ -97,7 +56,8 @@ INLINE void find_valid_lanes(const struct Launch *launch, const struct Data *dat
     pack->valid = 0;
     if (!has_mask(launch)) return;
     real values[LANES];
-    reach_side(launch, data, side_mask, pack, false, values);
+    UNROLL for (int i = 0; i < LANES; ++i) values[i] = 1;
+    run_steps(launch, data, list_mask, pack, values);
     UNROLL for (int i = 0; i < LANES; ++i) pack->valid |= (values[i] != 0 ? 1U : 0U) << i;
 }
 
@@ -111,9 +71,7 @@ BULKY void load_pack(const struct Launch *launch, const struct Data *data, struc
     find_valid_lanes(launch, data, pack);
     zero_masked(launch, pack, pack->src);
     if (!BACKWARD) {
-        add_side(launch, data, side_addend, pack, pack->src);
-        add_side(launch, data, side_bias, pack, pack->src);
-        round_lanes(OPTION(sum_rounding), pack->src);
+        run_steps(launch, data, list_before, pack, pack->src);
         load_lanes(OPTION(result), LANES, applies && OPTION(has_extra) ? lanes : 0, data->extra,
                    at.result, pack->other);
         return;

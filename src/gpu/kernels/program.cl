@@ -6,6 +6,12 @@
 #include "storage.cl"
 #include "arithmetic.cl"
 #include "activations.cl"
+
+#ifdef REORDER
+#define BACKWARD 0
+#define LANES 1
+#define CHANNELS 1
+#endif
 #include "chain.cl"
 
 #ifdef REORDER

@@ -157,14 +157,14 @@ __kernel void own_rows(ARGUMENTS) {
     const bool writes = exists && seat.item == 0;
     struct Coefficients f = OPTION(frozen) ? given_unit(launch, &data, place)
                                            : from_moments(launch, &data, place, sums, writes);
-    if (may_scale_results(launch)) {
+    if (may_quantize(launch)) {
         real largest = 0;
         UNROLL for (int k = 0; k < LOADS; ++k) {
-            if (OPTION(has_result_scales) && has_pack(launch, seat, k))
+            if (OPTION(quantizes) && has_pack(launch, seat, k))
                 measure_forward(launch, &data, &f, packs + k, &largest);
         }
         merge_across_slot(launch, seat, &largest, 1, true, exchange);
-        if (OPTION(has_result_scales)) set_result_scale(&data, place, largest, writes, &f);
+        if (OPTION(quantizes)) set_scale(launch, &data, place, largest, writes, &f);
     }
     if (!exists) return;
     UNROLL for (int k = 0; k < LOADS; ++k) {

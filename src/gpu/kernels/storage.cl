@@ -30,6 +30,14 @@
 #define RARE static __attribute__((noinline))
 #endif
 
+// For long divisions. They dwarf a call, and inlined they take PoCL 3.1 ten times as long to
+// compile.
+#ifdef LOST_VARIANCES
+#define SLOW INLINE
+#else
+#define SLOW static __attribute__((noinline))
+#endif
+
 #if WIDE
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 typedef double real;

@@ -3,7 +3,6 @@
 #include <tuple>
 
 #include "common/base/error.hpp"
-#include "gpu/norm/sides.hpp"
 
 namespace bnorm::impl::gpu {
 namespace {
@@ -64,7 +63,9 @@ Command::Command(const Reduction &reduction, const Mapping &mapping, const Scrat
     launch.stop_stride = static_cast<int>(mapping.stop_stride);
     launch.unbiased = problem.recipe.running_variance_is_unbiased;
 
-    const Formula activation = problem.recipe.activation();
+    const Fusion fusion(reduction);
+    const Formula &activation = fusion.activation;
+    if (fusion.quantization) launch.quantization = quantization_of(fusion.quantization->formula);
     launch.epsilon = bits_of(problem.recipe.epsilon, problem.wide);
     launch.share =
         bits_of(1 / static_cast<double>(larger(launch.count * launch.group_size, 1)), problem.wide);
@@ -93,14 +94,17 @@ void Command::set_grid(const Grid &grid) {
 }
 
 // Only a buffer over the host's memory can fail this.
-void check_alignment(const Arguments &args) {
-    for (const int id : {BNORM_ARG_SRC, BNORM_ARG_SRC_1, BNORM_ARG_DST, BNORM_ARG_DIFF_DST,
-                         BNORM_ARG_DIFF_SRC, BNORM_ARG_DIFF_SRC_1, BNORM_ARG_RESIDUAL,
-                         BNORM_ARG_BIAS, BNORM_ARG_SUM, BNORM_ARG_DIFF_SUM, BNORM_ARG_MASK}) {
-        require(!args[id] || args[id]->storage->place().address % pack_alignment == 0,
-                ArgumentName{id},
+void check_alignment(const Problem &problem, const Chain &chain, const Arguments &args) {
+    const auto check = [&](const Operand &operand) {
+        const Memory *memory = operand.in(args);
+        if (memory == nullptr || operand.is_from_attribute()) return;
+        require(memory->storage->place().address % pack_alignment == 0,
+                ArgumentName{argument_ids[operand.slot].id},
                 " is a cl_mem over misaligned host memory; it must be aligned to 16 bytes");
-    }
+    };
+    for (const Role role : {Role::src, Role::diff_dst, Role::result, Role::extra})
+        check(problem.data[role]);
+    for (const Operand &operand : chain.operands()) check(operand);
 }
 
 OwnedBuffer upload_layouts(const Reduction &reduction) {
@@ -111,8 +115,10 @@ OwnedBuffer upload_layouts(const Reduction &reduction) {
 }
 
 Binding::Binding(const Problem &problem, const Arguments &args, const Memory *scratchpad,
-                 cl_mem layouts, const Chain &chain)
-    : args_(args), chain_(chain), batch_weight_(bits_of(batch_weight_in(args), problem.wide)) {
+                 cl_mem layouts, const Fusion &fusion)
+    : args_(args),
+      chain_(fusion.chain),
+      batch_weight_(bits_of(batch_weight_in(args), problem.wide)) {
     const auto vector = [&](Long &start, const Operand &operand) {
         const Memory *memory = operand.in(args);
         if (memory) start = memory->bytes.begin;
@@ -125,30 +131,25 @@ Binding::Binding(const Problem &problem, const Arguments &args, const Memory *sc
     scratch_start_ += inverse_sd_bytes(problem);
     const PerTensor<Operand> &data = problem.data;
     const Memory *workspace = data.workspace.in(args);
-    const auto sides = sides_of(problem);
     buffers_ = {buffer_of(data.src.in(args)),
                 buffer_of(data.diff_dst.in(args)),
                 buffer_of(data.result.in(args)),
                 buffer_of(data.extra.in(args)),
                 buffer_of(workspace),
                 buffer_of(scratchpad),
-                buffer_of(sides[side_addend].in(args)),
-                buffer_of(sides[side_bias].in(args)),
-                buffer_of(sides[side_sum].in(args)),
-                buffer_of(sides[side_mask].in(args)),
                 layouts,
                 vector(starts_.mean, problem.mean),
                 vector(starts_.variance, problem.variance),
                 problem.checks_variances() ? buffer_of(scratchpad)
                                            : vector(starts_.inv_std, problem.inv_std),
-                vector(starts_.scale, problem.scale),
-                vector(starts_.shift, problem.shift),
+                vector(starts_.scale, fusion.affine.scale),
+                vector(starts_.shift, fusion.affine.shift),
                 vector(starts_.diff_scale, problem.diff_scale),
                 vector(starts_.diff_shift, problem.diff_shift),
                 vector(starts_.running_mean, problem.running_mean),
                 vector(starts_.running_variance, problem.running_variance),
                 vector(starts_.summary, problem.summary),
-                vector(starts_.result_scales, problem.result_scales)};
+                vector(starts_.quantized_by, problem.recipe.operand_of(step_quantize))};
     if (workspace) workspace_start_ = 8 * workspace->bytes.begin;
 }
 

@@ -40,7 +40,7 @@ struct Command {
 };
 
 // Fails on the few placements that the kernels' wider accesses cannot take.
-void check_alignment(const Arguments &args);
+void check_alignment(const Problem &problem, const Chain &chain, const Arguments &args);
 
 // What the kernels get as `layouts`.
 OwnedBuffer upload_layouts(const Reduction &reduction);
@@ -49,14 +49,14 @@ class Binding {
 public:
     // `scratchpad` and `layouts` may be null.
     Binding(const Problem &problem, const Arguments &args, const Memory *scratchpad, cl_mem layouts,
-            const Chain &chain);
+            const Fusion &fusion);
 
     void enqueue(Submission &submission, const Command &command) const;
 
 private:
     const Arguments &args_;
     const Chain &chain_;
-    std::array<cl_mem, 22> buffers_;  // In the order of the kernels' arguments.
+    std::array<cl_mem, 18> buffers_;  // In the order of the kernels' arguments.
     VectorStarts starts_{};
     Long workspace_start_ = 0;
     Long scratch_start_ = 0;

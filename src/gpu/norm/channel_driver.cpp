@@ -6,7 +6,6 @@
 #include "gpu/copy/reorder.hpp"
 #include "gpu/norm/binding.hpp"
 #include "gpu/norm/lost_variances.hpp"
-#include "gpu/norm/sides.hpp"
 
 namespace bnorm::impl::gpu {
 namespace {
@@ -33,7 +32,7 @@ public:
         : reduction_(reduction),
           mappings_(mappings),
           device_(as_gpu(*reduction.problem.engine).limits()),
-          chain_(chain_of(reduction.problem)) {}
+          fusion_(reduction) {}
 
     // Whether a work-group can sum a channel and apply it too.
     bool can_own() const {
@@ -43,7 +42,7 @@ public:
     }
 
     Schedule best_schedule() const {
-        if (reduction_.problem.result_scales) return Schedule::one_launch;
+        if (fusion_.quantization) return Schedule::one_launch;
         if (!reduction_.may_sum())
             return reads_summary() ? Schedule::three_launches : Schedule::one_launch;
         const Mapping &sum = mappings_.sum;
@@ -65,6 +64,7 @@ public:
     }
 
     dim_t scratch_bytes() const { return scratch_.bytes; }
+    const Chain &chain() const { return fusion_.chain; }
 
     std::vector<Defines> programs() const {
         std::vector<Defines> all;
@@ -80,8 +80,8 @@ public:
             launch.command.set_grid(launch.grid.narrowed(launch.command.kernel->max_group));
         }
         if (leaves_padding()) padding_ = &programs.kernel(reorder_program(false), "reorder");
-        chain_.upload(programs.engine);
-        if (applies_by_element() || reduction_.channel_placement || has_sides(reduction_.problem))
+        fusion_.chain.upload(programs.engine);
+        if (applies_by_element() || reduction_.channel_placement)
             layouts_ = upload_layouts(reduction_);
     }
 
@@ -95,7 +95,7 @@ public:
 
     void enqueue(Submission &submission, const Arguments &args) const {
         const Binding binding(reduction_.problem, args, args[BNORM_ARG_SCRATCHPAD], layouts_.get(),
-                              chain_);
+                              fusion_);
         for_each_command(
             args, [&](const Command &command) { binding.enqueue(submission, command); },
             [&](const Memory &padded) { zero_padding(submission, *padding_, padded); });
@@ -185,8 +185,8 @@ private:
 
     // The kernels that go by elements visit real ones only.
     bool leaves_padding() const {
-        const Operand &sum = reduction_.problem.sum;
-        if (sum && sum.layout->is_padded() && has_result()) return true;
+        const Operand &stored = fusion_.rest.stored;
+        if (stored && stored.layout->is_padded() && has_result()) return true;
         if (!has_result() || !applies_by_element())
             return has_result() && reduction_.problem.fills_padding();
         const MemoryDesc *extra = reduction_.layouts.extra;
@@ -205,8 +205,7 @@ private:
         }
         if (padding_ == nullptr) return;
         for (const Memory *output :
-             {problem.data.result.in(args),
-              problem.backward ? problem.data.extra.in(args) : problem.sum.in(args)}) {
+             {problem.data.result.in(args), problem.recipe.operand_of(step_store).in(args)}) {
             if (output && output->md.is_padded()) zero(*output);
         }
     }
@@ -214,7 +213,7 @@ private:
     Reduction reduction_;
     Mappings mappings_;
     DeviceLimits device_;
-    Chain chain_;
+    Fusion fusion_;
     Scratch scratch_;
     std::vector<PlannedLaunch> launches_;
     bool reaches_ = true;
@@ -258,7 +257,7 @@ public:
     }
 
     void execute(Stream &stream, const Arguments &args) const override {
-        check_alignment(args);
+        check_alignment(problem_, reductions_.back().chain(), args);
         int commands = lost_ ? 1 : 0;
         for (const Launches &launches : reductions_) commands += launches.count(args);
         Submission submission(stream, args[BNORM_ARG_SCRATCHPAD], commands);
@@ -287,7 +286,8 @@ Verdict dense(const Problem &problem, Schedule schedule) {
     if (schedule != launches.best_schedule()) {
         if (schedule == Schedule::one_launch) return decline("work-groups have to share channels");
         if (!reduction.may_sum()) return decline("there is nothing to sum");
-        if (problem.result_scales) return decline("a channel's scale needs one work-group");
+        if (problem.recipe.find(step_quantize))
+            return decline("a channel's scale needs one work-group");
     }
     if (!launches.plan(schedule)) return decline("a work-group's offsets would not fit 32 bits");
     return accept<ChannelDriver>(problem, std::move(launches), true);

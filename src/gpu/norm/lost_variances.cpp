@@ -27,19 +27,21 @@ LostVariances::LostVariances(const Reduction &reduction, const Mapping &mapping)
       program_(define("LOST_VARIANCES", 1) + define("WIDE", int{reduction.problem.wide}) +
                define("BACKWARD", 0) + define("FORM", int{form_by_channel}) +
                define("VIEW", int{view_strided}) + define("OFFSET", "long") + define("LANES", 1) +
-               define("CHANNELS", 1) + define("LOADS", 1) + define("GROUP", mapping.variant.group)),
+               define("CHANNELS", 1) + define("LOADS", 1) + define("GROUP", mapping.variant.group) +
+               Chain::mask_defines()),
       grid_(grid_for(reduction.problem.space, mapping.variant.group)),
       command_(reduction, mapping, Scratch()),
-      chain_(chain_of(reduction.problem)) {}
+      fusion_(reduction) {}
 
 void LostVariances::find_kernels(Programs &programs) {
     command_.kernel = &programs.kernel(program_, "find_inverse_sd");
     command_.set_grid(grid_.narrowed(command_.kernel->max_group));
+    fusion_.chain.upload(programs.engine);
     layouts_ = upload_layouts(reduction_);
 }
 
 void LostVariances::enqueue(Submission &submission, const Arguments &args) const {
-    Binding(reduction_.problem, args, args[BNORM_ARG_SCRATCHPAD], layouts_.get(), chain_)
+    Binding(reduction_.problem, args, args[BNORM_ARG_SCRATCHPAD], layouts_.get(), fusion_)
         .enqueue(submission, command_);
 }
 

@@ -22,7 +22,7 @@ private:
     Defines program_;
     Grid grid_;
     Command command_;
-    Chain chain_;
+    Fusion fusion_;
     OwnedBuffer layouts_;
 };
 

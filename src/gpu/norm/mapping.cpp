@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "common/base/data_type.hpp"
-#include "gpu/norm/sides.hpp"
 #include "gpu/runtime/engine.hpp"
 #include "gpu/runtime/layouts.hpp"
 
@@ -24,10 +23,8 @@ bool writes_workspace(const Reduction &reduction) {
 // Enough loads in flight to hide the latency of memory, and no more than the registers hold.
 dim_t loads_for(const Reduction &reduction, const Variant &variant) {
     const Problem &problem = reduction.problem;
-    const Steps &steps = problem.recipe.steps;
-    const bool is_light = !problem.backward && !problem.parameters_follow_positions() &&
-                          !has_sides(problem) &&
-                          (steps.empty() || is_rectifier(steps.back().formula.kind));
+    const bool is_light =
+        !problem.backward && !problem.parameters_follow_positions() && Fusion(reduction).is_light();
     const dim_t most_values = is_light ? 32 : problem.mask ? 8 : 16;
     if (!is_specialized(reduction.problem, variant.view)) return 2;
     const DataLayouts &data = reduction.layouts;
@@ -50,7 +47,7 @@ Mapping start_mapping(const Reduction &reduction, int view, dim_t lanes, dim_t c
                        0,
                        largest_group(as_gpu(*problem.engine).limits(),
                                      smaller(channels, usual_lanes) * cell_bytes),
-                       options_for(reduction, lanes, channels)};
+                       options_for(reduction)};
     mapping.work.pack_bytes = lanes * size_of(reduction.layouts.src->type);
     mapping.work.loads = mapping.variant.loads = loads_for(reduction, mapping.variant);
     mapping.units_per_run = 1;
@@ -100,9 +97,10 @@ std::optional<MergedAxes> as_rows(MergedAxes tile) {
 }
 
 // The lanes of a flat row do not know their positions, and its columns do not pool into groups.
-bool may_flatten(const Problem &problem) {
-    const Steps &steps = problem.recipe.steps;
-    return !problem.parameters_follow_positions() && !problem.space.groups && !has_sides(problem) &&
+bool may_flatten(const Reduction &reduction) {
+    const Problem &problem = reduction.problem;
+    const Steps steps = Fusion(reduction).rest.after;
+    return !problem.parameters_follow_positions() && !problem.space.groups && !problem.mask &&
            std::all_of(steps.begin(), steps.end(),
                        [](const Step &step) { return step.operand.axes.none(); });
 }
@@ -111,7 +109,7 @@ bool may_flatten(const Problem &problem) {
 std::optional<Mapping> as_flat_rows(const Reduction &reduction, const MergedAxes &given,
                                     dim_t lanes) {
     const std::optional<MergedAxes> tile = as_rows(given);
-    if (!tile || !may_flatten(reduction.problem)) return std::nullopt;
+    if (!tile || !may_flatten(reduction)) return std::nullopt;
     const dim_t period = tile->runs.size * tile->run_length();
     const dim_t copies = lanes / std::gcd(period, lanes);
     const Offsets stride = tile->outer.size > 1 ? tile->outer.stride : contiguous(period);
@@ -225,16 +223,8 @@ bool is_aligned(const DataLayouts &layouts, std::initializer_list<Offsets> strid
 }
 
 Layouts layouts_of(const Reduction &reduction) {
-    Layouts layouts{axes_of(reduction.channels, reduction.layouts, reduction.channel_placement),
-                    axes_of(reduction.positions, reduction.layouts, reduction.position_placement),
-                    {},
-                    reduction.problem.recipe.quantization,
-                    0};
-    const auto sides = sides_of(reduction);
-    for (int i = 0; i < side_count; ++i) {
-        if (sides[i]) layouts.sides[i] = describe_side(reduction, *sides[i].layout);
-    }
-    return layouts;
+    return {axes_of(reduction.channels, reduction.layouts, reduction.channel_placement),
+            axes_of(reduction.positions, reduction.layouts, reduction.position_placement)};
 }
 
 dim_t widest(const Offsets &strides) {

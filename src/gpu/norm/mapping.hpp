@@ -38,7 +38,7 @@ Mappings strided_mappings(const Reduction &reduction);
 // Whether the tensors' starts, and these strides, are multiples of `lanes`.
 bool is_aligned(const DataLayouts &layouts, std::initializer_list<Offsets> strides, dim_t lanes);
 
-// For a strided mapping, sides, or channels that are scattered in the vectors.
+// For a strided mapping, or channels that are scattered in the vectors.
 Layouts layouts_of(const Reduction &reduction);
 
 // The largest of the strides.

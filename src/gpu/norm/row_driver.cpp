@@ -5,7 +5,6 @@
 #include "gpu/norm/binding.hpp"
 #include "gpu/norm/channel_driver.hpp"
 #include "gpu/norm/lost_variances.hpp"
-#include "gpu/norm/sides.hpp"
 
 namespace bnorm::impl::gpu {
 namespace {
@@ -30,8 +29,8 @@ std::optional<Mapping> map_rows(const Reduction &reduction, const MergedAxes &ax
     const Problem &problem = reduction.problem;
     const dim_t lanes = has_whole_packs(reduction, axes) ? 4 : 1;
     const dim_t packs = axes.positions / lanes;
-    const Options usual = options_for(reduction, lanes, 1);
-    const bool is_heavy = problem.backward || has_sides(problem) || usual.has_chain != 0;
+    const Options usual = options_for(reduction);
+    const bool is_heavy = problem.backward || usual.quantizes != 0 || usual.lists != 0;
     const std::optional<RowShape> shape = shape_of_row(packs, lanes, is_heavy, group_for(problem));
     if (!shape) return std::nullopt;
     Mapping mapping{};
@@ -64,7 +63,7 @@ public:
                        : Scratch()),
           rows_(reduction, mapping, scratch_),
           merge_(rows_),
-          chain_(chain_of(problem_)),
+          fusion_(reduction),
           lost_(LostVariances::of(problem_)) {
         if (lost_) plan_for(lost_->program());
         plan_for(program());
@@ -74,10 +73,10 @@ public:
 
     void execute(Stream &stream, const Arguments &args) const override {
         if (stand_in_) return stand_in_->execute(stream, args);
-        check_alignment(args);
+        check_alignment(problem_, fusion_.chain, args);
         const bool sums = problem_.work_for(args).sums_parameters;
         const Memory *scratchpad = sums || lost_ ? args[BNORM_ARG_SCRATCHPAD] : nullptr;
-        const Binding binding(problem_, args, scratchpad, layouts_.get(), chain_);
+        const Binding binding(problem_, args, scratchpad, layouts_.get(), fusion_);
         Submission submission(stream, scratchpad, 1 + int{sums} + int{lost_.has_value()});
         if (lost_) lost_->enqueue(submission, args);
         binding.enqueue(submission, rows_);
@@ -113,8 +112,8 @@ private:
                 merging_grid(axes_.positions, grid.groups(), false, mapping_.variant.group)
                     .narrowed(merge_.kernel->max_group));
         }
-        chain_.upload(programs.engine);
-        if (axes_.further_rank > 0 || reduction_.channel_placement || has_sides(problem_))
+        fusion_.chain.upload(programs.engine);
+        if (axes_.further_rank > 0 || reduction_.channel_placement)
             layouts_ = upload_layouts(reduction_);
     }
 
@@ -126,7 +125,7 @@ private:
     Scratch scratch_;
     Command rows_;
     Command merge_;
-    Chain chain_;
+    Fusion fusion_;
     std::optional<LostVariances> lost_;
     OwnedBuffer layouts_;
     std::unique_ptr<Compiled> stand_in_;  // If a row needs more work-items than the kernel allows.
@@ -137,7 +136,8 @@ private:
 Verdict in_rows(const Problem &problem) {
     if (!problem.parameters_follow_positions())
         return decline("scale and shift do not follow the positions");
-    if (problem.sum && problem.sum.layout->is_padded()) return decline("the sum has padding");
+    const Operand stored = problem.recipe.operand_of(step_store);
+    if (stored && stored.layout->is_padded()) return decline("an output has padding");
     const Reduction reduction = Reduction::along_positions(problem);
     const std::optional<MergedAxes> axes = merge_axes(reduction.layouts, reduction.kept, any_width);
     if (!axes || axes->positions != reduction.positions.count() || axes->width > 1 ||

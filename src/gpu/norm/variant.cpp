@@ -1,10 +1,8 @@
 #include "gpu/norm/variant.hpp"
 
 #include <array>
-#include <cstddef>
 #include <cstring>
 
-#include "gpu/norm/sides.hpp"
 #include "gpu/runtime/engine.hpp"
 
 namespace bnorm::impl::gpu {
@@ -16,10 +14,6 @@ int type_of(const Operand &operand) { return type_of(operand.layout); }
 int form_of(const Reduction &reduction) {
     if (reduction.is_across) return form_parameter_sums;
     return reduction.problem.parameters_follow_positions() ? form_by_position : form_by_channel;
-}
-
-size_t first_in_chain(const Recipe &recipe) {
-    return recipe.activation().kind == step_none ? 0 : 1;
 }
 
 using OptionList = std::array<int, sizeof(Options) / sizeof(int)>;
@@ -38,9 +32,10 @@ bool Variant::operator==(const Variant &other) const {
            list_of(options) == list_of(other.options);
 }
 
-Options options_for(const Reduction &reduction, dim_t lanes, dim_t channels) {
+Options options_for(const Reduction &reduction) {
     const Problem &problem = reduction.problem;
     const Recipe &recipe = problem.recipe;
+    const Fusion fusion(reduction);
     Options options{};
     options.src = type_of(reduction.layouts.src);
     options.diff_dst = type_of(reduction.layouts.diff_dst);
@@ -49,21 +44,17 @@ Options options_for(const Reduction &reduction, dim_t lanes, dim_t channels) {
     options.variance = type_of(problem.variance);
     options.inv_std = type_of(problem.inv_std);
     if (problem.checks_variances()) options.inv_std = problem.wide ? type_f64 : type_f32;
-    options.scale = type_of(problem.scale);
-    options.shift = type_of(problem.shift);
+    options.scale = type_of(fusion.affine.scale);
+    options.shift = type_of(fusion.affine.shift);
     options.gradients = type_of(problem.diff_scale ? problem.diff_scale : problem.diff_shift);
     options.running = type_of(problem.running_mean);
-    const auto sides = sides_of(reduction);
-    for (int i = 0; i < side_count; ++i) options.sides[i] = type_of(sides[i]);
-    options.side_access = side_access_for(reduction, lanes, channels);
-    options.sum_rounding = recipe.sum_rounding;
-    options.normalized_rounding = recipe.normalized_rounding;
+    options.normalized_rounding = fusion.affine.rounding;
     options.adds_one = recipe.adds_one_to_scale;
-    options.has_result_scales = static_cast<bool>(problem.result_scales);
+    options.quantizes = fusion.quantization.has_value();
     options.has_extra = reduction.layouts.extra != nullptr;
     options.has_workspace = reduction.layouts.workspace != nullptr;
-    options.activation = recipe.activation().kind;
-    options.has_chain = recipe.steps.size() > first_in_chain(recipe);
+    options.activation = fusion.activation.kind;
+    options.lists = fusion.chain.lists();
     options.frozen = recipe.statistics_are_given;
     options.about_zero = recipe.statistics == Statistics::mean_square;
     options.one_step = recipe.statistics == Statistics::raw_moments;
@@ -80,14 +71,8 @@ bool is_specialized(const Problem &problem, int view) {
     return view != view_strided && as_gpu(*problem.engine).specializes();
 }
 
-Chain chain_of(const Problem &problem) {
-    return {problem.recipe.steps, first_in_chain(problem.recipe), problem.space.channels,
-            problem.space.positions, problem.wide};
-}
-
 bool takes_chain(const Problem &problem, const Variant &variant) {
-    return !problem.backward &&
-           (variant.options.has_chain != 0 || !is_specialized(problem, variant.view));
+    return variant.options.lists != 0 || !is_specialized(problem, variant.view);
 }
 
 Defines defines_for(const Reduction &reduction, const Variant &variant) {
@@ -103,21 +88,16 @@ Defines defines_for(const Reduction &reduction, const Variant &variant) {
                       define("OFFSET", reaches_far ? "long" : "int") +
                       define("LANES", variant.lanes) + define("CHANNELS", variant.channels) +
                       define("LOADS", variant.loads) + define("GROUP", variant.group);
-    if (takes_chain(problem, variant)) {
-        // Only the general chain keeps the channels of padding within an operand.
-        defines +=
-            specializes && !problem.data.src.layout->is_padded()
-                ? chain_of(problem).defines(variant.channels, variant.lanes / variant.channels)
-                : Chain::general_defines();
+    const Options &options = variant.options;
+    const bool may_divide = options.quantizes != 0 || (options.lists >> list_after & 1) != 0;
+    if (!problem.backward && (may_divide || !specializes)) defines += exact_division;
+    if (!specializes) return defines + Chain::general_defines();
+    if (options.lists != 0) {
+        defines += Fusion(reduction).chain.unrolled_defines(
+            {variant.lanes, variant.channels, problem.data.src.layout->is_padded()});
     }
-    if (!specializes) return defines;
-    if (problem.result_scales) defines += exact_division;
     std::string values;
-    const OptionList list = list_of(variant.options);
-    constexpr size_t first_side = offsetof(Options, sides) / sizeof(int);
-    for (size_t i = 0; i < list.size(); ++i)
-        values += concat(i == first_side ? "{" : "", list[i],
-                         i == first_side + side_count - 1 ? "}," : ",");
+    for (const int value : list_of(options)) values += concat(value, ",");
     return defines + define("OPTIONS", values);
 }
 

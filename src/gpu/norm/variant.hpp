@@ -2,9 +2,8 @@
 // so a new batch size or sequence length needs no new program.
 #pragma once
 
-#include "common/norm/reduction.hpp"
 #include "gpu/kernels/launch.h"
-#include "gpu/steps/chain.hpp"
+#include "gpu/norm/fused_steps.hpp"
 
 namespace bnorm::impl::gpu {
 
@@ -20,17 +19,15 @@ struct Variant {
     Options options;
 };
 
-// Without the options that depend on the layouts of the data. A pack has these lanes and channels.
-Options options_for(const Reduction &reduction, dim_t lanes, dim_t channels);
+// Without the options that depend on the layouts of the data.
+Options options_for(const Reduction &reduction);
 
 dim_t real_bytes(const Problem &problem);
 
 // Whether the options become constants. The strided view is too slow to gain from that.
 bool is_specialized(const Problem &problem, int view);
 
-// The steps after the one that Options has.
-Chain chain_of(const Problem &problem);
-// Whether a program's kernels take its arguments. Every general forward program does.
+// Whether a program's kernels take the arguments of a chain. Every general program does.
 bool takes_chain(const Problem &problem, const Variant &variant);
 
 // The caller adds the defines that choose kernels.

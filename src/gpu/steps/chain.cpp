@@ -5,7 +5,9 @@
 #include "gpu/runtime/layouts.hpp"
 
 namespace bnorm::impl::gpu {
+namespace {
 
+// With the axes merged where that changes no offset.
 OperandAxes axes_of(const Numbering &numbering, const MemoryDesc &layout) {
     OperandAxes merged{};
     for (int i = 0; i < numbering.rank(); ++i) {
@@ -26,6 +28,7 @@ OperandAxes axes_of(const Numbering &numbering, const MemoryDesc &layout) {
     return merged;
 }
 
+// Whether regular_offset() is right, and the lanes of a pack are evenly spaced.
 bool is_regular(const OperandAxes &axes, dim_t lanes) {
     dim_t count = 1;
     for (int i = 0; i < axes.rank; ++i) {
@@ -34,6 +37,12 @@ bool is_regular(const OperandAxes &axes, dim_t lanes) {
     }
     return axes.rank <= 2 && count <= INT32_MAX && (axes.rank < 2 || axes.sizes[0] % lanes == 0);
 }
+
+std::string unrolled_step(size_t index, int list, int kind, int type, int access, int operand) {
+    return concat("STEP(", index, ",", list, ",", kind, ",", type, ",", access, ",", operand, ")");
+}
+
+}  // namespace
 
 Long bits_of(double value, bool wide) {
     const auto narrow = static_cast<float>(value);
@@ -44,41 +53,60 @@ Long bits_of(double value, bool wide) {
     return wide ? wide_bits : narrow_bits;
 }
 
-Chain::Chain(const Steps &steps, size_t first, const Numbering &channels,
-             const Numbering &positions, bool wide) {
-    for (size_t i = first; i < steps.size(); ++i) {
-        const auto &[formula, operand] = steps[i];
+void Chain::append(int list, const Steps &steps) {
+    for (const auto &[formula, operand] : steps) {
+        lists_ |= 1 << list;
         ChainStep &step = table_.emplace_back();
+        step.list = list;
         step.kind = formula.kind;
-        step.alpha = bits_of(formula.alpha, wide);
-        step.beta = bits_of(formula.beta, wide);
+        step.alpha = bits_of(formula.alpha, wide_);
+        step.beta = bits_of(formula.beta, wide_);
+        step.type = operand ? operand.layout->type : formula.type;
         if (!operand) continue;
-        step.type = operand.layout->type;
         step.operand = static_cast<int>(operands_.size());
-        step.channels = axes_of(channels, *operand.layout);
-        step.positions = axes_of(positions, *operand.layout);
+        step.channels = axes_of(channels_, *operand.layout);
+        step.positions = axes_of(positions_, *operand.layout);
         operands_.push_back(operand);
     }
-    table_.emplace_back();
 }
 
-Defines Chain::defines(dim_t pack_channels, dim_t pack_positions) const {
+// The operands of attributes need only be aligned to their elements, so they are never packed.
+int Chain::access_to(const ChainStep &step, const PackShape &pack) const {
+    if (step.kind < first_with_operand || step.kind == step_narrow) return access_any;
+    if (pack.has_padding || !is_regular(step.channels, pack.channels) ||
+        !is_regular(step.positions, pack.lanes / pack.channels))
+        return access_any;
+    const Operand &operand = operands_[step.operand];
+    const OperandAxes &along = pack.channels > 1 ? step.channels : step.positions;
+    const OperandAxes &across = pack.channels > 1 ? step.positions : step.channels;
+    const dim_t multiples = operand.layout->offset | along.sizes[0] | along.axes[1].stride |
+                            across.axes[0].stride | across.axes[1].stride;
+    const bool is_packed = along.axes[0].stride == 1 && multiples % pack.lanes == 0;
+    return is_packed && !operand.is_from_attribute() ? access_packed : access_strided;
+}
+
+Defines Chain::mask_defines() {
+    return general_defines() + define("UNROLLED_STEPS", unrolled_step(0, list_mask, step_blank,
+                                                                      type_u8, access_any, 0));
+}
+
+Defines Chain::unrolled_defines(const PackShape &pack) const {
     std::string steps;
-    for (size_t i = 0; i + 1 < table_.size(); ++i) {
+    for (size_t i = 0; i < table_.size(); ++i) {
         const ChainStep &step = table_[i];
-        if (!is_regular(step.channels, pack_channels) ||
-            !is_regular(step.positions, pack_positions))
-            return general_defines();
-        steps += concat("STEP(", i, ",", step.kind, ",", step.type, ",", step.operand, ")");
+        steps +=
+            unrolled_step(i, step.list, step.kind, step.type, access_to(step, pack), step.operand);
     }
     return general_defines() + define("UNROLLED_STEPS", steps);
 }
 
 void Chain::upload(const GpuEngine &engine) {
-    if (is_empty()) return;
+    if (table_.empty()) return;
+    std::vector<ChainStep> with_end = table_;
+    with_end.emplace_back();
     uploaded_ = create<OwnedBuffer>(cl().CreateBuffer, "clCreateBuffer", engine.context(),
                                     CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR,
-                                    table_.size() * sizeof(ChainStep), table_.data());
+                                    with_end.size() * sizeof(ChainStep), with_end.data());
 }
 
 }  // namespace bnorm::impl::gpu

@@ -15,24 +15,30 @@ namespace bnorm::impl::gpu {
 // A `real`, as a launch carries it.
 Long bits_of(double value, bool wide);
 
-// With the axes merged where that changes no offset.
-OperandAxes axes_of(const Numbering &numbering, const MemoryDesc &layout);
-// Whether regular_offset() is right, and the lanes of a pack are evenly spaced.
-bool is_regular(const OperandAxes &axes, dim_t lanes);
+// The packs of a program. Their lanes are some channels, or some positions of one channel.
+struct PackShape {
+    dim_t lanes;
+    dim_t channels;
+    bool has_padding;
+};
 
 class Chain {
 public:
-    // It has the steps from number `first` on, for elements that these two number.
-    Chain(const Steps &steps, size_t first, const Numbering &channels, const Numbering &positions,
-          bool wide);
+    // For elements that these two number.
+    Chain(const Numbering &channels, const Numbering &positions, bool wide)
+        : channels_(channels), positions_(positions), wide_(wide) {}
 
-    bool is_empty() const { return table_.size() == 1; }
+    void append(int list, const Steps &steps);
+
+    // A bit for each list that has steps.
+    int lists() const { return lists_; }
+    const std::vector<Operand> &operands() const { return operands_; }
 
     // For a program that reads the table, and so serves any chain.
-    static Defines general_defines() { return define("CHAIN", 1) + exact_division; }
-    // For one whose packs have so many channels and positions. It is unrolled if the operands
-    // allow.
-    Defines defines(dim_t pack_channels, dim_t pack_positions) const;
+    static Defines general_defines() { return define("CHAIN", 1); }
+    // For one that knows no other step than a mask, which may be absent.
+    static Defines mask_defines();
+    Defines unrolled_defines(const PackShape &pack) const;
 
     void upload(const GpuEngine &engine);
 
@@ -45,7 +51,7 @@ public:
         for (size_t i = 0; i < operands_.size(); ++i) {
             const Memory *memory = operands_[i].in(args);
             buffers[i] = buffer_of(memory);
-            starts.bytes[i] = memory->bytes.begin;
+            starts.bytes[i] = memory ? memory->bytes.begin : 0;
         }
         std::apply(
             [&](auto... operands) {
@@ -56,6 +62,12 @@ public:
     }
 
 private:
+    int access_to(const ChainStep &step, const PackShape &pack) const;
+
+    Numbering channels_;
+    Numbering positions_;
+    bool wide_;
+    int lists_ = 0;
     std::vector<ChainStep> table_;
     std::vector<Operand> operands_;
     OwnedBuffer uploaded_;

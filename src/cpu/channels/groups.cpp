@@ -1,51 +1,44 @@
-#include "cpu/channels/group_normalizer.hpp"
+#include "cpu/channels/groups.hpp"
 
 #include <algorithm>
 #include <cmath>
 
 #include "cpu/kernels/coefficient_range.hpp"
 #include "cpu/kernels/moments.hpp"
-#include "cpu/platform/host_storage.hpp"
 
 namespace bnorm::impl::cpu {
 namespace {
 
 constexpr dim_t group_batch = 32;
 
-dim_t count_sample_terms(const Problem &problem) {
-    const dim_t channels = problem.space.channels.count();
-    if (problem.diff_scale || problem.diff_shift) return channels;
-    return problem.running_mean ? channels / problem.space.groups.size : 0;
-}
-
 template <class Real>
 Real *as(Array array) {
     return static_cast<Real *>(array.data);
 }
 
-}  // namespace
-
 // Finishes the channels of a few groups of one sample.
 template <class Real>
-class GroupNormalizer::Batch {
+class GroupBatch {
 public:
-    Batch(const GroupNormalizer &owner, Range channels, dim_t sample_start)
-        : owner_(owner),
-          math_(owner.math_in(real)),
+    GroupBatch(const Execution &execution, Range channels, dim_t sample, const OrderedSums &samples)
+        : execution_(execution),
+          vectors_(execution.vectors),
+          math_(execution.math_in(real)),
+          samples_(samples),
           channels_(channels),
-          sample_start_(sample_start),
-          size_(owner.groups_.size),
+          sample_(sample),
+          sample_start_(sample * execution.problem.space.groups.sample_channels),
+          size_(execution.problem.space.groups.size),
           groups_{channels.begin / size_, (channels.end - 1) / size_ - channels.begin / size_ + 1,
                   nullptr},
-          count_(static_cast<double>(
-              owner.mask_.of(sample_start).count({0, owner.reduction_.positions.count()}))) {}
+          count_(static_cast<double>(execution.count_valid(sample_start_))) {}
 
     // Without sums, the statistics are given.
     [[gnu::noinline]] void forward(const Sums *sums, const CoefficientArrays &out) {
         if (sums && count_ == 0) return forward_with_nothing();
         if (sums) pool_moments(*sums);
         finish(sums ? math_.from_moments : math_.from_given_statistics);
-        if (sums && owner_.values_per_sample_ > 0) keep_statistics();
+        if (sums && samples_.width() > 0) keep_statistics();
         std::fill_n(as<Real>(out.weight), length(channels_), 1);
         for_each_stretch([&](dim_t g, Range own, const Real *scale, const Real *shift) {
             const Coefficients<Real> f = of_group(g, false);
@@ -62,17 +55,18 @@ public:
                 const Coefficients<double> member = forward_in_f32(
                     {f.origin, double{f.gain} * scale[i], as<Real>(to.offset)[i], 0, f.weight});
                 set_coefficients<Real>(to, i, member, false);
-                owner_.note_weights(member.weight != 1);
+                execution_.note_weights(member.weight != 1);
             }
         });
     }
 
     [[gnu::noinline]] void backward(const Sums &sums, const CoefficientArrays &out) {
-        const bool frozen = owner_.vectors_.frozen;
+        const bool frozen = vectors_.frozen;
         pool_gradients(sums);
         finish(math_.from_gradients);
-        const bool keeps_terms = owner_.values_per_sample_ > 0;
-        const Sums terms = keeps_terms ? owner_.of_samples_ + channels_.begin : Sums{};
+        const bool keeps_terms = samples_.width() > 0;
+        const Sums terms =
+            keeps_terms ? samples_.term(sample_, channels_.begin - sample_start_) : Sums{};
         for_each_stretch([&](dim_t g, Range own, const Real *scale, const Real * /*shift*/) {
             const Coefficients<Real> f = of_group(g, true);
             const double r = double{f.gain} * f.weight;
@@ -96,6 +90,7 @@ public:
                                        true);
             }
         });
+        if (keeps_terms && count_ == 0) clear(terms, length(channels_));
     }
 
 private:
@@ -130,8 +125,8 @@ private:
         dim_t group_end = (groups_.first + 1) * size_;
         for_each_piece(channels_, channel_batch, [&](Range piece) {
             const Indices at{piece.begin - sample_start_, length(piece), nullptr};
-            math_.read(owner_.vectors_.scale, at, 1, scale);
-            math_.read(owner_.vectors_.shift, at, 0, shift);
+            math_.read(vectors_.scale, at, 1, scale);
+            math_.read(vectors_.shift, at, 0, shift);
             for (dim_t begin = piece.begin, end = 0; begin < piece.end; begin = end) {
                 end = smaller(group_end, piece.end);
                 visit(group, Range{begin - channels_.begin, end - channels_.begin},
@@ -168,10 +163,10 @@ private:
     }
 
     void pool_gradients(const Sums &sums) {
-        math_.read(owner_.vectors_.mean, groups_, 0, v_.center);
+        math_.read(vectors_.mean, groups_, 0, v_.center);
         std::fill_n(v_.first, groups_.count, 0.0);
         std::fill_n(v_.second, groups_.count, 0.0);
-        if (owner_.vectors_.frozen) return;
+        if (vectors_.frozen) return;
         for_each_stretch([&](dim_t g, Range own, const Real *scale, const Real * /*shift*/) {
             Moments total{v_.first[g], v_.second[g]};
             for (dim_t c = own.begin; c < own.end; ++c, ++scale)
@@ -183,24 +178,29 @@ private:
     }
 
     void finish(CoefficientKernel kernel) {
-        ChannelVectors vectors = owner_.of_groups_;
-        vectors.count = count_ * static_cast<double>(size_);
-        kernel(vectors, groups_, v_.sums(), v_.coefficients());
+        ChannelVectors v = vectors_;
+        v.scale = v.shift = v.diff_scale = v.diff_shift = v.running_mean = v.running_variance = {};
+        v.count = count_ * static_cast<double>(size_);
+        kernel(v, groups_, v_.sums(), v_.coefficients());
     }
 
     // A mask leaves this sample nothing, so it has the zeros of an empty tensor as statistics.
     void forward_with_nothing() const {
         const Real zeros[group_batch] = {};
-        const ChannelVectors &v = owner_.of_groups_;
-        for (const Array output : {v.mean, v.variance, v.inv_std}) {
+        for (const Array output : {vectors_.mean, vectors_.variance, vectors_.inv_std}) {
             if (output.data) math_.write(zeros, output, groups_);
         }
+        if (samples_.width() > 0) clear(terms_of_groups(), groups_.count);
+    }
+
+    Sums terms_of_groups() const {
+        return samples_.term(sample_, groups_.first - sample_ * samples_.width());
     }
 
     void keep_statistics() const {
-        const Sums kept = owner_.of_samples_ + groups_.first;
+        const Sums kept = terms_of_groups();
         const double correction =
-            variance_correction(count_ * static_cast<double>(size_), owner_.vectors_.unbiased);
+            variance_correction(count_ * static_cast<double>(size_), vectors_.unbiased);
         for (dim_t g = 0; g < groups_.count; ++g) {
             kept.first[g] = v_.center[g] + v_.first[g];
             kept.second[g] = v_.second[g] * correction;
@@ -224,9 +224,12 @@ private:
         Coefficients<Real[group_batch]> f;
     };
 
-    const GroupNormalizer &owner_;
+    const Execution &execution_;
+    const ChannelVectors &vectors_;
     const ChannelKernels &math_;
+    const OrderedSums &samples_;
     Range channels_;
+    dim_t sample_;
     dim_t sample_start_;
     dim_t size_;
     Indices groups_;
@@ -234,88 +237,68 @@ private:
     Values v_;
 };
 
-dim_t GroupNormalizer::sample_bytes(const Problem &problem) {
-    const dim_t terms = count_sample_terms(problem);
-    return terms > 0 ? (2 * terms + 8) * size_of(bnorm_f64) : 0;
-}
-
-GroupNormalizer::GroupNormalizer(const PlannedReduction &planned, const Arguments &args,
-                                 Reach reach, void *scratch)
-    : Phases(planned, args, reach, center_for(planned.reduction.problem)),
-      groups_(problem_.space.groups),
-      of_groups_(vectors_) {
-    ChannelVectors &v = of_groups_;
-    v.scale = v.shift = v.diff_scale = v.diff_shift = v.running_mean = v.running_variance = {};
-    if (vectors_.diff_scale.data || vectors_.diff_shift.data)
-        values_per_sample_ = groups_.sample_channels;
-    if (vectors_.running_mean.data) values_per_sample_ = groups_.sample_channels / groups_.size;
-    if (values_per_sample_ == 0) return;
-    auto *terms = static_cast<double *>(align_to_cache_line(scratch));
-    of_samples_ = {{}, terms, terms + count_sample_terms(problem_)};
-}
-
+// Calls `visit(batch, done)` for a GroupBatch in `real` of each few groups.
 template <class Visit>
-void GroupNormalizer::for_each_batch(Range block, bnorm_data_type_t real,
-                                     const Visit &visit) const {
-    const Range all = without_padding(block);
-    for (Range batch{0, all.begin}; batch.end < all.end;) {
-        const dim_t sample_start = round_down(batch.end, groups_.sample_channels);
-        batch = {batch.end, std::min({all.end, sample_start + groups_.sample_channels,
-                                      (batch.end / groups_.size + group_batch) * groups_.size})};
+void for_each_group_batch(const Execution &execution, Range channels, bnorm_data_type_t real,
+                          const OrderedSums &samples, const Visit &visit) {
+    const Groups &groups = execution.problem.space.groups;
+    for (Range batch{0, channels.begin}; batch.end < channels.end;) {
+        const dim_t sample = batch.end / groups.sample_channels;
+        batch = {batch.end, std::min({channels.end, (sample + 1) * groups.sample_channels,
+                                      (batch.end / groups.size + group_batch) * groups.size})};
+        const dim_t done = batch.begin - channels.begin;
         if (real == bnorm_f64) {
-            visit(Batch<double>(*this, batch, sample_start), batch.begin - block.begin);
+            visit(GroupBatch<double>(execution, batch, sample, samples), done);
         } else {
-            visit(Batch<float>(*this, batch, sample_start), batch.begin - block.begin);
+            visit(GroupBatch<float>(execution, batch, sample, samples), done);
         }
     }
 }
 
-void GroupNormalizer::finish(Range block, const Sums &total, const CoefficientArrays &coefficients,
-                             bool /*writes*/) const {
-    for_each_batch(block, real(), [&](auto &&groups, dim_t done) {
-        const Sums sums = total + done;
-        if (problem_.backward) return groups.backward(sums, coefficients + done);
-        groups.forward(vectors_.frozen ? nullptr : &sums, coefficients + done);
-    });
-    zero_padding_of(block, coefficients);
+}  // namespace
+
+OrderedSums sums_over_samples(const Problem &problem) {
+    const Groups &groups = problem.space.groups;
+    if (!groups) return {};
+    const dim_t samples = problem.space.channels.count() / groups.sample_channels;
+    if (problem.diff_scale || problem.diff_shift) return {samples, groups.sample_channels};
+    if (problem.running_mean) return {samples, groups.sample_channels / groups.size};
+    return {};
 }
 
-void GroupNormalizer::bind_forward_values(Range block, const CoefficientArrays &room,
-                                          Binding &binding) const {
-    for_each_batch(block, room.gain.type,
-                   [&](auto &&groups, dim_t done) { groups.forward(nullptr, room + done); });
-    binding.forward = {room, block.begin};
+void finish_groups_forward(const Execution &execution, Range channels, const Sums *sums,
+                           const CoefficientArrays &coefficients, const OrderedSums &samples) {
+    for_each_group_batch(execution, channels, coefficients.gain.type, samples,
+                         [&](auto &&batch, dim_t done) {
+                             const Sums own = sums ? *sums + done : Sums{};
+                             batch.forward(sums ? &own : nullptr, coefficients + done);
+                         });
 }
 
-void GroupNormalizer::add_up_samples(Range values) const {
-    const dim_t samples = reduction_.channels.count() / groups_.sample_channels;
-    for_each_piece(values, group_batch, [&](Range piece) {
-        double first[group_batch] = {};
-        double second[group_batch] = {};
-        double counted = 0;
-        for (dim_t sample = 0; sample < samples; ++sample) {
-            const ValidPositions valid = mask_.of(sample * groups_.sample_channels);
-            if (valid.count({0, reduction_.positions.count()}) == 0) continue;
-            ++counted;
-            const Sums own = of_samples_ + (sample * values_per_sample_ + piece.begin);
-            for (dim_t i = 0; i < length(piece); ++i) {
-                first[i] += own.first[i];
-                second[i] += own.second[i];
-            }
-        }
-        const ChannelKernels &math = math_in(real());
-        const Indices at{piece.begin, length(piece), nullptr};
-        if (problem_.backward)
-            return math.write_parameter_gradients(vectors_, at, {{}, first, second});
-        if (counted == 0) return;
-        for (dim_t i = 0; i < length(piece); ++i) {
-            first[i] /= counted;
-            second[i] /= counted;
-        }
-        // Each sample corrected its own variance.
-        ChannelVectors running = vectors_;
-        running.unbiased = false;
-        math.update_running_statistics(running, at, first, second);
+void finish_groups_backward(const Execution &execution, Range channels, const Sums &sums,
+                            const CoefficientArrays &coefficients, const OrderedSums &samples) {
+    for_each_group_batch(
+        execution, channels, coefficients.gain.type, samples,
+        [&](auto &&batch, dim_t done) { batch.backward(sums + done, coefficients + done); });
+}
+
+void finish_samples(const Execution &execution, Range values, const Sums &totals) {
+    const Problem &problem = execution.problem;
+    if (problem.backward) return execution.write_parameter_gradients(values, totals);
+    double samples = 0;
+    for (dim_t c = 0; c < problem.space.channels.count(); c += problem.space.groups.sample_channels)
+        samples += execution.count_valid(c) > 0 ? 1 : 0;
+    if (samples == 0) return;
+    for (dim_t i = 0; i < length(values); ++i) {
+        totals.first[i] /= samples;
+        totals.second[i] /= samples;
+    }
+    // Each sample corrected its own variance.
+    ChannelVectors running = execution.vectors;
+    running.unbiased = false;
+    for_each_batch_of(execution.along, values, [&](const Indices &at, dim_t done) {
+        execution.math_in(problem.real())
+            .update_running_statistics(running, at, totals.first + done, totals.second + done);
     });
 }
 

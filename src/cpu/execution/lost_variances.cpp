@@ -1,10 +1,9 @@
-#include "cpu/channels/lost_variances.hpp"
+#include "cpu/execution/lost_variances.hpp"
 
 #include <cfloat>
 #include <cmath>
 
 #include "common/base/data_type.hpp"
-#include "cpu/channels/binding.hpp"
 #include "cpu/copy/strided.hpp"
 #include "cpu/kernels/moments.hpp"
 
@@ -34,9 +33,10 @@ Moments averages_of(const Problem &problem, const void *src, Range channels, dou
     return {problem.mean ? sums.first / count : 0, sums.second / count};
 }
 
-[[gnu::cold, gnu::noinline]] void find_in_batch(const Problem &problem, const Arguments &args,
-                                                const ChannelVectors &v, const Mask &mask,
-                                                const Indices &at, std::vector<double> &found) {
+[[gnu::cold, gnu::noinline]] void find_in_batch(const Execution &execution, const Indices &at,
+                                                std::vector<double> &found) {
+    const Problem &problem = execution.problem;
+    const ChannelVectors &v = execution.vectors;
     const dim_t size = problem.space.groups.size;
     for (dim_t i = 0; i < at.count; ++i) {
         const dim_t place = at.offsets ? at.offsets[i] : at.first + i;
@@ -44,33 +44,29 @@ Moments averages_of(const Problem &problem, const void *src, Range channels, dou
         if (!is_lost(given, v.epsilon, problem.smallest_variance())) continue;
         const Range channels{(at.first + i) * size, (at.first + i + 1) * size};
         const double mean = v.mean.data ? read_value(v.mean.data, v.mean.type, place) : 0;
-        const Moments d = averages_of(problem, host_data(problem.data.src.in(args)), channels, mean,
-                                      mask.of(channels.begin));
+        const Moments d = averages_of(problem, execution.data_of(problem.data.src), channels, mean,
+                                      execution.mask.of(channels.begin));
         double r = inverse_sd(std::max(d.second - d.first * d.first, 0.0), v.epsilon, false);
         // A shard has too little of the data, and zeros would pass for a gradient.
         if (problem.phase != bnorm_phase_all)
             r = std::isinf(given) || (given + v.epsilon < FLT_MIN && d.second > 0) ? NAN : 0;
         if (r == 0) continue;
-        found.resize(problem.variance.in(args)->md.extent());
+        found.resize(problem.variance.in(execution.args)->md.extent());
         found[place] = r;
     }
 }
 
 }  // namespace
 
-std::vector<double> find_lost_variances(const Reduction &reduction, const Arguments &args,
-                                        const ChannelVectors &vectors, const Mask &mask,
-                                        const ChannelKernels &math) {
-    const Problem &problem = reduction.problem;
-    std::vector<double> found;
-    const auto check = [&](const Indices &at, dim_t /*done*/) {
-        if (math.any_variance_is_lost(vectors, at, problem.smallest_variance()))
-            find_in_batch(problem, args, vectors, mask, at, found);
-    };
+std::vector<double> find_lost_variances(const Execution &execution) {
+    const Problem &problem = execution.problem;
+    const ChannelKernels &math = execution.math_in(problem.real());
     const dim_t count = divide(problem.space.channels.count(), problem.space.groups.size).quotient;
-    const MemoryDesc *placement =
-        reduction.is_across ? reduction.position_placement : reduction.channel_placement;
-    for_each_batch_of(problem.space.channels, placement, {0, count}, check);
+    std::vector<double> found;
+    for_each_batch_of(execution.along, {0, count}, [&](const Indices &at, dim_t /*done*/) {
+        if (math.any_variance_is_lost(execution.vectors, at, problem.smallest_variance()))
+            find_in_batch(execution, at, found);
+    });
     return found;
 }
 

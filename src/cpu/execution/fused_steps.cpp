@@ -1,0 +1,164 @@
+#include "cpu/execution/fused_steps.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace bnorm::impl::cpu {
+namespace {
+
+// The type that holds the values which some steps give.
+bnorm_data_type_t type_after(const Steps &steps, bnorm_data_type_t real) {
+    return !steps.empty() && steps.back().formula.kind == step_narrow ? steps.back().formula.type
+                                                                      : real;
+}
+
+// Adaptive layer normalization and fixed scales are such steps.
+void bake(const IndexSpace &space, RowFusion &fusion) {
+    constexpr dim_t fewest_rows = 4;
+    const Numbering &rows = space.channels;
+    Steps &steps = fusion.rest.after;
+    fusion.baked_rows = rows.count();
+    while (!steps.empty() && steps[0].formula.kind >= step_add &&
+           steps[0].formula.kind <= step_divide) {
+        const Operand &operand = steps[0].operand;
+        dim_t alike = 1;
+        for (int i = 0; i < rows.rank() && !operand.axes[rows.axis(i)]; ++i) alike *= rows.size(i);
+        if (alike < fewest_rows) break;
+        fusion.baked_rows = smaller(fusion.baked_rows, alike);
+        fusion.baked.push_back(steps[0]);
+        steps.erase(steps.begin());
+    }
+}
+
+// Whether the wide kernels for the type of src can walk an operand as their extra.
+bool lies_like_src(const Problem &problem, const Operand &operand) {
+    const MemoryDesc &layout = *operand.layout;
+    return layout.type == problem.data.src.layout->type && layout.nblocks == 0 &&
+           row_stride_in(layout, problem.space);
+}
+
+// For a forward pass that has steps before its statistics.
+void fuse_input(const Problem &problem, const RowTables &tables, bool is_wide, RowFusion &fusion) {
+    const MemoryDesc &src = *problem.data.src.layout;
+    Steps steps = fusion.rest.before;
+    const std::optional<Step> addend = take_first(steps, step_add);
+    const Operand bias = take_first(steps, step_add).value_or(Step{}).operand;
+    const bool keeps_type = type_after(steps, bnorm_f32) == src.type;
+    const bool adds = is_wide && addend && lies_like_src(problem, addend->operand) &&
+                      row_stride_in(src, problem.space) &&
+                      (bias.axes & problem.space.kept).none() &&
+                      steps.size() == (type_after(steps, bnorm_f32) == bnorm_f32 ? 0 : 1);
+    fusion.staged.src = !adds;
+    fusion.input_type = adds && keeps_type ? src.type : bnorm_f32;
+    if (!adds) return;
+
+    fusion.rest.before = keeps_type ? Steps() : steps;
+    fusion.adder = of_type(keeps_type ? tables.wide : tables.to_f32, src.type);
+    fusion.tensors.extra = addend->operand;
+    if (bias) fusion.terms = {bias, placement_of(*bias.layout, problem.space.positions), 0, false};
+    // Baking may fail, and then the channel kernels need the operands again.
+    if (stash_of(problem) && fusion.baked.empty())
+        fusion.stash = std::exchange(fusion.rest.stored, {});
+}
+
+// Returns whether the table has kernels for the type of what is normalized.
+bool try_kernels(const ByType<RowKernels> &table, RowFusion &fusion) {
+    fusion.kernels = of_type(table, fusion.input_type);
+    return fusion.kernels && fusion.kernels->forward;
+}
+
+// These two return false unless there are kernels for the tensors' own types.
+bool fuse_forward(const Problem &problem, const RowTables &tables, bool is_wide,
+                  RowFusion &fusion) {
+    Steps &after = fusion.rest.after;
+    const bnorm_data_type_t result = problem.data.result.layout->type;
+    if (after.empty() && result == fusion.input_type && try_kernels(tables.wide, fusion))
+        return true;
+    const ByType<RowKernels> *quantizers = is_wide ? tables.to_bytes(result) : nullptr;
+    const bool only_quantizes = after.empty() || after[0].formula.kind == step_quantize;
+    if (only_quantizes && quantizers && try_kernels(*quantizers, fusion)) {
+        fusion.quantization = take_first(after, step_quantize);
+        return true;
+    }
+    fusion.staged.result = !after.empty() || result != bnorm_f32;
+    return is_wide && try_kernels(tables.to_f32, fusion);
+}
+
+bool fuse_backward(const Problem &problem, const RowTables &tables, bool is_wide,
+                   RowFusion &fusion) {
+    Steps after = fusion.rest.after;
+    const Operand diff_sum = take_first(after, step_add).value_or(Step{}).operand;
+    if (fusion.rest.before.empty() && after.empty() &&
+        (!diff_sum || (is_wide && lies_like_src(problem, diff_sum))) &&
+        problem.common_type() == fusion.input_type && try_kernels(tables.wide, fusion)) {
+        fusion.tensors.extra = diff_sum;
+        fusion.rest.after.clear();
+        return true;
+    }
+    fusion.staged.diff_dst = !fusion.rest.before.empty();
+    fusion.staged.result = !fusion.rest.after.empty();
+    return false;
+}
+
+}  // namespace
+
+ChannelFusion fuse_into_channel_kernels(const Problem &problem, bnorm_data_type_t real,
+                                        bool blanks) {
+    Rest rest(problem.recipe, real);
+    if (!blanks) rest.drop_blanks();
+    if (problem.backward) {
+        rest.stored = {};
+        const Step *gate = problem.recipe.find(step_gate);
+        const bool gates = gate && gate->formula.activation == step_relu;
+        if (gates) rest.before.pop_back();
+        return {gates, rest};
+    }
+    if (problem.data.extra) take_first(rest.after, step_add);
+    Steps after = rest.after;
+    take_first(after, step_mark);
+    const bool rectifies = take_first(after, step_relu).has_value();
+    if (rectifies) rest.after = after;
+    return {rectifies, rest};
+}
+
+Operand stash_of(const Problem &problem) {
+    const Recipe &recipe = problem.recipe;
+    if (problem.backward || recipe.before.empty() || recipe.statistics_are_given) return {};
+    const Rest rest(recipe, problem.real());
+    const MemoryDesc &src = *problem.data.src.layout;
+    const Operand stash = rest.stored ? rest.stored : problem.data.result;
+    // The stash may be in place of an operand that is as large, and is still to be read.
+    const bool keeps_operands =
+        std::all_of(recipe.after.begin(), recipe.after.end(), [](const Step &step) {
+            return !step.operand.is_from_attribute() || step.operand.layout->repeats_elements();
+        });
+    const bool fits = type_after(rest.before, problem.real()) == src.type &&
+                      stash.layout->type == src.type && same_layout(*stash.layout, src);
+    return fits && keeps_operands ? stash : Operand();
+}
+
+std::optional<RowFusion> fuse_into_row_kernels(const Problem &problem, const RowTables &tables) {
+    const bool is_wide = problem.space.positions.count() > tables.longest_narrow;
+    RowFusion fusion{Rest(problem.recipe, bnorm_f32), problem.data};
+    fusion.input_type = problem.data.src.layout->type;
+    fusion.affine = take_affine(problem, fusion.rest);
+    if (!problem.backward) bake(problem.space, fusion);
+    if (!problem.backward && !fusion.rest.before.empty())
+        fuse_input(problem, tables, is_wide, fusion);
+
+    if (!(problem.backward ? fuse_backward : fuse_forward)(problem, tables, is_wide, fusion)) {
+        for (const Role role : all_roles)
+            fusion.staged[role] |=
+                problem.data[role] && problem.data[role].layout->type != bnorm_f32;
+        fusion.input_type = bnorm_f32;
+        if (!try_kernels(tables.wide, fusion)) return std::nullopt;
+    }
+    if (fusion.adder && !fusion.adder->add) return std::nullopt;
+    return fusion;
+}
+
+std::optional<dim_t> row_stride_in(const MemoryDesc &layout, const IndexSpace &space) {
+    return space.positions.is_linear_in(layout) ? space.channels.stride_in(layout) : std::nullopt;
+}
+
+}  // namespace bnorm::impl::cpu

@@ -1,0 +1,57 @@
+// The table of fused kernels: which steps of a recipe each does in registers. Creation takes as
+// many as match, and strips run the rest.
+//
+//   Kernels                 Before                          After
+//   channels, forward                                       add SRC_1, mark, ReLU
+//   channels, backward      gate, store
+//   rows, adding            add, add a row, narrow, store
+//   rows, forward                                           narrow, scale, shift, baked, quantize
+//   rows, backward                                          add
+#pragma once
+
+#include "common/norm/rest.hpp"
+#include "cpu/execution/execution.hpp"
+
+namespace bnorm::impl::cpu {
+
+struct ChannelFusion {
+    bool rectifies;  // The kernels do a ReLU or its gate, and have the workspace.
+    Rest rest;
+};
+
+// Unless they are for strips that `blank`, they meet no masked element.
+ChannelFusion fuse_into_channel_kernels(const Problem &problem, bnorm_data_type_t real,
+                                        bool blanks);
+
+// The stash of a forward pass is an output that can hold what the steps `before` make of src, until
+// the result is written. If there is none, each phase has to run those steps for itself.
+Operand stash_of(const Problem &problem);
+
+struct RowFusion {
+    Rest rest;
+    PerTensor<Operand> tensors;  // The extra is what the kernels add, to src or to diff_src.
+
+    // If there is one, it writes src + extra + `terms`, and takes the first sums of that.
+    const RowKernels *adder = nullptr;
+    ByPosition terms{};
+    Operand stash{};                 // Where it writes, if not to a buffer.
+    bnorm_data_type_t input_type{};  // That of what is normalized.
+
+    const RowKernels *kernels = nullptr;  // The wide ones.
+    Affine affine{};
+    // Steps of plain arithmetic that go into the scale and the shift, and so cost nothing for each
+    // element. Their operands are the same for each set of so many rows.
+    Steps baked{};
+    dim_t baked_rows = 0;
+    std::optional<Step> quantization{};
+
+    PerTensor<bool> staged{};  // These go through strips, and kernels see them in f32.
+};
+
+// Empty if the tables lack a kernel.
+std::optional<RowFusion> fuse_into_row_kernels(const Problem &problem, const RowTables &tables);
+
+// From row to row, if the rows are contiguous and evenly spaced.
+std::optional<dim_t> row_stride_in(const MemoryDesc &layout, const IndexSpace &space);
+
+}  // namespace bnorm::impl::cpu
