@@ -1,4 +1,5 @@
 // What fuses with a batchnorm, or with its gradient.
+#include "graph/partition.hpp"
 #include "graph/rewrite.hpp"
 
 namespace bnorm::impl::graph {
@@ -17,12 +18,6 @@ Index first_use_of_statistics(const Rewrite &rewrite, const Op &batchnorm) {
         if (statistic.uses > 0) first = std::min(first, statistic.first_consumer);
     }
     return first;
-}
-
-// Room for a bit an element on any engine, however that pads its rows to bytes.
-Tensor mask_for(const Tensor &x) {
-    const memory::dim rows = x.dims[0] * (x.rank() > 2 ? std::max(x.dims[1], x.dims.back()) : 1);
-    return {{x.elements() / 7 + std::min(rows, x.elements()) + 8}, bnorm_u8};
 }
 
 std::string why_not_foldable(const Rewrite &rewrite, const Op &convolution, const Op &batchnorm) {
@@ -127,7 +122,8 @@ void fuse_before_gradient(Rewrite &rewrite, Index gradient) {
         forward->inputs[bn_x] == fused.inputs[grad_x] &&
         forward->attributes.channels_last == fused.attributes.channels_last) {
         if (forward->output(bn_mask) == none)
-            forward->outputs.push_back(rewrite.add_value(mask_for(rewrite.value(passed).tensor)));
+            forward->outputs.push_back(
+                rewrite.add_value(workspace_of(*forward, rewrite.value(passed).tensor)));
         passed = forward->outputs[bn_mask];
     }
     fused.name = "relu_grad+" + fused.name;

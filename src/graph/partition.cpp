@@ -60,6 +60,14 @@ memory filled(memory::dim count, Number value) {
 
 }  // namespace
 
+// The CPU pads the rows of its workspace to bytes, so no other engine needs more.
+Tensor bnorm::impl::graph::workspace_of(const Op &batchnorm, const Tensor &x) {
+    const batch_normalization_forward::primitive_desc desc(
+        engine(engine::kind::cpu, 0), prop_kind::forward_training, x.desc(), x.desc(),
+        epsilon_of(batchnorm), Flags::fuse_norm_relu, over_all_but_channels(batchnorm, x));
+    return {{static_cast<memory::dim>(desc.workspace_desc().get_size())}, bnorm_u8};
+}
+
 bnorm_graph_partition::bnorm_graph_partition(const bnorm_graph &graph, const Op &op, engine device)
     : device_(std::move(device)) {
     require(op.is_partition(), "the op is ", op.name, "; only a partition can be compiled");

@@ -3,6 +3,13 @@
 
 #include "graph/graph.hpp"
 
+namespace bnorm::impl::graph {
+
+// What a training batchnorm of x with a ReLU gives its gradient.
+Tensor workspace_of(const Op &batchnorm, const Tensor &x);
+
+}  // namespace bnorm::impl::graph
+
 struct bnorm_graph_partition {
 public:
     bnorm_graph_partition(const bnorm_graph &graph, const bnorm::impl::graph::Op &op,

@@ -1,6 +1,7 @@
 add_executable(bnorm_tests
   test_accuracy.cpp
   test_attributes.cpp
+  test_batches.cpp
   test_blocks_and_blobs.cpp
   test_conversions.cpp
   test_descriptors.cpp
@@ -60,6 +61,12 @@ add_test(NAME api COMMAND bnorm_tests "~[kernels]~[large]~[graph]~[.]")
 add_test(NAME graph COMMAND bnorm_tests "[graph]")
 set_tests_properties(graph PROPERTIES LABELS graph)
 add_test(NAME kernels COMMAND bnorm_tests "[kernels]~[large]")
+# The plans of other machines, with caches so small that these problems outgrow them.
+foreach(tuning narrow,4,32 wide,4,32 mesh,4,32 mesh)
+  add_test(NAME tuning_${tuning} COMMAND bnorm_tests "[kernels]~[large]")
+  set_tests_properties(tuning_${tuning} PROPERTIES
+    ENVIRONMENT "BNORM_CPU_TUNING=${tuning};OMP_WAIT_POLICY=passive;BNORM_TEST_COVERED_IMPLS=simd:baseline,ref:any")
+endforeach()
 add_test(NAME large COMMAND bnorm_tests "[large]")
 add_test(NAME isa_limit COMMAND bnorm_tests "[.first_call]")
 set_tests_properties(isa_limit PROPERTIES ENVIRONMENT BNORM_MAX_CPU_ISA=ALL)

@@ -19,14 +19,6 @@ void check_anything(unsigned seed, int64_t max_elements) {
     check_every_implementation(problem);
     if (problem.in_place) check_in_place_changes_nothing(problem);
 
-    // The room that the graph layer and bnorm.torch set aside before they have a descriptor.
-    const Dims dims = problem.src.get_dims();
-    if (!problem.axes && problem.src.get_inner_nblks() == 0) {
-        const int64_t lines = dims.size() > 2 ? dims[0] * dims[1] : dims[0] + dims[1];
-        CHECK(static_cast<int64_t>(problem.forward_desc().workspace_desc().get_size()) <=
-              count_of(dims) / 7 + lines + 8);
-    }
-
     // The one exception is a mask whose rows do not start on bytes.
     if (!on_gpu() && problem.forward_desc().workspace_desc().is_zero())
         CHECK(is_vectorized(problem.implementations().front()));

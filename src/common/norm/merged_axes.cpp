@@ -25,13 +25,15 @@ MergedAxis take_axis_if(MergedAxes &axes, const Fits &fits) {
     return first;
 }
 
-// A block must continue the numbering of the channels, with any padding after the last of them.
+// A block must continue the numbering of the channels, with any padding after the last of them. A
+// single sample is no exception, so that it gets the plan of a batch.
 bool block_holds_channels(const MemoryDesc &src, AxisSet kept) {
     if (src.nblocks == 0) return true;
     const auto blocked = static_cast<int>(src.block_axes[0]);
     for (int axis = 0; axis < src.ndims; ++axis) {
-        if (axis == blocked || !kept[axis] || src.dims[axis] == 1) continue;
-        if (src.is_padded() || src.strides[axis] < src.strides[blocked]) return false;
+        if (axis == blocked || !kept[axis]) continue;
+        if (src.is_padded() && (axis == 0 || src.dims[axis] > 1)) return false;
+        if (src.dims[axis] > 1 && src.strides[axis] < src.strides[blocked]) return false;
     }
     return src.nblocks == 1 && kept[blocked];
 }

@@ -20,6 +20,7 @@ struct Operand {
     const MemoryDesc *layout = nullptr;  // It has the dims of src, but for statistics of groups.
     AxisSet axes;                        // Those that it varies along. The others have stride 0.
     int slot = 0;
+    bool is_one_value = false;  // In any batch. A size of 1 could also be that of a single sample.
 };
 
 }  // namespace bnorm::impl

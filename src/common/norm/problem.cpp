@@ -54,6 +54,18 @@ const MemoryDesc *Problem::position_placement() const {
                : nullptr;
 }
 
+dim_t Problem::samples() const {
+    const MemoryDesc &src = *data.src.layout;
+    if (!sums_each_sample() || src.dims[0] <= 1) return 1;
+    for (int axis = 1; axis < src.ndims; ++axis) {
+        if (src.dims[axis] > 1 && src.strides[axis] > src.strides[0]) return 1;
+    }
+    const auto cuts_samples = [&](Role role) {
+        return data[role] && data[role].layout->axis(0).block > 1;
+    };
+    return std::any_of(std::begin(all_roles), std::end(all_roles), cuts_samples) ? 1 : src.dims[0];
+}
+
 Work Problem::most_work() const {
     return work_of(*this, static_cast<bool>(data.result), false, diff_scale || diff_shift);
 }

@@ -36,6 +36,15 @@ struct Problem {
     const MemoryDesc *channel_placement() const;
     const MemoryDesc *position_placement() const;
 
+    // Whether the sums of a sample must not depend on the others, nor on how many there are. Plans
+    // then take all that decides a rounding from one sample.
+    bool sums_each_sample() const {
+        return space.kept[0] && !recipe.statistics_are_given &&
+               (space.groups || parameters_follow_positions());
+    }
+    // The size of axis 0, if that holds and the axis is the outermost. Otherwise 1.
+    dim_t samples() const;
+
     // With every output given, and with these.
     Work most_work() const;
     Work work_for(const Arguments &args) const;

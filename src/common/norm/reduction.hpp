@@ -40,6 +40,9 @@ struct Reduction {
     }
     bool may_sum() const { return part_of(problem.most_work()).reduces; }
 
+    bool sums_each_sample() const { return !is_across && problem.sums_each_sample(); }
+    dim_t samples() const { return is_across ? 1 : problem.samples(); }
+
     const Problem &problem;
     bool is_across;
     AxisSet kept;

@@ -140,8 +140,10 @@ Operand SteppedOperation::take_quantity(int id, int mask, bnorm_data_type_t type
                                         const MemoryDesc &data) {
     const AxisSet axes = axes_of(mask, id, data);
     const MemoryDesc &vector = keep(vector_over(axes, type, data));
-    return {take(id, Access::input, Match::vector, vector), keep(broadcast(vector, axes, data)),
-            axes};
+    Operand operand(take(id, Access::input, Match::vector, vector),
+                    keep(broadcast(vector, axes, data)), axes);
+    operand.is_one_value = axes.none();
+    return operand;
 }
 
 // As in oneDNN, the slopes have axis 1 innermost.

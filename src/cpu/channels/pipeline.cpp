@@ -187,10 +187,11 @@ void Pipeline::choose_strips() {
     }
     strip_runs_ = std::clamp<dim_t>(channels / axes.width, 1, axes.runs.size);
 
-    const dim_t most_positions = capacity / (strip_runs_ * axes.width);
+    const dim_t most_positions = capacity / (smaller(strip_runs_, view_.sample_runs) * axes.width);
     strip_positions_ = has_runs && most_positions < axes.positions
                            ? round_down(most_positions, max_lanes)
                            : axes.positions;
+    if (has_runs) strip_runs_ = smaller(strip_runs_, capacity / (strip_positions_ * axes.width));
     strip_outer_ =
         strip_positions_ == axes.positions ? larger(most_positions / axes.positions, 1) : 1;
 }

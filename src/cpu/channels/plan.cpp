@@ -13,10 +13,10 @@ constexpr dim_t max_tasks = 4096;
 
 dim_t count_chunks(const Geometry &g) {
     if (!g.reduces) return std::clamp<dim_t>(divide_up(g.positions, g.position_unit), 1, max_tasks);
+    const dim_t channels = g.channels / g.samples;
     const dim_t shortest =
         larger(min_chunk_bytes / g.element_bytes, min_task_elements / g.channel_unit);
-    dim_t chunks =
-        smaller(g.positions / shortest, max_tasks / divide_up(g.channels, g.channel_unit));
+    dim_t chunks = smaller(g.positions / shortest, max_tasks / divide_up(channels, g.channel_unit));
     if (g.interleaved) {
         // Threads that split a page between them fight over its lines, so few long rows also get
         // chunks, as long as the partial sums stay small in absolute terms.
@@ -24,9 +24,9 @@ dim_t count_chunks(const Geometry &g) {
         constexpr dim_t min_elements = dim_t{1} << 14;
         constexpr dim_t max_partial_sums = 8192;
         const dim_t rows = g.positions / g.row;
-        const dim_t elements = g.positions * g.channels;
+        const dim_t elements = g.positions * channels;
         const dim_t affordable =
-            std::min({rows / min_rows, elements / min_elements, max_partial_sums / g.channels});
+            std::min({rows / min_rows, elements / min_elements, max_partial_sums / channels});
         // Past the first two, a chunk should dwarf what it costs to merge.
         const dim_t worthwhile = smaller(rows / min_rows / 4, elements / min_elements / 8);
         chunks = larger(chunks, smaller(affordable, larger(worthwhile, 2)));

@@ -25,6 +25,7 @@ struct Geometry {
     dim_t inputs;  // Tensors that are read.
     bool reduces;
 
+    dim_t samples = 1;        // The chunks are those that one of them would have alone.
     dim_t width = 1;          // Without a workspace, channels could be cut at any multiple of this.
     dim_t tile_channels = 0;  // Those that interleave, if that is not all of them.
     dim_t call_limit = 0;  // The most channels in one kernel call. Groups can make blocks larger.

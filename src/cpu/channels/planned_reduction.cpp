@@ -11,6 +11,7 @@ namespace {
 Geometry geometry_of(const Reduction &reduction, const Walker &walker) {
     Geometry geometry = walker.geometry();
     geometry.positions = reduction.positions.count();
+    geometry.samples = reduction.samples();
     geometry.element_bytes = size_of(reduction.layouts.src->type);
     geometry.inputs = reduction.layouts.diff_dst ? 2 : 1;
     geometry.reduces = reduction.may_sum();

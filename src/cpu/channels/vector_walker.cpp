@@ -13,7 +13,9 @@ namespace {
 int most_changes_for(const Reduction &reduction, const View &view) {
     const MergedAxes &axes = view.axes;
     const bool has_columns = view.family == Family::columns;
-    if (reduction.layouts.workspace || (has_columns && axes.runs.size > 1 && axes.positions > 1))
+    const bool may_have_runs =
+        axes.runs.size > 1 || (reduction.sums_each_sample() && axes.outer.size == 1);
+    if (reduction.layouts.workspace || (has_columns && may_have_runs && axes.positions > 1))
         return MaskedWalker::no_cuts;
     const dim_t adjacent = has_columns && axes.positions == 1 ? axes.tile_channels() : axes.width;
     return static_cast<int>(std::clamp<dim_t>(adjacent / 8, 4, ValidPositions::word_bits));

@@ -121,8 +121,8 @@ private:
     std::optional<MemoryDesc> stand_in_;
 };
 
-std::optional<View> rearranged_view(const Reduction &reduction, bool values_by_position) {
-    const DataLayouts &layouts = reduction.layouts;
+std::optional<View> rearranged_view(const Reduction &reduction, const DataLayouts &layouts,
+                                    bool values_by_position) {
     const AxisSet kept = reduction.kept;
     const MemoryDesc *ordered = reduction.problem.space.numbered_like;
     const SeenLayout seen(ordered ? *ordered : *layouts.src, kept, values_by_position,
@@ -144,9 +144,47 @@ std::optional<View> rearranged_view(const Reduction &reduction, bool values_by_p
         std::optional<View> view = direct_view(direct, kept, values_by_position);
         if (!view || view->line_length() < shortest_line) continue;
         view->rearranged = rearranged;
+        view->sample_runs = view->axes.runs.size;
         return view;
     }
     return std::nullopt;
+}
+
+// Samples continue the runs where they can, so that small ones share the kernel calls.
+void add_samples(const Reduction &reduction, View &view) {
+    MergedAxes &axes = view.axes;
+    const Offsets continued =
+        axes.runs.size > 1 ? axes.runs.stride * axes.runs.size : contiguous(axes.run_length());
+    MergedAxis samples{reduction.samples(), continued, true};
+    for (const Role role : all_roles) {
+        if (reduction.layouts[role] && !view.rearranged[role])
+            samples.stride[role] = reduction.layouts[role]->strides[0];
+    }
+    const bool is_runs = axes.further_rank == 0 && axes.positions == reduction.positions.count();
+    const bool continues = samples.stride == continued;
+    if (is_runs && axes.runs.size > 1 && continues) {
+        axes.runs.size *= samples.size;
+    } else if (is_runs && axes.runs.size == 1 && (continues || view.family == Family::runs)) {
+        axes.runs = samples;
+    } else {
+        axes.further[axes.further_rank++] = samples;
+    }
+}
+
+std::optional<View> view_of_batch(const Reduction &reduction, bool values_by_position) {
+    if (reduction.samples() == 1)
+        return rearranged_view(reduction, reduction.layouts, values_by_position);
+    PerTensor<MemoryDesc> first;
+    DataLayouts layouts{};
+    for (const Role role : all_roles) {
+        if (reduction.layouts[role] == nullptr) continue;
+        first[role] = *reduction.layouts[role];
+        first[role].dims[0] = first[role].padded_dims[0] = 1;
+        layouts[role] = &first[role];
+    }
+    std::optional<View> view = rearranged_view(reduction, layouts, values_by_position);
+    if (view) add_samples(reduction, *view);
+    return view;
 }
 
 }  // namespace
@@ -154,11 +192,11 @@ std::optional<View> rearranged_view(const Reduction &reduction, bool values_by_p
 std::optional<View> view_of(const Reduction &reduction) {
     const Problem &problem = reduction.problem;
     const std::optional<View> view =
-        rearranged_view(reduction, problem.parameters_follow_positions());
+        view_of_batch(reduction, problem.parameters_follow_positions());
     // Samples that have their own masks are walked apart, so no run may hold two.
     const bool mixes_samples = view && masks_each_sample(problem) &&
                                problem.space.groups.sample_channels % view->axes.width != 0;
-    return mixes_samples ? rearranged_view(reduction, true) : view;
+    return mixes_samples ? view_of_batch(reduction, true) : view;
 }
 
 Geometry cuts_of(const View &view, bnorm_data_type_t real) {

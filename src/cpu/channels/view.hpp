@@ -23,6 +23,7 @@ struct View {
     MergedAxes axes;
     // The tensors that the axes do not describe. Strips copy them to and from the view's layout.
     PerTensor<bool> rearranged;
+    dim_t sample_runs = 1;  // Those of a tile, before any further samples continue them.
 };
 
 // From this many elements on, what a run kernel pays for starting a run no longer shows.
@@ -33,6 +34,8 @@ constexpr dim_t rearranged_channels = 32;
 
 // Rearranges as few tensors as it can. Empty if the runs or rows of the workspace do not start on
 // bytes.
+//
+// A batch is seen as its first sample is, so that each is summed as it would be alone.
 //
 // If positions have values of their own, the lanes of a pack hold one channel or one position.
 std::optional<View> view_of(const Reduction &reduction);

@@ -12,7 +12,8 @@ bnorm_data_type_t type_after(const Steps &steps, bnorm_data_type_t real) {
                                                                       : real;
 }
 
-// Adaptive layer normalization and fixed scales are such steps.
+// Adaptive layer normalization and fixed scales are such steps. Baking changes the roundings, so
+// only the rows within a sample count towards making it worthwhile.
 void bake(const IndexSpace &space, RowFusion &fusion) {
     constexpr dim_t fewest_rows = 4;
     const Numbering &rows = space.channels;
@@ -22,8 +23,12 @@ void bake(const IndexSpace &space, RowFusion &fusion) {
            steps[0].formula.kind <= step_divide) {
         const Operand &operand = steps[0].operand;
         dim_t alike = 1;
-        for (int i = 0; i < rows.rank() && !operand.axes[rows.axis(i)]; ++i) alike *= rows.size(i);
-        if (alike < fewest_rows) break;
+        dim_t in_sample = 1;
+        for (int i = 0; i < rows.rank() && !operand.axes[rows.axis(i)]; ++i) {
+            alike *= rows.size(i);
+            if (rows.axis(i) > 0) in_sample *= rows.size(i);
+        }
+        if (in_sample < fewest_rows && !operand.is_one_value) break;
         fusion.baked_rows = smaller(fusion.baked_rows, alike);
         fusion.baked.push_back(steps[0]);
         steps.erase(steps.begin());
@@ -34,27 +39,28 @@ void bake(const IndexSpace &space, RowFusion &fusion) {
 bool lies_like_src(const Problem &problem, const Operand &operand) {
     const MemoryDesc &layout = *operand.layout;
     return layout.type == problem.data.src.layout->type && layout.nblocks == 0 &&
-           row_stride_in(layout, problem.space);
+           problem.space.positions.is_linear_in(layout);
 }
 
-// For a forward pass that has steps before its statistics.
+// For a forward pass that has steps before its statistics. With the adder or without, the same
+// kernels sum the same values.
 void fuse_input(const Problem &problem, const RowTables &tables, bool is_wide, RowFusion &fusion) {
     const MemoryDesc &src = *problem.data.src.layout;
     Steps steps = fusion.rest.before;
-    const std::optional<Step> addend = take_first(steps, step_add);
-    const Operand bias = take_first(steps, step_add).value_or(Step{}).operand;
     const bool keeps_type = type_after(steps, bnorm_f32) == src.type;
-    const bool adds = is_wide && addend && lies_like_src(problem, addend->operand) &&
+    fusion.input_type = keeps_type ? src.type : bnorm_f32;
+    const Operand addend = take_first(steps, step_add).value_or(Step{}).operand;
+    const Operand bias = take_first(steps, step_add).value_or(Step{}).operand;
+    if (keeps_type) take_first(steps, step_narrow);
+    const bool adds = is_wide && addend && lies_like_src(problem, addend) &&
                       row_stride_in(src, problem.space) &&
-                      (bias.axes & problem.space.kept).none() &&
-                      steps.size() == (type_after(steps, bnorm_f32) == bnorm_f32 ? 0 : 1);
+                      (bias.axes & problem.space.kept).none() && (steps.empty() || !keeps_type);
     fusion.staged.src = !adds;
-    fusion.input_type = adds && keeps_type ? src.type : bnorm_f32;
     if (!adds) return;
 
-    fusion.rest.before = keeps_type ? Steps() : steps;
+    fusion.rest.before = steps;
     fusion.adder = of_type(keeps_type ? tables.wide : tables.to_f32, src.type);
-    fusion.tensors.extra = addend->operand;
+    fusion.tensors.extra = addend;
     if (bias) fusion.terms = {bias, placement_of(*bias.layout, problem.space.positions), 0, false};
     // Baking may fail, and then the channel kernels need the operands again.
     if (stash_of(problem) && fusion.baked.empty())
@@ -109,7 +115,7 @@ ChannelFusion fuse_into_channel_kernels(const Problem &problem, bnorm_data_type_
     if (problem.backward) {
         rest.stored = {};
         const Step *gate = problem.recipe.find(step_gate);
-        const bool gates = gate && gate->formula.activation == step_relu;
+        const bool gates = gate && gate->formula.alpha == 0;
         if (gates) rest.before.pop_back();
         return {gates, rest};
     }
@@ -128,10 +134,13 @@ Operand stash_of(const Problem &problem) {
     const MemoryDesc &src = *problem.data.src.layout;
     const Operand stash = rest.stored ? rest.stored : problem.data.result;
     // The stash may be in place of an operand that is as large, and is still to be read.
-    const bool keeps_operands =
-        std::all_of(recipe.after.begin(), recipe.after.end(), [](const Step &step) {
-            return !step.operand.is_from_attribute() || step.operand.layout->repeats_elements();
-        });
+    const auto is_smaller = [&](const Step &step) {
+        for (int axis = 1; axis < src.ndims; ++axis) {
+            if (src.dims[axis] > 1 && !step.operand.axes[axis]) return true;
+        }
+        return !step.operand.is_from_attribute();
+    };
+    const bool keeps_operands = std::all_of(recipe.after.begin(), recipe.after.end(), is_smaller);
     const bool fits = type_after(rest.before, problem.real()) == src.type &&
                       stash.layout->type == src.type && same_layout(*stash.layout, src);
     return fits && keeps_operands ? stash : Operand();
@@ -153,6 +162,8 @@ std::optional<RowFusion> fuse_into_row_kernels(const Problem &problem, const Row
         fusion.input_type = bnorm_f32;
         if (!try_kernels(tables.wide, fusion)) return std::nullopt;
     }
+    // A strip rounds as it converts the input for the kernels.
+    if (fusion.input_type != bnorm_f32) take_last(fusion.rest.before, step_narrow);
     if (fusion.adder && !fusion.adder->add) return std::nullopt;
     return fusion;
 }

@@ -15,7 +15,7 @@
 namespace bnorm::impl::cpu {
 
 struct ChannelFusion {
-    bool rectifies;  // The kernels do a ReLU or its gate, and have the workspace.
+    bool rectifies;  // The kernels do a ReLU or a gate that closes, and have the workspace.
     Rest rest;
 };
 

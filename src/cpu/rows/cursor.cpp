@@ -115,6 +115,14 @@ Rows BatchCursor::adder_result_as_src() const {
     return fetching(sum, plan_.fusion.input_type, in_tensor(Role::src, next_.src, 0).data);
 }
 
+// The zeros after the last row go along.
+Rows BatchCursor::narrowed(const Rows &copy) const {
+    const bnorm_data_type_t type = plan_.fusion.input_type;
+    bench_.stages().store_of(type)(copy.data, buffers_.input.data(),
+                                   length(rows_) * copy.stride + max_lanes, false);
+    return {buffers_.input.data(), copy.stride, 0};
+}
+
 Rows BatchCursor::copy_of(Role role) const {
     return {buffers_.copies[static_cast<int>(role)].data(),
             plan_.is_narrow() ? plan_.narrow_stride : plan_.length, 0};

@@ -22,6 +22,8 @@ public:
     // Where the adder writes, and then where the other kernels find what it wrote.
     Rows adder_result() const;
     Rows adder_result_as_src() const;
+    // A copy in f32 as the input, which has a narrower type.
+    Rows narrowed(const Rows &copy) const;
     Rows copy_of(Role role) const;
 
     // Here and below, a part is some rows of the batch, which are counted from its first.

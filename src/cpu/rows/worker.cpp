@@ -90,6 +90,7 @@ private:
         if (!fusion_.rest.before.empty()) {
             run_steps_before(batch_.src);
             is_summed_ = false;
+            if (fusion_.input_type != bnorm_f32) batch_.src = cursor_.narrowed(batch_.src);
         }
         const RowFindings findings = find_moments();
         write_statistics();

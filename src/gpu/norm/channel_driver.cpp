@@ -153,19 +153,22 @@ private:
         add(Role::merges, sum, "merge_sums",
             merging_grid(mappings_.padded_channels,
                          parts * (is_flat ? sum.flat.columns_per_channel.value : 1),
-                         is_flat && sum.flat.run_length.value > 1, sum.variant.group));
+                         is_flat && sum.flat.run_length.value > 1, sum.variant.group,
+                         sum.work.samples));
     }
 
     void plan_group_merges(dim_t count, dim_t parts) {
         const Problem &problem = reduction_.problem;
         const Mapping &sum = mappings_.sum;
         const dim_t channels = groups().sample_channels;
-        const auto merge = [&](const char *kernel, dim_t units, dim_t stops, bool are_adjacent) {
+        const auto merge = [&](const char *kernel, dim_t units, dim_t stops, bool are_adjacent,
+                               dim_t samples = 1) {
             add(Role::merges, sum, kernel,
-                merging_grid(units, stops, are_adjacent, sum.variant.group));
+                merging_grid(units, stops, are_adjacent, sum.variant.group, samples));
         };
         if (!problem.recipe.statistics_are_given)
-            merge("merge_groups", count, groups().size * parts, groups().size > 1);
+            merge("merge_groups", count, groups().size * parts, groups().size > 1,
+                  sum.work.samples);
         if (problem.running_mean) merge("merge_samples", channels / groups().size, 1, false);
         if (problem.diff_scale || problem.diff_shift)
             merge("merge_samples", channels, reduction_.channels.count() / channels * parts, false);

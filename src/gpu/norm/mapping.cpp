@@ -50,6 +50,7 @@ Mapping start_mapping(const Reduction &reduction, int view, dim_t lanes, dim_t c
                        options_for(reduction)};
     mapping.work.pack_bytes = lanes * size_of(reduction.layouts.src->type);
     mapping.work.loads = mapping.variant.loads = loads_for(reduction, mapping.variant);
+    mapping.work.samples = reduction.samples();
     mapping.units_per_run = 1;
     return mapping;
 }
@@ -194,6 +195,10 @@ std::optional<Mappings> dense_mappings(const Reduction &reduction) {
     if (!tile || tile->further_rank > 0 || reduction.position_placement ||
         reduction.problem.space.numbered_like)
         return std::nullopt;
+    // With a second sample there would be a further axis.
+    if (reduction.sums_each_sample() && tile->outer.size > 1 &&
+        reduction.problem.data.src.layout->dims[0] == 1)
+        return std::nullopt;
     const std::optional<Mapping> apply = for_applying(reduction, *tile);
     // Packs of one channel can be summed however long they are.
     const bool serves_both = apply && apply->variant.channels == 1;
@@ -206,7 +211,8 @@ Mappings strided_mappings(const Reduction &reduction) {
     Mapping mapping = start_mapping(reduction, view_strided, 1, 1);
     const dim_t channels = reduction.channels.count();
     mapping.work.units = channels;
-    mapping.work.adjacent_units = channels_are_adjacent(reduction) ? channels : 1;
+    mapping.work.adjacent_units =
+        channels_are_adjacent(reduction) ? mapping.work.sample_units() : 1;
     mapping.work.outers = 1;
     mapping.work.inners = larger(reduction.positions.count(), 1);
     return {mapping, writes_workspace(reduction) ? std::nullopt : std::optional(mapping), channels};

@@ -28,8 +28,9 @@ dim_t items_to_fill(const DeviceLimits &device) {
     return device.compute_units * device.items_per_unit;
 }
 
-dim_t stops_per_item(const Workload &work, const DeviceLimits &device, dim_t most_batches) {
-    const dim_t batches = work.units * divide_up(work.stops(), work.loads);
+dim_t stops_per_item(const Workload &work, dim_t units, const DeviceLimits &device,
+                     dim_t most_batches) {
+    const dim_t batches = units * divide_up(work.stops(), work.loads);
     return work.loads * std::clamp<dim_t>(batches / items_to_fill(device), 1, most_batches);
 }
 
@@ -52,8 +53,9 @@ Grid one_part(const Workload &work, dim_t group, dim_t stops_for_each) {
 
 Grid Grid::narrowed(dim_t max_group) const {
     Grid grid = *this;
-    grid.rows = smaller(rows, floor_power_of_two(max_group / columns));
-    grid.columns = smaller(columns, max_group);
+    // The rows decide the order of the sums, so they may not depend on the columns.
+    grid.rows = smaller(rows, floor_power_of_two(max_group));
+    grid.columns = smaller(columns, max_group / grid.rows);
     return grid;
 }
 
@@ -64,19 +66,22 @@ dim_t largest_group(const DeviceLimits &device, dim_t local_bytes_for_each) {
 }
 
 Grid owning_grid(const Workload &work, const DeviceLimits &device, dim_t group) {
-    return one_part(work, group, stops_per_item(work, device, batches_to_apply));
+    return one_part(work, group,
+                    stops_per_item(work, work.sample_units(), device, batches_to_apply));
 }
 
 bool suits_one_launch(const Workload &work, const DeviceLimits &device, dim_t group) {
     const Grid grid = owning_grid(work, device, group);
-    const bool fills = grid.groups() * grid.group() >= items_to_fill(device);
+    const bool fills = work.sample_units() * grid.rows >= items_to_fill(device);
     return work.stops() <=
            grid.rows * work.loads * (fills ? most_batches_to_own : batches_worth_no_launch);
 }
 
 Grid sharing_grid(const Workload &work, const DeviceLimits &device, dim_t group, bool sums) {
-    dim_t stops = stops_per_item(work, device, sums ? batches_to_sum : batches_to_apply);
-    if (sums) stops = larger(stops, 2 * work.loads);
+    const dim_t stops =
+        sums ? larger(stops_per_item(work, work.sample_units(), device, batches_to_sum),
+                      2 * work.loads)
+             : stops_per_item(work, work.units, device, batches_to_apply);
     Grid grid = one_part(work, group, stops);
     const dim_t part_stops = grid.rows * stops;
     if (work.inners > part_stops) {
@@ -89,10 +94,11 @@ Grid sharing_grid(const Workload &work, const DeviceLimits &device, dim_t group,
     return grid;
 }
 
-Grid merging_grid(dim_t channels, dim_t sums, bool sums_are_adjacent, dim_t group) {
+Grid merging_grid(dim_t channels, dim_t sums, bool sums_are_adjacent, dim_t group, dim_t samples) {
     constexpr dim_t sums_for_each = 4;
     // At the least, the lanes of one pack should read contiguous memory.
-    const dim_t fewest_columns = sums_are_adjacent ? 1 : std::min<dim_t>({channels, 4, group});
+    const dim_t fewest_columns =
+        sums_are_adjacent ? 1 : std::min<dim_t>({channels / samples, 4, group});
     const dim_t rows = smaller(ceil_power_of_two(divide_up(sums, sums_for_each)),
                                floor_power_of_two(group / fewest_columns));
     return {channels,          1, sums,           smaller(group / rows, channels), rows,

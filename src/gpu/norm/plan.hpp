@@ -10,13 +10,15 @@ namespace bnorm::impl::gpu {
 
 struct Workload {
     dim_t stops() const { return outers * inners; }
+    dim_t sample_units() const { return divide_up(units, samples); }
 
     dim_t units;
     dim_t adjacent_units;  // Units that follow each other in memory; 1 if stops do instead.
     dim_t outers;
     dim_t inners;
     dim_t pack_bytes;
-    dim_t loads;  // The stops in a batch.
+    dim_t loads;        // The stops in a batch.
+    dim_t samples = 1;  // Each is summed in the order that it would have alone.
 };
 
 struct Grid {
@@ -52,7 +54,8 @@ bool suits_one_launch(const Workload &work, const DeviceLimits &device, dim_t gr
 Grid sharing_grid(const Workload &work, const DeviceLimits &device, dim_t group, bool sums);
 
 // For merging that many sums of each channel.
-Grid merging_grid(dim_t channels, dim_t sums, bool sums_are_adjacent, dim_t group);
+Grid merging_grid(dim_t channels, dim_t sums, bool sums_are_adjacent, dim_t group,
+                  dim_t samples = 1);
 
 // How a row lies in the registers of some work-items. Its length alone decides that.
 struct RowShape {
