@@ -4,7 +4,7 @@
 // their operands lie. Otherwise it reads everything from the table.
 
 // The elements of a pack. Lanes from `count` on are none, and nor are those past the channels.
-struct Lanes {
+struct Elements {
     long channel;  // These two are the numbers of the first lane.
     long position;
     long channels;
@@ -48,7 +48,7 @@ INLINE real load_operand(int type, const __global uchar *tensor, long at) {
 // Loads the lanes of a pack from an operand, or stores them there. Those that are no elements load
 // 0.
 INLINE void move_lanes(__constant struct ChainStep *step, int type, int access,
-                       __global uchar *tensor, struct Lanes at, bool stores, real *values) {
+                       __global uchar *tensor, struct Elements at, bool stores, real *values) {
     const long first = access == access_any ? 0
                                             : regular_offset(&step->channels, at.channel) +
                                                   regular_offset(&step->positions, at.position);
@@ -74,7 +74,7 @@ INLINE void move_lanes(__constant struct ChainStep *step, int type, int access,
 }
 
 INLINE void take_step(__constant struct ChainStep *step, int kind, int type, int access,
-                      __global uchar *tensor, struct Lanes at, real *y, real *held) {
+                      __global uchar *tensor, struct Elements at, real *y, real *held) {
     const real alpha = real_from_bits(step->alpha);
     const real beta = real_from_bits(step->beta);
     if (!BACKWARD && (kind < first_with_operand || kind == step_narrow)) {
@@ -99,7 +99,7 @@ INLINE void take_step(__constant struct ChainStep *step, int kind, int type, int
 
 #ifdef UNROLLED_STEPS
 
-INLINE void run_list(const struct Chain *chain, int wanted, struct Lanes at, real *y) {
+INLINE void run_list(const struct Chain *chain, int wanted, struct Elements at, real *y) {
     real held[LANES] = {0};
 #define STEP(index, list, kind, type, access, operand) \
     if (list == wanted)                                \
@@ -109,7 +109,7 @@ INLINE void run_list(const struct Chain *chain, int wanted, struct Lanes at, rea
 
 #else
 
-SLOW void run_list(const struct Chain *chain, int wanted, struct Lanes at, real *y) {
+SLOW void run_list(const struct Chain *chain, int wanted, struct Elements at, real *y) {
     real held[LANES] = {0};
     for (__constant struct ChainStep *step = chain->steps; step->kind != step_none; ++step) {
         if (step->list != wanted) continue;
@@ -128,6 +128,6 @@ struct Chain {
 #define CHAIN_ARGUMENTS
 #define TAKE_CHAIN const struct Chain chain = {0}
 
-INLINE void run_list(const struct Chain *chain, int wanted, struct Lanes at, real *y) {}
+INLINE void run_list(const struct Chain *chain, int wanted, struct Elements at, real *y) {}
 
 #endif

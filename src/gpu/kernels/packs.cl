@@ -32,7 +32,7 @@ INLINE bool has_list(const struct Launch *launch, int list) {
 INLINE void run_steps(const struct Launch *launch, const struct Data *data, int list,
                       const struct Pack *pack, real *values) {
     if (!has_list(launch, list)) return;
-    const struct Lanes at = {VIEW == view_flat ? 0 : pack->channel, pack->at.number,
+    const struct Elements at = {VIEW == view_flat ? 0 : pack->channel, pack->at.number,
                              VIEW == view_flat ? LANES : launch->channels, pack->lanes};
     // A call must not take the pack's address, or that would leave the registers.
     real own[LANES];

@@ -56,7 +56,7 @@ __kernel void reorder(struct Copy copy, const __global uchar *from,
         if (!is_padding && !from) continue;
 #ifdef CHAIN
         if (!is_padding) {
-            const struct Lanes at = {0, number, 1, 1};
+            const struct Elements at = {0, number, 1, 1};
             real value = load_any(&copy, from, from_at);
             run_list(&chain, list_after, at, &value);
             store_any(&copy, value, to, to_at);

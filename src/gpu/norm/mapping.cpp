@@ -174,7 +174,7 @@ NumberedAxes axes_of(const Numbering &numbering, const DataLayouts &data,
 bool channels_are_adjacent(const Reduction &reduction) {
     const MemoryDesc &src = *reduction.layouts.src;
     if (src.nblocks > 0) return reduction.kept[src.block_axes[src.nblocks - 1]];
-    return reduction.kept[src.order()[src.ndims - 1]];
+    return reduction.kept[Numbering(src, ~AxisSet()).axis(0)];
 }
 
 }  // namespace
