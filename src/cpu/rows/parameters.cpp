@@ -1,5 +1,8 @@
 #include "cpu/rows/parameters.hpp"
 
+#include <algorithm>
+#include <cmath>
+
 namespace bnorm::impl::cpu {
 namespace {
 
@@ -24,27 +27,30 @@ bool bake(const RowPlan &plan, const Execution &execution, dim_t row, Buffers &b
     const Window window{execution.set.copies,
                         {along.channels, {row, row + 1}, {1, 0, length}},
                         {along.positions, {0, length}, {length, 1, 0}}};
-    float *scale = buffers.rows.scale.floats();
-    float *shift = buffers.rows.shift.floats();
-    const Strip scales{bench, window, {scale, bnorm_f32}, length};
-    const Strip shifts{bench, window, {shift, bnorm_f32}, length};
-    execution.read(ByPosition::scale(along, plan.fusion.affine.scale), {0, length}, scales.values);
-    execution.read(ByPosition::shift(along, plan.fusion.affine.shift), {0, length}, shifts.values);
-    for (const Step &step : plan.fusion.baked) {
-        if (step.formula.kind >= step_multiply) scales.take(step);
-        shifts.take(step);
+    const Strip scales{bench, window, buffers.rows.scale.as(bnorm_f32), length};
+    const Strip shifts{bench, window, buffers.rows.shift.as(bnorm_f32), length};
+    const auto &[rounding, scale, shift] = plan.fusion.affine;
+    const Steps &steps = plan.fusion.baked;
+    const auto multiplies = [](const Step &step) { return step.formula.kind >= step_multiply; };
+    float largest[2] = {};
+
+    execution.read(ByPosition::scale(along, scale), {0, length}, scales.values);
+    for (const Step &step : steps) {
+        if (multiplies(step)) scales.take(step);
+    }
+    scales.measure(largest);
+    if (shift || !std::all_of(steps.begin(), steps.end(), multiplies)) {
+        execution.read(ByPosition::shift(along, shift), {0, length}, shifts.values);
+        shifts.run(steps);
+        shifts.measure(largest + 1);
     }
 
-    float zero = 0;
-    int32_t any_shift = 0;
-#pragma omp simd reduction(+ : zero) reduction(| : any_shift)
-    for (dim_t i = 0; i < length; ++i) {
-        zero += scale[i] * 0 + shift[i] * 0;
-        any_shift |= shift[i] != 0 ? 1 : 0;
-    }
-    batch.scale = arranged(plan.kernels, scale, length, scale);
-    batch.shift = any_shift != 0 ? arranged(plan.kernels, shift, length, shift) : nullptr;
-    return zero == 0;
+    const auto in_lanes = [&](Array values) {
+        return arranged(plan.kernels, values.data, length, values.data);
+    };
+    batch.scale = in_lanes(scales.values);
+    batch.shift = largest[1] != 0 ? in_lanes(shifts.values) : nullptr;
+    return std::isfinite(largest[0]) && std::isfinite(largest[1]);
 }
 
 }  // namespace

@@ -78,6 +78,9 @@ struct Strip {
     void run(const Steps &steps) const { run(steps.data(), steps.data() + steps.size()); }
     void take(const Step &step) const { run(&step, &step + 1); }
 
+    // Raises each channel's value to the largest of its magnitudes, or makes it NaN.
+    void measure(float *magnitudes) const;
+
     // Runs the steps `after`, stores `input` if the rest has a store, and writes the result. So it
     // reads every operand before it writes anything, because an output may be in place of any.
     void finish(const Rest &rest, const Strip &input, const Tensor &result) const;
@@ -91,15 +94,14 @@ struct Strip {
     Lines bits{};                  // The workspace of a mark or a gate. It may be absent.
     const void *inputs = nullptr;  // Of a slope's activation. They lie like the values.
     Upcoming upcoming{};
-    // If not null, a quantization only raises each channel's value here to its largest magnitude,
-    // and nothing is written. That walk must come first, unless a strip has whole channels.
+    // If not null, a quantization only measures into this, and nothing is written.
+    // That walk must come first, unless a strip has whole channels.
     float *largest = nullptr;
 
 private:
     void run(const Step *first, const Step *last) const;
     void combine(const Step &step) const;
     void quantize(const Step &step) const;
-    void measure(float *magnitudes) const;
     void activate_and_write(const Formula &activation, const Tensor &result) const;
 };
 

@@ -33,7 +33,7 @@ INLINE void run_steps(const struct Launch *launch, const struct Data *data, int 
                       const struct Pack *pack, real *values) {
     if (!has_list(launch, list)) return;
     const struct Elements at = {VIEW == view_flat ? 0 : pack->channel, pack->at.number,
-                             VIEW == view_flat ? LANES : launch->channels, pack->lanes};
+                                VIEW == view_flat ? LANES : launch->channels, pack->lanes};
     // A call must not take the pack's address, or that would leave the registers.
     real own[LANES];
     UNROLL for (int i = 0; i < LANES; ++i) own[i] = values[i];
