@@ -6,7 +6,7 @@ include(Highway)
 function(bnorm_add_kernel_target name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" SOURCES)
   if(NOT arg_SOURCES)
-    set(arg_SOURCES runs.cpp columns.cpp rows.cpp stages.cpp steps.cpp channels.cpp row_math.cpp copies.cpp)
+    set(arg_SOURCES runs.cpp columns.cpp activating.cpp rows.cpp stages.cpp steps.cpp channels.cpp row_math.cpp copies.cpp)
   endif()
   list(TRANSFORM arg_SOURCES PREPEND cpu/kernels/)
   set(target bnorm_kernels_${name})
@@ -45,7 +45,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND CMAKE_SIZEOF_VOID
   endif()
   if(BNORM_AVX512)
     bnorm_add_kernel_target(avx512_bf16 ${avx512} -mavx512bf16 -DBNORM_ONLY_BF16_RESULTS
-      SOURCES runs.cpp columns.cpp rows.cpp row_math.cpp)
+      SOURCES runs.cpp columns.cpp activating.cpp rows.cpp row_math.cpp)
     bnorm_add_kernel_target(avx512 ${avx512})
     target_compile_definitions(bnorm PRIVATE BNORM_WITH_AVX512)
   endif()
@@ -84,5 +84,7 @@ set_source_files_properties(cpu/kernels/runs.cpp cpu/kernels/columns.cpp cpu/ker
 set_property(SOURCE cpu/kernels/runs.cpp APPEND
   PROPERTY COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-ter>)
 # GCC would turn each clamp into branches with constants, and leave long chains in their order.
-set_source_files_properties(cpu/kernels/steps.cpp PROPERTIES COMPILE_OPTIONS
+set_source_files_properties(cpu/kernels/steps.cpp cpu/kernels/activating.cpp PROPERTIES COMPILE_OPTIONS
   "$<$<CXX_COMPILER_ID:GNU>:-fno-thread-jumps;-fno-tree-pre;-fschedule-insns;-fsched-pressure>")
+set_property(SOURCE cpu/kernels/activating.cpp APPEND
+  PROPERTY COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-slp-vectorize>)

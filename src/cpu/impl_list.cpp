@@ -15,34 +15,35 @@
 #include "cpu/rows/plan.hpp"
 
 // The builds that cmake/KernelTargets.cmake makes.
-#define BNORM_KERNEL_SET(target, rows)                                                 \
-    BNORM_DECLARE_TABLES(target)                                                       \
-    namespace bnorm::impl::cpu::target {                                               \
-    constexpr KernelSet kernels{run_kernels,     column_kernels, stages, step_kernels, \
-                                channel_kernels, copy_kernels,   rows,   nullptr};     \
+#define BNORM_KERNEL_SET(target, rows, activating)                           \
+    BNORM_DECLARE_TABLES(target)                                             \
+    namespace bnorm::impl::cpu::target {                                     \
+    constexpr KernelSet kernels{run_kernels,  column_kernels,  stages,       \
+                                step_kernels, channel_kernels, copy_kernels, \
+                                rows,         activating,      nullptr};     \
     }
 
 #ifdef BNORM_WITH_AVX512
-BNORM_KERNEL_SET(avx512, &row_kernels)
+BNORM_KERNEL_SET(avx512, &row_kernels, &activating_kernels)
 BNORM_DECLARE_TABLES(avx512_bf16)
 namespace bnorm::impl::cpu::avx512_bf16 {
 constexpr KernelSet kernels{run_kernels,          column_kernels,          avx512::stages,
                             avx512::step_kernels, avx512::channel_kernels, avx512::copy_kernels,
-                            &row_kernels,         &avx512::kernels};
+                            &row_kernels,         &activating_kernels,     &avx512::kernels};
 }
 #endif
 #ifdef BNORM_WITH_AVX2
-BNORM_KERNEL_SET(avx2, &row_kernels)
+BNORM_KERNEL_SET(avx2, &row_kernels, &activating_kernels)
 #endif
 #ifdef BNORM_WITH_SVE
-BNORM_KERNEL_SET(sve512, &row_kernels)
-BNORM_KERNEL_SET(sve256, &row_kernels)
-BNORM_KERNEL_SET(sve128, &row_kernels)
+BNORM_KERNEL_SET(sve512, &row_kernels, &activating_kernels)
+BNORM_KERNEL_SET(sve256, &row_kernels, &activating_kernels)
+BNORM_KERNEL_SET(sve128, &row_kernels, &activating_kernels)
 #endif
 #ifdef BNORM_WITH_NEON
-BNORM_KERNEL_SET(neon, &row_kernels)
+BNORM_KERNEL_SET(neon, &row_kernels, &activating_kernels)
 #endif
-BNORM_KERNEL_SET(baseline, nullptr)
+BNORM_KERNEL_SET(baseline, nullptr, nullptr)
 
 namespace bnorm::impl::cpu {
 namespace {

@@ -38,7 +38,7 @@ struct Binding {
     NumberedCoefficients forward{};
     NumberedCoefficients parameters{};
     void *unstashed = nullptr;  // If not null, this is src, and `data.src` is the stash.
-    // The reduce phase leaves diff_dst in the result, in that layout, for the apply phase to read.
+    // The reduce phase leaves in the result what it made of diff_dst, for the apply phase to read.
     bool stashes_gradient = false;
     // If not null, the apply phase writes nothing, and finds each channel's largest magnitude.
     float *largest = nullptr;

@@ -91,11 +91,12 @@ Pipeline::Pipeline(const Reduction &reduction, const View &view, const KernelSet
       set_(set),
       phase_(phase),
       real_(real),
-      fusion_(fuse_into_channel_kernels(reduction.problem, real, blanks)),
+      fusion_(fuse_into_channel_kernels(reduction.problem, set, real, blanks)),
       centers_masked_(blanks && phase == Phase::sum) {
     Rest &rest = fusion_.rest;
     const Operand stash = stash_of(reduction.problem);
     if (phase != Phase::apply) rest.after.clear();
+    if (phase != Phase::apply && !reduction.problem.backward) fusion_.activation.reset();
     if (phase == Phase::stash) {
         rest.stored = stash;
         take_last(rest.before, step_narrow);  // Storing rounds too.
@@ -122,7 +123,8 @@ bool Pipeline::uses(Role role) const {
 
 bool Pipeline::kernel_reads_src() const {
     const Problem &problem = reduction_.problem;
-    return phase_ == Phase::sum || !(problem.backward && problem.recipe.statistics_are_given);
+    return phase_ == Phase::sum || fusion_.activation ||
+           !(problem.backward && problem.recipe.statistics_are_given);
 }
 
 bool Pipeline::has_steps_on(Role role) const {
@@ -134,16 +136,17 @@ bool Pipeline::has_steps_on(Role role) const {
 // The kernel for the tensors' own type if they have one and there is one, and else that for Real.
 void Pipeline::choose_kernel() {
     const bool backward = reduction_.problem.backward;
+    const bool activates = fusion_.activation.has_value();
     const bool gates = uses(Role::workspace) && fusion_.rectifies;
     const auto terms = static_cast<int>(gates ? Terms::gated_gradients : terms_of(reduction_));
-    const bool is_plain = !fusion_.rectifies && kernel_reads_src() && !uses(Role::extra) &&
-                          !has_position_values(reduction_);
+    const bool is_plain = !fusion_.rectifies && !activates && kernel_reads_src() &&
+                          !uses(Role::extra) && !has_position_values(reduction_);
     const auto applier =
         backward ? (is_plain ? &DataKernels::plain_backward : &DataKernels::fused_backward)
                  : (is_plain ? &DataKernels::plain_forward : &DataKernels::fused_forward);
     const auto find = [&](bnorm_data_type_t type) {
         kernel_type_ = type;
-        return kernels_ = set_.find(view_.family, type, [&](const DataKernels &kernels) {
+        return kernels_ = set_.find(view_.family, activates, type, [&](const DataKernels &kernels) {
             return phase_ == Phase::sum ? kernels.sums[terms] != nullptr
                                         : kernels.*applier != nullptr;
         });
@@ -159,10 +162,16 @@ void Pipeline::choose_kernel() {
     sum_kernel_ = kernels_->sums[terms];
     apply_kernel_ = kernels_->*applier;
     weighing_kernel_ = backward ? apply_kernel_ : kernels_->fused_forward;
-    if (!reduction_.problem.recomputes()) return;
+    stashed_kernel_ = apply_kernel_;
+    if (activates && backward && kernel_type_ == bnorm_f32)
+        stashed_kernel_ =
+            set_.find(view_.family, false, bnorm_f32,
+                      [](const DataKernels &own) { return own.plain_backward != nullptr; })
+                ->plain_backward;
+    if (activates || !reduction_.problem.recomputes()) return;
     const bool has_runs = (view_.family == Family::runs) != reduction_.is_across;
     recomputing_kernels_ =
-        set_.find(has_runs ? Family::runs : Family::columns, real_,
+        set_.find(has_runs ? Family::runs : Family::columns, false, real_,
                   [](const DataKernels &kernels) { return kernels.fused_forward != nullptr; });
 }
 
@@ -201,9 +210,21 @@ bool Pipeline::only_rearranges_gradient() const {
            !has_steps_on(Role::diff_dst) && reduction_.layouts.diff_dst->type == kernel_type_;
 }
 
+// A rectifier's slope is found again sooner than it would be written and read.
+bool Pipeline::can_stash_gradient() const {
+    if (!fusion_.activation || has_strips())
+        return only_rearranges_gradient() && !fusion_.activation;
+    return kernel_type_ == bnorm_f32 && reduction_.problem.backward &&
+           !is_rectifier(fusion_.activation->activation) &&
+           !reduction_.problem.recipe.statistics_are_given;
+}
+
 void Pipeline::complete(const Binding &binding, Tile &tile, Buffers &buffers) const {
     if (!uses(Role::src)) tile.data.src = nullptr;
     tile.relu = fusion_.rectifies;
+    tile.activation = fusion_.activation ? &*fusion_.activation : nullptr;
+    tile.frozen = reduction_.problem.recipe.statistics_are_given;
+    if (phase_ == Phase::sum && !binding.stashes_gradient) tile.data.result = nullptr;
     tile.weighs_src = binding.execution->weighs_src();
     tile.lane_sums = buffers.lane_sums.data();
 }
@@ -330,17 +351,23 @@ void Pipeline::run_strips(const Binding &binding, const Part &part, Buffers &buf
 template <class Kernel>
 void Pipeline::run(const Binding &binding, const Tile &tile, dim_t channel, dim_t position,
                    Array center, Buffers &buffers, const Kernel &kernel) const {
-    if (!has_strips()) return kernel(tile, 0);
+    if (!has_strips() && !fusion_.activation) return kernel(tile, 0);
+    CoefficientArrays forward = buffers.forward_column_values.as(real_);
+    if (binding.forward.arrays.gain.data && !reduction_.is_across)
+        forward = by_lane(tile, binding.forward.from(channel), false, forward);
+    if (!has_strips()) {
+        Tile whole = tile;
+        whole.forward = &forward;
+        return kernel(whole, 0);
+    }
     const dim_t values_per_run =
         tile.width * (view_.family == Family::columns ? tile.positions : 1);
-    CoefficientArrays forward = buffers.forward_column_values.as(real_);
-    if (recomputing_kernels_ && !reduction_.is_across)
-        forward = by_lane(tile, binding.forward.from(channel), false, forward);
     const auto run_part = [&](Range outer, Range positions, Range runs) {
         const dim_t skipped = outer.begin * tile.positions + positions.begin;
         const dim_t index = runs.begin * values_per_run;
         Part part{tile, channel + runs.begin * tile.width, position + skipped, forward + index,
                   center.data ? center + runs.begin * tile.width : center};
+        part.tile.forward = &part.forward;
         part.tile.outer = length(outer);
         part.tile.positions = length(positions);
         part.tile.runs = length(runs);
@@ -400,7 +427,7 @@ void Pipeline::apply(const Binding &binding, Tile &tile, dim_t channel, dim_t po
     const ApplyKernel kernel = tile.weighs_src ? weighing_kernel_ : apply_kernel_;
     const CoefficientArrays own =
         by_lane(tile, coefficients, reduction_.problem.backward, buffers.column_values.as(real_));
-    if (binding.stashes_gradient) return kernel(with_stashed_gradient(tile), own);
+    if (binding.stashes_gradient) return stashed_kernel_(with_stashed_gradient(tile), own);
     run(binding, tile, channel, position, {}, buffers,
         [&](const Tile &part, dim_t index) { kernel(part, own + index); });
 }

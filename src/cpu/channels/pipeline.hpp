@@ -20,8 +20,8 @@ public:
              bnorm_data_type_t real, bool blanks);
 
     bool has_strips() const { return strip_runs_ > 0; }
-    // Whether its strips only copy diff_dst to the layout of the result.
-    bool only_rearranges_gradient() const;
+    // Whether all that it makes of diff_dst fits the result, and is worth keeping there.
+    bool can_stash_gradient() const;
 
     // `channel` and `position` are the numbers of the tile's first. The tile has the tensors as
     // they lie, and the sums and coefficients are by channel.
@@ -45,6 +45,7 @@ private:
     bool uses(Role role) const;
     bool kernel_reads_src() const;
     bool has_steps_on(Role role) const;
+    bool only_rearranges_gradient() const;
     void choose_kernel();
     void choose_strips();
 
@@ -81,6 +82,7 @@ private:
     SumKernel sum_kernel_ = nullptr;
     ApplyKernel apply_kernel_ = nullptr;
     ApplyKernel weighing_kernel_ = nullptr;  // For a tile that weighs src.
+    ApplyKernel stashed_kernel_ = nullptr;   // For one whose gradient is in the result.
     const DataKernels *recomputing_kernels_ = nullptr;
 
     PerTensor<bool> staged_{};  // These go through strips.

@@ -33,6 +33,7 @@ VectorWalker::VectorWalker(const Reduction &reduction, const View &view, const K
       apply_(reduction_, view_, set, Pipeline::Phase::apply, reduction.problem.real(), blanks) {
     if (!reduction.problem.wide && reduction.may_sum())
         second_try_.emplace(reduction_, view_, set, Pipeline::Phase::sum, bnorm_f64, blanks);
+    can_stash_gradient_ = sum_.can_stash_gradient() && apply_.can_stash_gradient();
     if (stash_)
         stashing_.emplace(reduction_, view_, set, Pipeline::Phase::stash, reduction.problem.real(),
                           false);
@@ -52,10 +53,10 @@ void VectorWalker::prepare(Binding &binding, bool reduces) const {
         if (stash_.slot == reduction_.problem.data.result.slot)
             binding.reach = std::min(binding.reach, Reach::far);
     }
-    if (!view_.rearranges()) return;
-    binding.stashes_gradient = reduces && sum_.only_rearranges_gradient() &&
-                               apply_.only_rearranges_gradient() && binding.data.result &&
-                               binding.data.result != binding.data.src;
+    // A second try would read the inputs again.
+    const PerTensor<void *> &data = binding.data;
+    binding.stashes_gradient = reduces && can_stash_gradient_ && data.result &&
+                               data.result != data.src && data.result != data.diff_dst;
     if (binding.stashes_gradient) binding.reach = std::min(binding.reach, Reach::far);
 }
 

@@ -36,6 +36,7 @@ private:
     View view_;
     Operand stash_;
     bool in_streams_;
+    bool can_stash_gradient_;
     Pipeline sum_;
     Pipeline apply_;
     std::optional<Pipeline> second_try_;  // Sums in f64.

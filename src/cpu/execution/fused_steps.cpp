@@ -108,12 +108,19 @@ bool fuse_backward(const Problem &problem, const RowTables &tables, bool is_wide
 
 }  // namespace
 
-ChannelFusion fuse_into_channel_kernels(const Problem &problem, bnorm_data_type_t real,
-                                        bool blanks) {
+ChannelFusion fuse_into_channel_kernels(const Problem &problem, const KernelSet &set,
+                                        bnorm_data_type_t real, bool blanks) {
     Rest rest(problem.recipe, real);
     if (!blanks) rest.drop_blanks();
+    const bool may_activate = set.activating != nullptr && real == bnorm_f32;
     if (problem.backward) {
         rest.stored = {};
+        const Step *slope = problem.recipe.find(step_slope);
+        if (slope && may_activate && is_fused(slope->formula.activation) &&
+            !problem.parameters_follow_positions()) {
+            rest.before.pop_back();
+            return {false, rest, slope->formula};
+        }
         const Step *gate = problem.recipe.find(step_gate);
         const bool gates = gate && gate->formula.alpha == 0;
         if (gates) rest.before.pop_back();
@@ -122,9 +129,15 @@ ChannelFusion fuse_into_channel_kernels(const Problem &problem, bnorm_data_type_
     if (problem.data.extra) take_first(rest.after, step_add);
     Steps after = rest.after;
     take_first(after, step_mark);
-    const bool rectifies = take_first(after, step_relu).has_value();
-    if (rectifies) rest.after = after;
-    return {rectifies, rest};
+    if (take_first(after, step_relu)) {
+        rest.after = after;
+        return {true, rest};
+    }
+    if (!may_activate || rest.after.empty() || !is_fused(rest.after[0].formula.kind))
+        return {false, rest};
+    const Formula activation = rest.after[0].formula;
+    take_first(rest.after, activation.kind);
+    return {false, rest, activation};
 }
 
 Operand stash_of(const Problem &problem) {

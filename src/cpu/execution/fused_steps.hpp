@@ -4,6 +4,7 @@
 //   Kernels                 Before                          After
 //   channels, forward                                       add SRC_1, mark, ReLU
 //   channels, backward      gate, store
+//   channels, activating    slope                           add SRC_1, an activation
 //   rows, adding            add, add a row, narrow, store
 //   rows, forward                                           narrow, scale, shift, baked, quantize
 //   rows, backward                                          add
@@ -17,11 +18,12 @@ namespace bnorm::impl::cpu {
 struct ChannelFusion {
     bool rectifies;  // The kernels do a ReLU or a gate that closes, and have the workspace.
     Rest rest;
+    std::optional<Formula> activation{};  // Or its slope. It takes the kernels that activate.
 };
 
 // Unless they are for strips that `blank`, they meet no masked element.
-ChannelFusion fuse_into_channel_kernels(const Problem &problem, bnorm_data_type_t real,
-                                        bool blanks);
+ChannelFusion fuse_into_channel_kernels(const Problem &problem, const KernelSet &set,
+                                        bnorm_data_type_t real, bool blanks);
 
 // The stash of a forward pass is an output that can hold what the steps `before` make of src, until
 // the result is written. If there is none, each phase has to run those steps for itself.

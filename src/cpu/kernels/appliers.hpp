@@ -18,13 +18,14 @@ constexpr bool has_special_loops =
 #endif
 
 // What the two directions share. A plain applier knows that the tile has none of the options.
-template <class Data, bool is_fused>
+template <class Data, bool has_options>
 class Applier {
 public:
     using Format = Data;
     using Element = typename Format::Element;
     using Real = typename Format::Real;
-    static constexpr bool fused = is_fused;
+    static constexpr bool fused = has_options;
+    static constexpr bool has_special_cases = has_special_loops<Format>;
 
     explicit Applier(const Tile &tile)
         : src_(static_cast<const Element *>(tile.data.src)),
@@ -44,7 +45,6 @@ public:
     BNORM_INLINE bool only_rectifies() const {
         return relu_ && src_ && result_ && !extra_ && !scales_ && !weighs_src_;
     }
-    BNORM_INLINE bool weighs_src() const { return weighs_src_; }
     BNORM_INLINE bool has_workspace() const { return workspace_ != nullptr; }
 
 protected:
@@ -58,6 +58,13 @@ protected:
     bool weighs_src_;
 };
 
+template <class Real, class Of>
+BNORM_INLINE inline Coefficients<Pack<Real>> forward_values(const CoefficientArrays &c,
+                                                            const Of &of, bool weighs) {
+    const Pack<Real> unused = zeros<Real>();
+    return {of(c.origin), of(c.gain), of(c.offset), unused, weighs ? of(c.weight) : unused};
+}
+
 template <class Format, bool fused>
 class Forward : public Applier<Format, fused> {
 public:
@@ -65,15 +72,29 @@ public:
     using Real = typename Format::Real;
     static constexpr bool has_slope = false;
 
+    // What it needs of the coefficients, as packs. `of(array)` gives each lane its value.
+    template <class Of>
+    BNORM_INLINE Coefficients<Pack<Real>> values(const CoefficientArrays &c, const Of &of) const {
+        return forward_values<Real>(c, of, this->weighs_src_);
+    }
+
     template <class Count, class Position>
-    BNORM_INLINE void operator()(const Offsets &at, Count count,
-                                 const Coefficients<Pack<Real>> &coefficients,
-                                 const Position &position, bool streaming) const {
+    BNORM_INLINE Pack<Real> before_activation(const Offsets &at, Count count,
+                                              const Coefficients<Pack<Real>> &coefficients,
+                                              const Position &position) const {
         Pack<Real> src = Format::load(this->src_ + at.src, count);
         if (this->weighs_src_) src = src * coefficients.weight;
         Pack<Real> y = normalize(src, coefficients);
         if (this->scales_) y = multiply_add(y, position.factor(count), position.term(count));
         if (this->extra_) y = y + Format::load(this->extra_ + at.extra, count);
+        return y;
+    }
+
+    template <class Count, class Position>
+    BNORM_INLINE void operator()(const Offsets &at, Count count,
+                                 const Coefficients<Pack<Real>> &coefficients,
+                                 const Position &position, bool streaming) const {
+        Pack<Real> y = before_activation(at, count, coefficients, position);
         if (this->workspace_) {
             store_bits(~at_most<Format::order>(y, zeros<Real>()),
                        this->workspace_ + (at.workspace >> 3), count);
@@ -94,6 +115,11 @@ public:
     using Applier<Format, fused>::Applier;
     using Real = typename Format::Real;
     static constexpr bool has_slope = true;
+
+    template <class Of>
+    BNORM_INLINE Coefficients<Pack<Real>> values(const CoefficientArrays &c, const Of &of) const {
+        return {of(c.origin), of(c.gain), of(c.offset), of(c.slope), of(c.weight)};
+    }
 
     template <class Count, class Position>
     BNORM_INLINE void operator()(const Offsets &at, Count count,
@@ -120,20 +146,6 @@ private:
     bool reads_src() const { return !fused || this->src_; }
 };
 
-// The coefficients that an applier needs, as packs. `of(array)` gives each lane its value.
-template <class Applier, class Of, class Values = Pack<typename Applier::Real>>
-BNORM_INLINE inline Coefficients<Values> coefficients_for(const Applier &applier,
-                                                          const CoefficientArrays &c,
-                                                          const Of &of) {
-    if constexpr (Applier::has_slope) {
-        return {of(c.origin), of(c.gain), of(c.offset), of(c.slope), of(c.weight)};
-    } else {
-        const Values unused = zeros<typename Applier::Real>();
-        return {of(c.origin), of(c.gain), of(c.offset), unused,
-                applier.weighs_src() ? of(c.weight) : unused};
-    }
-}
-
 template <class Applier>
 BNORM_INLINE inline void prefetch_for(const Applier &applier, Reach reach, const Offsets &inputs,
                                       const Offsets &result) {
@@ -154,7 +166,7 @@ template <class Applier, class Loop>
 BNORM_INLINE inline void with_constants(const Applier &applier, Reach reach, const Loop &loop) {
     if constexpr (!Applier::fused) {
         with_constant_reach(reach, loop);
-    } else if constexpr (!has_special_loops<typename Applier::Format>) {
+    } else if constexpr (!Applier::has_special_cases) {
         loop(reach);
     } else {
         if (applier.only_rectifies() && applier.has_workspace())

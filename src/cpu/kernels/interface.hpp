@@ -120,8 +120,7 @@ struct Tile {
     dim_t runs;
     dim_t positions;
     dim_t width;
-    // The first elements, all of the kernel's type. Each is null if it plays no part, as src does
-    // in a backward pass whose statistics are constants.
+    // The first elements, all of the kernel's type. Each is null if it plays no part.
     PerTensor<void *> data;
     Offsets outer_stride;
     Offsets run_stride;
@@ -130,6 +129,11 @@ struct Tile {
     const void *factors;
     const void *terms;
     bool relu;
+    // For the kernels that activate. Backward, they compute the activation's input with the
+    // forward coefficients, and a sum leaves its gradients in any result that it is given.
+    const Formula *activation;
+    const CoefficientArrays *forward;
+    bool frozen;      // The statistics are constants.
     bool weighs_src;  // Forward kernels otherwise take every weight as 1. Only a fused one looks.
     Reach reach;
     bool in_streams;  // Whether several distant rows are read faster than adjacent ones.
@@ -167,6 +171,12 @@ using ApplyKernel = void (*)(const Tile &, const CoefficientArrays &);
 // Gives each column of a tile the value of its channel, in the order of the kernels' lanes.
 using SpreadKernel = void (*)(const Tile &, const void *by_channel, void *by_column);
 
+// The activations that kernels do in registers.
+static constexpr bool is_fused(int kind) {
+    return kind > step_none && kind < first_without_gradient && kind != step_elu &&
+           kind != step_mish;
+}
+
 // The kernels for one type and one family. Any of them may be null.
 struct DataKernels {
     SumKernel sums[static_cast<int>(Terms::count)];
@@ -187,6 +197,12 @@ struct ByType {
     Kernels f16;
     Kernels f64;
     Kernels s8;
+};
+
+template <class Kernels>
+struct ByFamily {
+    ByType<Kernels> runs;
+    ByType<Kernels> columns;
 };
 
 template <class Kernels>

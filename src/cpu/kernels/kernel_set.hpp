@@ -24,10 +24,13 @@ const Kernels *of_type(const ByType<Kernels> &table, bnorm_data_type_t type) {
 struct KernelSet {
     // The kernels for a type if they `suit`, from this set or from the one that it extends.
     template <class Suit>
-    const DataKernels *find(Family family, bnorm_data_type_t type, const Suit &suit) const {
+    const DataKernels *find(Family family, bool activates, bnorm_data_type_t type,
+                            const Suit &suit) const {
         for (const KernelSet *set = this; set != nullptr; set = set->base) {
-            const DataKernels *kernels =
-                of_type(family == Family::runs ? set->runs : set->columns, type);
+            const ByType<DataKernels> &table =
+                family == Family::runs ? (activates ? set->activating->runs : set->runs)
+                                       : (activates ? set->activating->columns : set->columns);
+            const DataKernels *kernels = of_type(table, type);
             if (kernels && suit(*kernels)) return kernels;
         }
         return nullptr;
@@ -51,7 +54,8 @@ struct KernelSet {
     const ByReal<StepKernels> &steps;
     const ByReal<ChannelKernels> &channels;
     const CopyKernels &copies;
-    const RowTables *rows;  // May be null.
+    const RowTables *rows;  // These two may be null.
+    const ByFamily<DataKernels> *activating;
     const KernelSet *base;  // Null, unless this set only adds a few kernels to another.
 };
 

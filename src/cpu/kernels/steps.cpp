@@ -1,28 +1,9 @@
 // The steps, as plain loops that the compiler vectorizes. Each kind gets its own copy of a loop.
-#include "cpu/kernels/elementary.hpp"
+#include "cpu/kernels/step_formulas.hpp"
 #include "cpu/kernels/tables.hpp"
 
 namespace bnorm::impl::cpu::BNORM_TARGET {
 namespace {
-
-#define FORMULA           \
-    template <class real> \
-    BNORM_FORMULA
-#define CONSTANT(value) static_cast<real>(value)
-FORMULA real exact_quotient(real a, real b) { return a / b; }
-#include "common/norm/step_formulas.h"
-
-template <int value>
-struct Kind {};
-
-// Calls `loop(Kind<kind>())`, if the kind is in the range.
-template <int begin, int end, class Loop>
-BNORM_FORMULA void with_constant(int kind, const Loop &loop) {
-    if constexpr (begin < end) {
-        if (kind == begin) return loop(Kind<begin>());
-        with_constant<begin + 1, end>(kind, loop);
-    }
-}
 
 template <class Real>
 struct Loops {

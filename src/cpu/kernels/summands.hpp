@@ -24,12 +24,18 @@ public:
     using Format = Data;
     using Element = typename Format::Element;
     using Real = typename Format::Real;
-    static constexpr bool has_center = terms != Terms::normalized_gradients;
+    static constexpr bool is_short = true;  // So that a band of them may be unrolled.
 
     explicit Summand(const Tile &tile)
         : src_(static_cast<const Element *>(tile.data.src)),
           diff_dst_(static_cast<const Element *>(tile.data.diff_dst)),
           workspace_(static_cast<const uint8_t *>(tile.data.workspace)) {}
+
+    // What it needs of a channel, as packs. `of(array)` gives each lane its value.
+    template <class Of>
+    BNORM_INLINE Pack<Real> values(Array center, const Of &of) const {
+        return terms == Terms::normalized_gradients ? zeros<Real>() : of(center);
+    }
 
     // Lanes past `count` add zeros. Their sums may be another channel's, and their deviation
     // infinite.
@@ -106,10 +112,22 @@ HWY_INLINE Pack<Real> sum_tree(const NextTerm &next_term, Pack<Real> &second) {
 }
 
 // The sums of the next `size` terms, at most a band. In f64 there are digits to spare for a chain.
-template <class Real, class Count, class NextTerm>
+template <class Summand, class Count, class NextTerm, class Real = typename Summand::Real>
 HWY_INLINE LaneSums<Real> sum_band(dim_t size, Count /*count*/, const NextTerm &next_term) {
     LaneSums<Real> sums = LaneSums<Real>::zero();
-    if constexpr (hwy::IsSame<Real, float>()) {
+    if constexpr (!Summand::is_short) {
+        // Two chains of four round about as often as a tree does.
+        LaneSums<Real> other = LaneSums<Real>::zero();
+#pragma GCC unroll 1
+        for (dim_t i = 0; i < size; ++i) {
+            LaneSums<Real> latest = other;
+            latest.add(next_term());
+            other = sums;
+            sums = latest;
+        }
+        sums.add(other);
+        return sums;
+    } else if constexpr (hwy::IsSame<Real, float>()) {
         if (size == band && hwy::IsSame<Count, Whole>()) {
             sums.first = sum_tree<band>(next_term, sums.second);
             return sums;

@@ -8,16 +8,17 @@
 #include "cpu/kernels/row_interface.hpp"
 #include "cpu/kernels/step_interface.hpp"
 
-#define BNORM_DECLARE_TABLES(target)                     \
-    namespace bnorm::impl::cpu::target {                 \
-    extern const ByType<DataKernels> run_kernels;        \
-    extern const ByType<DataKernels> column_kernels;     \
-    extern const CopyKernels copy_kernels;               \
-    extern const RowTables row_kernels;                  \
-    extern const RowMath row_math;                       \
-    extern const ByReal<StageKernels> stages;            \
-    extern const ByReal<StepKernels> step_kernels;       \
-    extern const ByReal<ChannelKernels> channel_kernels; \
+#define BNORM_DECLARE_TABLES(target)                       \
+    namespace bnorm::impl::cpu::target {                   \
+    extern const ByType<DataKernels> run_kernels;          \
+    extern const ByType<DataKernels> column_kernels;       \
+    extern const ByFamily<DataKernels> activating_kernels; \
+    extern const CopyKernels copy_kernels;                 \
+    extern const RowTables row_kernels;                    \
+    extern const RowMath row_math;                         \
+    extern const ByReal<StageKernels> stages;              \
+    extern const ByReal<StepKernels> step_kernels;         \
+    extern const ByReal<ChannelKernels> channel_kernels;   \
     }
 
 #ifdef BNORM_TARGET

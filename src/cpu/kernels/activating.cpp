@@ -1,0 +1,229 @@
+// The data kernels that keep an activation, or its slope, in registers. Each has all the
+// activations and picks one for each pack, which costs little beside their arithmetic.
+#include "cpu/kernels/columns.hpp"
+#include "cpu/kernels/runs.hpp"
+#include "cpu/kernels/step_formulas.hpp"
+#include "cpu/kernels/tables.hpp"
+
+namespace bnorm::impl::cpu::BNORM_TARGET {
+namespace {
+
+using Floats = Pack<float>;
+
+class Activation {
+public:
+    explicit Activation(StepKind kind, const Formula &formula)
+        : kind_(kind),
+          alpha_(static_cast<float>(formula.alpha)),
+          beta_(static_cast<float>(formula.beta)),
+          limit_(static_cast<float>(formula.limit)) {}
+
+    BNORM_INLINE Floats operator()(const Floats &y) const {
+        return on_each_lane(y, y, [&](int kind, float own, float /*same*/) BNORM_INLINE {
+            return activated(kind, own, alpha_, beta_);
+        });
+    }
+
+    BNORM_INLINE Floats pass_back(const Floats &gradients, const Floats &inputs) const {
+        return on_each_lane(gradients, inputs, [&](int kind, float g, float y) BNORM_INLINE {
+            return gradient_through(kind, g, y, alpha_, beta_, limit_);
+        });
+    }
+
+private:
+    // The formulas are for one value. The compiler makes each loop one vector's instructions, and
+    // keeps the arrays in registers.
+    template <class Function>
+    BNORM_INLINE Floats on_each_lane(const Floats &a, const Floats &b,
+                                     const Function &function) const {
+        Floats result = a;
+        with_constant<step_relu, first_without_gradient>(kind_, [&](auto kind) BNORM_INLINE {
+            if constexpr (is_fused(kind.value)) {
+                result = make_pack<float>([&](int k) BNORM_INLINE {
+                    alignas(vector_bytes) float first[vector_lanes<float>];
+                    alignas(vector_bytes) float second[vector_lanes<float>];
+                    hn::Store(a[k], FloatTag(), first);
+                    hn::Store(b[k], FloatTag(), second);
+#pragma omp simd
+                    for (int i = 0; i < vector_lanes<float>; ++i)
+                        first[i] = function(kind.value, first[i], second[i]);
+                    return hn::Load(FloatTag(), first);
+                });
+            }
+        });
+        return result;
+    }
+
+    int kind_;
+    float alpha_;
+    float beta_;
+    float limit_;
+};
+
+template <class Format>
+class ActivatingForward : public Forward<Format, true> {
+public:
+    static constexpr bool has_special_cases = false;
+
+    explicit ActivatingForward(const Tile &tile)
+        : Forward<Format, true>(tile), activation_(tile.activation->kind, *tile.activation) {}
+
+    template <class Count, class Position>
+    BNORM_INLINE void operator()(const Offsets &at, Count count,
+                                 const Coefficients<Floats> &coefficients, const Position &position,
+                                 bool streaming) const {
+        Format::store(activation_(this->before_activation(at, count, coefficients, position)),
+                      this->result_ + at.result, count, streaming);
+    }
+
+private:
+    Activation activation_;
+};
+
+// What both phases of a backward pass start with.
+template <class Data>
+class Slope {
+public:
+    using Format = Data;
+    using Element = typename Format::Element;
+    using Real = float;
+
+    // Its own values of a channel, beside those of the phase.
+    template <class Own>
+    struct Values {
+        Coefficients<Floats> forward;
+        Own own;
+    };
+
+    explicit Slope(const Tile &tile)
+        : src_(static_cast<const Element *>(tile.data.src)),
+          diff_dst_(static_cast<const Element *>(tile.data.diff_dst)),
+          result_(static_cast<Element *>(tile.data.result)),
+          forward_(*tile.forward),
+          weighs_src_(tile.weighs_src),
+          activation_(tile.activation->activation, *tile.activation) {}
+
+    BNORM_INLINE void prefetch_inputs(const Offsets &at) const {
+        prefetch_pack(src_, at.src);
+        prefetch_pack(diff_dst_, at.diff_dst);
+    }
+
+protected:
+    template <class Count>
+    BNORM_INLINE Floats gradient(const Offsets &at, Count count, const Floats &src,
+                                 const Coefficients<Floats> &forward) const {
+        const Floats y = normalize(weighs_src_ ? src * forward.weight : src, forward);
+        return activation_.pass_back(Format::load(diff_dst_ + at.diff_dst, count), y);
+    }
+
+    const Element *src_;
+    const Element *diff_dst_;
+    Element *result_;
+    CoefficientArrays forward_;
+    bool weighs_src_;
+    Activation activation_;
+};
+
+template <class Format>
+class SlopedSummand : public Slope<Format> {
+public:
+    using Slope<Format>::Slope;
+    using Values = typename Slope<Format>::template Values<Floats>;
+    static constexpr bool is_short = false;
+
+    template <class Of>
+    BNORM_INLINE Values values(Array center, const Of &of) const {
+        return {forward_values<float>(this->forward_, of, this->weighs_src_), of(center)};
+    }
+
+    template <class Count, class Position>
+    BNORM_INLINE Term<float> operator()(const Offsets &at, Count count, const Values &values,
+                                        const Position & /*position*/) const {
+        const Floats src = Format::load(this->src_ + at.src, count);
+        const Floats g = this->gradient(at, count, src, values.forward);
+        if (is_f32 && this->result_) Format::store(g, this->result_ + at.result, count, false);
+        if constexpr (hwy::IsSame<Count, Whole>()) {
+            return {g, src - values.own};
+        } else {
+            return {keep<Format::order>(g, first_bits(count)),
+                    keep<Format::order>(src - values.own, first_bits(count))};
+        }
+    }
+
+    BNORM_INLINE void prefetch(const Offsets &at) const {
+        this->prefetch_inputs(at);
+        if (is_f32 && this->result_) prefetch_pack(this->result_, at.result);
+    }
+
+private:
+    static constexpr bool is_f32 = hwy::IsSame<Format, F32>();
+};
+
+template <class Format>
+class SlopedBackward : public Slope<Format> {
+public:
+    using Values = typename Slope<Format>::template Values<Coefficients<Floats>>;
+    static constexpr bool fused = true;
+    static constexpr bool has_special_cases = false;
+
+    explicit SlopedBackward(const Tile &tile) : Slope<Format>(tile), frozen_(tile.frozen) {}
+
+    template <class Of>
+    BNORM_INLINE Values values(const CoefficientArrays &c, const Of &of) const {
+        return {forward_values<float>(this->forward_, of, this->weighs_src_),
+                {of(c.origin), of(c.gain), of(c.offset), of(c.slope), of(c.weight)}};
+    }
+
+    template <class Count, class Position>
+    BNORM_INLINE void operator()(const Offsets &at, Count count, const Values &values,
+                                 const Position & /*position*/, bool streaming) const {
+        const Floats src = Format::load(this->src_ + at.src, count);
+        const Floats g = this->gradient(at, count, src, values.forward);
+        Format::store(
+            frozen_ ? frozen_src_gradient(g, values.own) : src_gradient(g, src, values.own),
+            this->result_ + at.result, count, streaming);
+    }
+
+    BNORM_INLINE void prefetch_result(const Offsets &at) const {
+        prefetch_pack(this->result_, at.result);
+    }
+
+private:
+    bool frozen_;
+};
+
+template <class Family, class Format>
+constexpr DataKernels appliers() {
+    DataKernels kernels{};
+    kernels.fused_forward = Family::template apply<ActivatingForward<Format>>;
+    kernels.fused_backward = Family::template apply<SlopedBackward<Format>>;
+    kernels.spread = Family::template spread_kernel<Format>;
+    kernels.lanes_are_in_order = Format::order == Order::linear;
+    return kernels;
+}
+
+template <class Family, class Format>
+constexpr DataKernels all_kernels() {
+    DataKernels kernels = appliers<Family, Format>();
+    kernels.sums[static_cast<int>(Terms::gradients)] = Family::template sum<SlopedSummand<Format>>;
+    return kernels;
+}
+
+template <class Family>
+constexpr ByType<DataKernels> kernels_of() {
+#if defined(BNORM_ONLY_BF16_RESULTS)
+    return {{}, appliers<Family, Bf16>(), {}, {}, {}};
+#else
+    return {all_kernels<Family, F32>(),
+            all_kernels<Family, Bf16>(),
+            all_kernels<Family, F16>(),
+            {},
+            {}};
+#endif
+}
+
+}  // namespace
+
+const ByFamily<DataKernels> activating_kernels{kernels_of<Runs>(), kernels_of<Columns>()};
+
+}  // namespace bnorm::impl::cpu::BNORM_TARGET
