@@ -1,5 +1,5 @@
 // Which kernels a family is built with. Each one costs compile time and size in every instruction
-// set, so a kernel is here only if the benchmark shows that stages are too slow in its place.
+// set, so a kernel is here only if the benchmark shows that strips are too slow in its place.
 #pragma once
 
 #include "cpu/kernels/appliers.hpp"
