@@ -23,6 +23,11 @@ static constexpr bool same_function(const Formula &a, const Formula &b) {
     return a.kind == b.kind && a.alpha == b.alpha && a.beta == b.beta;
 }
 
+// That of a gate or a slope.
+static constexpr Formula activation_of(const Formula &f) {
+    return {f.activation, f.alpha, f.beta, f.limit};
+}
+
 // For step_quantize, whose three constants these are.
 static constexpr Quantization quantization_of(const Formula &f) {
     return {static_cast<float>(f.limit), static_cast<float>(f.alpha), static_cast<float>(f.beta)};

@@ -91,25 +91,35 @@ Pipeline::Pipeline(const Reduction &reduction, const View &view, const KernelSet
       set_(set),
       phase_(phase),
       real_(real),
-      fusion_(fuse_into_channel_kernels(reduction.problem, set, real, blanks)),
+      fusion_{false, Rest({}, real)},
       centers_masked_(blanks && phase == Phase::sum) {
+    // Where there are strips anyway, their loop for an activation is the faster one.
+    const bool may_activate = set.activating != nullptr && real == bnorm_f32;
+    fuse(blanks, may_activate);
+    if (fusion_.activation && (kernels_ == nullptr || has_strips())) fuse(blanks, false);
+    if (reduction.problem.backward) choose_backward_kernels();
+    if (has_strips()) choose_strips();
+}
+
+void Pipeline::fuse(bool blanks, bool may_activate) {
+    const Problem &problem = reduction_.problem;
+    fusion_ = fuse_into_channel_kernels(problem, real_, blanks, may_activate);
     Rest &rest = fusion_.rest;
-    const Operand stash = stash_of(reduction.problem);
-    if (phase != Phase::apply) rest.after.clear();
-    if (phase != Phase::apply && !reduction.problem.backward) fusion_.activation.reset();
-    if (phase == Phase::stash) {
+    const Operand stash = stash_of(problem);
+    if (phase_ != Phase::apply) rest.after.clear();
+    if (phase_ != Phase::apply && !problem.backward) fusion_.activation.reset();
+    if (phase_ == Phase::stash) {
         rest.stored = stash;
         take_last(rest.before, step_narrow);  // Storing rounds too.
-    } else if (stash || phase == Phase::sum) {
+    } else if (stash || phase_ == Phase::sum) {
         rest.stored = {};
         if (stash) rest.before.clear();
     }
     choose_kernel();
     for (const Role role : data_roles) {
-        staged_[role] = uses(role) && (view.rearranged[role] || has_steps_on(role) ||
-                                       reduction.layouts[role]->type != kernel_type_);
+        staged_[role] = uses(role) && (view_.rearranged[role] || has_steps_on(role) ||
+                                       reduction_.layouts[role]->type != kernel_type_);
     }
-    if (staged_.src || staged_.diff_dst || staged_.result || staged_.extra) choose_strips();
 }
 
 bool Pipeline::uses(Role role) const {
@@ -147,6 +157,9 @@ void Pipeline::choose_kernel() {
     const auto find = [&](bnorm_data_type_t type) {
         kernel_type_ = type;
         return kernels_ = set_.find(view_.family, activates, type, [&](const DataKernels &kernels) {
+            if (activates &&
+                !(kernels.have_activation && kernels.have_activation(fusion_.activation->kind)))
+                return false;
             return phase_ == Phase::sum ? kernels.sums[terms] != nullptr
                                         : kernels.*applier != nullptr;
         });
@@ -159,20 +172,23 @@ void Pipeline::choose_kernel() {
             return uses(role) && (reduction_.layouts[role]->type != own || has_steps_on(role));
         });
     if (needs_real || real_ == bnorm_f64 || !find(own)) find(real_);
+    if (kernels_ == nullptr) return;
     sum_kernel_ = kernels_->sums[terms];
     apply_kernel_ = kernels_->*applier;
     weighing_kernel_ = backward ? apply_kernel_ : kernels_->fused_forward;
-    stashed_kernel_ = apply_kernel_;
-    if (activates && backward && kernel_type_ == bnorm_f32)
-        stashed_kernel_ =
-            set_.find(view_.family, false, bnorm_f32,
-                      [](const DataKernels &own) { return own.plain_backward != nullptr; })
-                ->plain_backward;
-    if (activates || !reduction_.problem.recomputes()) return;
+}
+
+// Those for a gradient that was stashed, and for an activation's input that a strip needs.
+void Pipeline::choose_backward_kernels() {
+    const auto in_real = [&](Family family) {
+        return set_.find(family, false, real_, [](const DataKernels &kernels) {
+            return kernels.fused_forward != nullptr;
+        });
+    };
+    stashed_kernel_ = fusion_.activation ? in_real(view_.family)->plain_backward : apply_kernel_;
+    if (fusion_.activation || !reduction_.problem.recomputes()) return;
     const bool has_runs = (view_.family == Family::runs) != reduction_.is_across;
-    recomputing_kernels_ =
-        set_.find(has_runs ? Family::runs : Family::columns, false, real_,
-                  [](const DataKernels &kernels) { return kernels.fused_forward != nullptr; });
+    recomputing_kernels_ = in_real(has_runs ? Family::runs : Family::columns);
 }
 
 // Runs are cut at whole packs, which are whole bytes of workspace. The runs of columns are not cut,
@@ -212,10 +228,9 @@ bool Pipeline::only_rearranges_gradient() const {
 
 // A rectifier's slope is found again sooner than it would be written and read.
 bool Pipeline::can_stash_gradient() const {
-    if (!fusion_.activation || has_strips())
-        return only_rearranges_gradient() && !fusion_.activation;
+    if (!fusion_.activation) return only_rearranges_gradient();
     return kernel_type_ == bnorm_f32 && reduction_.problem.backward &&
-           !is_rectifier(fusion_.activation->activation) &&
+           !is_rectifier(fusion_.activation->kind) &&
            !reduction_.problem.recipe.statistics_are_given;
 }
 
@@ -367,7 +382,6 @@ void Pipeline::run(const Binding &binding, const Tile &tile, dim_t channel, dim_
         const dim_t index = runs.begin * values_per_run;
         Part part{tile, channel + runs.begin * tile.width, position + skipped, forward + index,
                   center.data ? center + runs.begin * tile.width : center};
-        part.tile.forward = &part.forward;
         part.tile.outer = length(outer);
         part.tile.positions = length(positions);
         part.tile.runs = length(runs);

@@ -19,7 +19,9 @@ public:
     Pipeline(const Reduction &reduction, const View &view, const KernelSet &set, Phase phase,
              bnorm_data_type_t real, bool blanks);
 
-    bool has_strips() const { return strip_runs_ > 0; }
+    bool has_strips() const {
+        return staged_.src || staged_.diff_dst || staged_.result || staged_.extra;
+    }
     // Whether all that it makes of diff_dst fits the result, and is worth keeping there.
     bool can_stash_gradient() const;
 
@@ -46,7 +48,9 @@ private:
     bool kernel_reads_src() const;
     bool has_steps_on(Role role) const;
     bool only_rearranges_gradient() const;
+    void fuse(bool blanks, bool may_activate);
     void choose_kernel();
+    void choose_backward_kernels();
     void choose_strips();
 
     void complete(const Binding &binding, Tile &tile, Buffers &buffers) const;

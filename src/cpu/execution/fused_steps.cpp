@@ -108,18 +108,16 @@ bool fuse_backward(const Problem &problem, const RowTables &tables, bool is_wide
 
 }  // namespace
 
-ChannelFusion fuse_into_channel_kernels(const Problem &problem, const KernelSet &set,
-                                        bnorm_data_type_t real, bool blanks) {
+ChannelFusion fuse_into_channel_kernels(const Problem &problem, bnorm_data_type_t real, bool blanks,
+                                        bool may_activate) {
     Rest rest(problem.recipe, real);
     if (!blanks) rest.drop_blanks();
-    const bool may_activate = set.activating != nullptr && real == bnorm_f32;
     if (problem.backward) {
         rest.stored = {};
         const Step *slope = problem.recipe.find(step_slope);
-        if (slope && may_activate && is_fused(slope->formula.activation) &&
-            !problem.parameters_follow_positions()) {
+        if (slope && may_activate && !problem.parameters_follow_positions()) {
             rest.before.pop_back();
-            return {false, rest, slope->formula};
+            return {false, rest, activation_of(slope->formula)};
         }
         const Step *gate = problem.recipe.find(step_gate);
         const bool gates = gate && gate->formula.alpha == 0;
@@ -133,7 +131,7 @@ ChannelFusion fuse_into_channel_kernels(const Problem &problem, const KernelSet 
         rest.after = after;
         return {true, rest};
     }
-    if (!may_activate || rest.after.empty() || !is_fused(rest.after[0].formula.kind))
+    if (!may_activate || rest.after.empty() || !is_activation(rest.after[0].formula.kind))
         return {false, rest};
     const Formula activation = rest.after[0].formula;
     take_first(rest.after, activation.kind);

@@ -18,12 +18,12 @@ namespace bnorm::impl::cpu {
 struct ChannelFusion {
     bool rectifies;  // The kernels do a ReLU or a gate that closes, and have the workspace.
     Rest rest;
-    std::optional<Formula> activation{};  // Or its slope. It takes the kernels that activate.
+    std::optional<Formula> activation{};  // For the kernels that activate, or take its slope.
 };
 
 // Unless they are for strips that `blank`, they meet no masked element.
-ChannelFusion fuse_into_channel_kernels(const Problem &problem, const KernelSet &set,
-                                        bnorm_data_type_t real, bool blanks);
+ChannelFusion fuse_into_channel_kernels(const Problem &problem, bnorm_data_type_t real, bool blanks,
+                                        bool may_activate);
 
 // The stash of a forward pass is an output that can hold what the steps `before` make of src, until
 // the result is written. If there is none, each phase has to run those steps for itself.

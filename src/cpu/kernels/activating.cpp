@@ -10,10 +10,20 @@ namespace {
 
 using Floats = Pack<float>;
 
+// With 256-bit vectors, a pack has too few to hide the latency of both conversions and an
+// exponential, and strips are faster.
+template <class Format>
+constexpr bool is_fused(int kind) {
+    if ((kind >= step_relu && kind <= step_clip) || kind == step_hardswish) return true;
+    return kind >= step_swish && kind <= step_gelu_erf &&
+           (vector_bytes != 32 || hwy::IsSame<Format, F32>());
+}
+
+template <class Format>
 class Activation {
 public:
-    explicit Activation(StepKind kind, const Formula &formula)
-        : kind_(kind),
+    explicit Activation(const Formula &formula)
+        : kind_(formula.kind),
           alpha_(static_cast<float>(formula.alpha)),
           beta_(static_cast<float>(formula.beta)),
           limit_(static_cast<float>(formula.limit)) {}
@@ -38,7 +48,7 @@ private:
                                      const Function &function) const {
         Floats result = a;
         with_constant<step_relu, first_without_gradient>(kind_, [&](auto kind) BNORM_INLINE {
-            if constexpr (is_fused(kind.value)) {
+            if constexpr (is_fused<Format>(kind.value)) {
                 result = make_pack<float>([&](int k) BNORM_INLINE {
                     alignas(vector_bytes) float first[vector_lanes<float>];
                     alignas(vector_bytes) float second[vector_lanes<float>];
@@ -66,7 +76,7 @@ public:
     static constexpr bool has_special_cases = false;
 
     explicit ActivatingForward(const Tile &tile)
-        : Forward<Format, true>(tile), activation_(tile.activation->kind, *tile.activation) {}
+        : Forward<Format, true>(tile), activation_(*tile.activation) {}
 
     template <class Count, class Position>
     BNORM_INLINE void operator()(const Offsets &at, Count count,
@@ -77,7 +87,7 @@ public:
     }
 
 private:
-    Activation activation_;
+    Activation<Format> activation_;
 };
 
 // What both phases of a backward pass start with.
@@ -101,7 +111,7 @@ public:
           result_(static_cast<Element *>(tile.data.result)),
           forward_(*tile.forward),
           weighs_src_(tile.weighs_src),
-          activation_(tile.activation->activation, *tile.activation) {}
+          activation_(*tile.activation) {}
 
     BNORM_INLINE void prefetch_inputs(const Offsets &at) const {
         prefetch_pack(src_, at.src);
@@ -121,7 +131,7 @@ protected:
     Element *result_;
     CoefficientArrays forward_;
     bool weighs_src_;
-    Activation activation_;
+    Activation<Format> activation_;
 };
 
 template <class Format>
@@ -198,6 +208,7 @@ constexpr DataKernels appliers() {
     kernels.fused_forward = Family::template apply<ActivatingForward<Format>>;
     kernels.fused_backward = Family::template apply<SlopedBackward<Format>>;
     kernels.spread = Family::template spread_kernel<Format>;
+    kernels.have_activation = is_fused<Format>;
     kernels.lanes_are_in_order = Format::order == Order::linear;
     return kernels;
 }

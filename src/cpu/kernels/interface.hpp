@@ -171,12 +171,6 @@ using ApplyKernel = void (*)(const Tile &, const CoefficientArrays &);
 // Gives each column of a tile the value of its channel, in the order of the kernels' lanes.
 using SpreadKernel = void (*)(const Tile &, const void *by_channel, void *by_column);
 
-// The activations that kernels do in registers.
-static constexpr bool is_fused(int kind) {
-    return kind > step_none && kind < first_without_gradient && kind != step_elu &&
-           kind != step_mish;
-}
-
 // The kernels for one type and one family. Any of them may be null.
 struct DataKernels {
     SumKernel sums[static_cast<int>(Terms::count)];
@@ -187,7 +181,8 @@ struct DataKernels {
     ApplyKernel fused_forward;
     ApplyKernel fused_backward;
     SpreadKernel spread;
-    bool lanes_are_in_order;  // Then a column that is a channel needs no spreading.
+    bool (*have_activation)(int kind);  // Only for the kernels that activate.
+    bool lanes_are_in_order;            // Then a column that is a channel needs no spreading.
 };
 
 template <class Kernels>

@@ -11,9 +11,8 @@ Fusion::Fusion(const Reduction &reduction)
     if (problem.backward) {
         for (const StepKind kind : {step_gate, step_slope}) {
             if (const std::optional<Step> step = take_last(rest.before, kind))
-                activation = step->formula;
+                activation = activation_of(step->formula);
         }
-        activation.kind = activation.activation;
         rest.stored = {};
     } else {
         if (problem.data.extra) take_first(rest.after, step_add);
