@@ -35,10 +35,11 @@ BNORM_KERNEL void spread(const Tile &tile, const void *by_channel, void *by_colu
 }
 
 // The offset to prefetch at, which is about `distance` elements ahead in the order of reading. In a
-// long row it stays within the row, because the next row would be too far ahead.
-inline Offsets ahead_by(dim_t distance, const Tile &tile, dim_t columns) {
+// long row it stays within the row, because the next row would be too far ahead. `rows` are read
+// side by side.
+inline Offsets ahead_by(dim_t distance, const Tile &tile, dim_t columns, dim_t rows = 1) {
     return columns >= 4 * distance ? contiguous(distance)
-                                   : tile.outer_stride * divide_up(distance, columns);
+                                   : tile.outer_stride * rows * divide_up(distance, columns);
 }
 
 // The order in which the apply kernel visits a tile. Each turn of its outer loop takes a few rows.
@@ -68,7 +69,9 @@ struct Sweep {
 };
 
 struct Columns {
-    // The rows of a band are far apart on every CPU, because their order decides the bits.
+    // The rows of a band are far apart on every CPU, because their order decides the bits. Only a
+    // long summand takes adjacent ones, since it may also write, and so many streams would evict
+    // each other.
     template <class Summand>
     BNORM_KERNEL static void sum(const Tile &given, const Sums &given_sums) {
         using Format = typename Summand::Format;
@@ -83,13 +86,15 @@ struct Columns {
 
         const dim_t whole_bands = tile.outer / band;
         const dim_t bands = divide_up(tile.outer, band);
-        const Offsets ahead = ahead_by(prefetch_distance / 4, tile, columns);
+        const Offsets ahead =
+            ahead_by(prefetch_distance / 4, tile, columns, Summand::is_short ? 1 : band);
         const bool prefetches = tile.reach != Reach::near;
         for (dim_t index = 0; index < bands; ++index) {
             // The rows that are left over come last, and are adjacent.
             const bool is_whole = index < whole_bands;
-            const dim_t row = is_whole ? index : whole_bands * band;
-            const dim_t spacing = is_whole ? whole_bands : 1;
+            const bool is_apart = is_whole && Summand::is_short;
+            const dim_t row = is_apart ? index : index * band;
+            const dim_t spacing = is_apart ? whole_bands : 1;
             const Offsets stride = tile.outer_stride * spacing;
             for_each_pack(columns, [&](dim_t column, auto count) BNORM_INLINE {
                 const auto center = summand.values(sums.center, [&](Array array) BNORM_INLINE {
