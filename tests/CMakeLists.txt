@@ -81,6 +81,8 @@ if(BNORM_BUILD_EXAMPLES)
     "^dst: 0.000 0.000 0.894 2.683\ndiff_src: 0.179 -0.537 0.537 -0.179\ndiff_scale: 1.789\ndiff_shift: 2.000\n$")
   add_output_test(verbose_executions inference BNORM_VERBOSE=1
     "^bnorm_verbose,exec,cpu,batch_normalization,simd:[a-z0-9]+,forward_inference,.*flags GR.* ms\n")
+  add_output_test(unknown_tuning inference "BNORM_VERBOSE=1;BNORM_CPU_TUNING=wide,1M,32M"
+    "ignored unknown BNORM_CPU_TUNING,wide,1M,32M")
   add_output_test(graph_bottleneck graph_bottleneck BNORM_VERBOSE=0
     "become conv2d relu conv2d relu conv2d add relu\n.*become conv2d batchnorm.relu conv2d batchnorm.relu conv2d batchnorm.add.relu\n")
   add_output_test(graph_layer_norm graph_layer_norm BNORM_VERBOSE=0 "= layer_norm.*-1.342 -0.447 0.447 1.342")

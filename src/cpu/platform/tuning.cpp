@@ -1,7 +1,9 @@
 #include "cpu/platform/tuning.hpp"
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <optional>
 
 #include "common/base/text.hpp"
 #include "common/base/verbose.hpp"
@@ -21,19 +23,30 @@ Tuning with_own_caches(Tuning profile) {
     return profile;
 }
 
+// A profile's name, alone or with the KB of two caches.
+std::optional<Tuning> parse(const char *setting) {
+    char name[8] = {};
+    int kilobytes[2] = {};
+    int parsed = 0;
+    // NOLINTNEXTLINE(cert-err34-c): seven digits cannot overflow.
+    const int fields = std::sscanf(setting, "%7[^,]%n,%7d,%7d%n", name, &parsed, kilobytes,
+                                   kilobytes + 1, &parsed);
+    if (setting[parsed] != '\0' || (fields == 3 && std::min(kilobytes[0], kilobytes[1]) <= 0))
+        return std::nullopt;
+    for (const Tuning &profile : {narrow_cores, wide_cores, mesh_cores}) {
+        if (!same_but_for_case(name, profile.name)) continue;
+        Tuning chosen = with_own_caches(profile);
+        if (fields < 3) return chosen;
+        chosen.core_bytes = dim_t{kilobytes[0]} << 10;
+        chosen.last_bytes = dim_t{kilobytes[1]} << 10;
+        return chosen;
+    }
+    return std::nullopt;
+}
+
 Tuning choose_tuning() {
     if (const char *setting = std::getenv("BNORM_CPU_TUNING"); setting && *setting != '\0') {
-        char name[8] = {};
-        int kilobytes[2] = {};
-        // NOLINTNEXTLINE(cert-err34-c): seven digits cannot overflow.
-        std::sscanf(setting, "%7[^,],%7d,%7d", name, kilobytes, kilobytes + 1);
-        for (const Tuning &profile : {narrow_cores, wide_cores, mesh_cores}) {
-            if (!same_but_for_case(name, profile.name)) continue;
-            Tuning chosen = with_own_caches(profile);
-            if (kilobytes[0] > 0) chosen.core_bytes = dim_t{kilobytes[0]} << 10;
-            if (kilobytes[1] > 0) chosen.last_bytes = dim_t{kilobytes[1]} << 10;
-            return chosen;
-        }
+        if (const std::optional<Tuning> chosen = parse(setting)) return *chosen;
         if (verbose(Verbosity::executions))
             print_verbose("ignored unknown BNORM_CPU_TUNING", setting);
     }
