@@ -275,15 +275,27 @@ void Pipeline::recompute(const Binding &binding, const Part &part, Tile tile, vo
     kernel(transposed(tile, view_.family), binding.forward.from(part.position));
 }
 
-Window Pipeline::window_of(const Part &part, const Tile &in_buffers, Role role) const {
-    const Tile &t = in_buffers;
+Tile Pipeline::in_strips(Tile tile, Buffers &buffers) const {
+    for (const Role role : data_roles) {
+        if (!staged_[role]) continue;
+        if (tile.data[role]) tile.data[role] = buffers.strips[static_cast<int>(role)].data();
+        tile.run_stride[role] = tile.positions * tile.width;
+        tile.outer_stride[role] = tile.runs * tile.run_stride[role];
+    }
+    if (staged_.result) tile.reach = Reach::near;
+    if (!fusion_.rectifies) tile.data.workspace = nullptr;
+    return tile;
+}
+
+Window Pipeline::window_of(const Part &part, dim_t run_stride, dim_t outer_stride) const {
+    const Tile &t = part.tile;
     const dim_t end = smaller(part.channel + t.runs * t.width, reduction_.channels.count());
     return {set_.copies,
-            {reduction_.channels, {part.channel, end}, {t.width, 1, t.run_stride[role]}},
+            {reduction_.channels, {part.channel, end}, {t.width, 1, run_stride}},
             {reduction_.positions,
              {part.position, part.position + t.outer * t.positions},
-             {t.positions, t.width, t.outer_stride[role]}},
-            part.tile.reach != Reach::near && view_.rearranges()};
+             {t.positions, t.width, outer_stride}},
+            t.reach != Reach::near && view_.rearranges()};
 }
 
 Tensor Pipeline::tensor_of(const Binding &binding, const Tile &tile, Role role) const {
@@ -310,20 +322,10 @@ void Pipeline::run_strips(const Binding &binding, const Part &part, Buffers &buf
                           const Kernel &kernel) const {
     const Problem &problem = reduction_.problem;
     const Rest &rest = fusion_.rest;
-    Tile tile = part.tile;
-    Role any_staged = Role::src;
-    for (const Role role : data_roles) {
-        if (!staged_[role]) continue;
-        if (tile.data[role]) tile.data[role] = buffers.strips[static_cast<int>(role)].data();
-        tile.run_stride[role] = tile.positions * tile.width;
-        tile.outer_stride[role] = tile.runs * tile.run_stride[role];
-        any_staged = role;
-    }
-    if (staged_.result) tile.reach = Reach::near;
-    if (!fusion_.rectifies) tile.data.workspace = nullptr;
-
+    Tile tile = in_strips(part.tile, buffers);
     const Workbench bench = binding.execution->bench_in(real_, buffers);
-    const Window window = window_of(part, tile, any_staged);
+    const dim_t run = tile.positions * tile.width;
+    const Window window = window_of(part, run, tile.runs * run);
     const auto tensor = [&](Role role) { return tensor_of(binding, part.tile, role); };
     const auto strip = [&](Role role) {
         return Strip{bench, window, {tile.data[role], kernel_type_}, elements_in(tile)};
@@ -393,7 +395,7 @@ void Pipeline::run(const Binding &binding, const Tile &tile, dim_t channel, dim_
         if (!binding.stashes_gradient || !only_rearranges_gradient())
             return run_strips(binding, part, buffers, [&](const Tile &own) { kernel(own, index); });
         const Tile stashed = with_stashed_gradient(part.tile);
-        window_of(part, stashed, Role::diff_dst)
+        window_of(part, stashed.run_stride.result, stashed.outer_stride.result)
             .copy(*reduction_.layouts.diff_dst, binding.data.diff_dst, stashed.data.diff_dst,
                   Window::Direction::into_buffer);
         kernel(stashed, index);

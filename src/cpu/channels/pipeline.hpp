@@ -67,7 +67,10 @@ private:
     template <class Kernel>
     void run_strips(const Binding &binding, const Part &part, Buffers &buffers,
                     const Kernel &kernel) const;
-    Window window_of(const Part &part, const Tile &in_buffers, Role role) const;
+    // The tile as the kernel sees it, with the staged tensors dense in their buffers.
+    Tile in_strips(Tile tile, Buffers &buffers) const;
+    // The strides are those of the copy.
+    Window window_of(const Part &part, dim_t run_stride, dim_t outer_stride) const;
     Tensor tensor_of(const Binding &binding, const Tile &tile, Role role) const;
     Upcoming upcoming_after(const Tile &tile) const;
     // Writes the input of the activation, laid out like the tile's diff_dst.
