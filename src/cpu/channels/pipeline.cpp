@@ -178,14 +178,15 @@ void Pipeline::choose_kernel() {
     weighing_kernel_ = backward ? apply_kernel_ : kernels_->fused_forward;
 }
 
-// Those for a gradient that was stashed, and for an activation's input that a strip needs.
+// Those for a gradient that was stashed after its slope, and for an activation's input that a strip
+// needs.
 void Pipeline::choose_backward_kernels() {
     const auto in_real = [&](Family family) {
         return set_.find(family, false, real_, [](const DataKernels &kernels) {
             return kernels.fused_forward != nullptr;
         });
     };
-    stashed_kernel_ = fusion_.activation ? in_real(view_.family)->plain_backward : apply_kernel_;
+    if (fusion_.activation) stashed_kernels_ = in_real(view_.family);
     if (fusion_.activation || !reduction_.problem.recomputes()) return;
     const bool has_runs = (view_.family == Family::runs) != reduction_.is_across;
     recomputing_kernels_ = in_real(has_runs ? Family::runs : Family::columns);
@@ -443,7 +444,9 @@ void Pipeline::apply(const Binding &binding, Tile &tile, dim_t channel, dim_t po
     const ApplyKernel kernel = tile.weighs_src ? weighing_kernel_ : apply_kernel_;
     const CoefficientArrays own =
         by_lane(tile, coefficients, reduction_.problem.backward, buffers.column_values.as(real_));
-    if (binding.stashes_gradient) return stashed_kernel_(with_stashed_gradient(tile), own);
+    if (binding.stashes_gradient)
+        return (stashed_kernels_ ? stashed_kernels_->plain_backward : kernel)(
+            with_stashed_gradient(tile), own);
     run(binding, tile, channel, position, {}, buffers,
         [&](const Tile &part, dim_t index) { kernel(part, own + index); });
 }

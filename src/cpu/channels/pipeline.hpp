@@ -89,7 +89,7 @@ private:
     SumKernel sum_kernel_ = nullptr;
     ApplyKernel apply_kernel_ = nullptr;
     ApplyKernel weighing_kernel_ = nullptr;  // For a tile that weighs src.
-    ApplyKernel stashed_kernel_ = nullptr;   // For one whose gradient is in the result.
+    const DataKernels *stashed_kernels_ = nullptr;
     const DataKernels *recomputing_kernels_ = nullptr;
 
     PerTensor<bool> staged_{};  // These go through strips.

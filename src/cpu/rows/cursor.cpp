@@ -12,8 +12,8 @@ constexpr dim_t prefetch_distance = 512;
 
 // Makes the kernels that read a copy in this type prefetch from `next` on.
 Rows fetching(Rows copy, bnorm_data_type_t type, const void *next) {
-    copy.ahead =
-        (reinterpret_cast<intptr_t>(next) - reinterpret_cast<intptr_t>(copy.data)) / size_of(type);
+    copy.ahead = (reinterpret_cast<intptr_t>(next) - reinterpret_cast<intptr_t>(copy.data)) /
+                 larger(size_of(type), 1);
     return copy;
 }
 

@@ -56,7 +56,7 @@ void Strip::write(const Tensor &tensor) const {
 }
 
 void Strip::write(const Operand &output) const {
-    if (output.in(bench.args)) write({*output.layout, array_of(output, bench.args).data});
+    if (const Memory *memory = output.in(bench.args)) write({*output.layout, host_data(memory)});
 }
 
 void Strip::run(const Step *first, const Step *last) const {
