@@ -80,6 +80,10 @@ class Batch(Layer):
         )
 
 
+# Whatever is in its place later is a patch, which must run.
+_INSTANCE_FORWARD = None if _neighbours.is_patched(nn.InstanceNorm1d) else nn.InstanceNorm1d.forward
+
+
 class Instance(Layer):
     _function = "instance_norm"
 
@@ -89,6 +93,18 @@ class Instance(Layer):
         rank = self._get_no_batch_dim()
         # PyTorch warns of other channels, or raises.
         return bool(x.dim() >= rank and x.shape[-rank] == self.num_features)
+
+    def _decline(self, x: Tensor) -> Any:
+        # PyTorch 2.6 traces the original's private methods only if they are called on its class.
+        original: Any = self._original
+        if (
+            torch.compiler.is_compiling()
+            and original.forward is _INSTANCE_FORWARD
+            and x.dim() == original._get_no_batch_dim(self) + 1
+            and x.shape[1] == self.num_features
+        ):
+            return original._apply_instance_norm(self, x)
+        return super()._decline(x)
 
     def _compute(self, x: Tensor, activation: Activation, run: Run = _node.normalize) -> Tensor:
         self._check_input_dim(x)

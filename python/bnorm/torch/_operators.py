@@ -24,22 +24,23 @@ def _define(name: str, arguments: str, kernel: Any) -> Any:
     library.impl(name, kernel, "CPU")
     # The caller adds the node, which then is the same with a mode and without.
     library.impl(name, torch.library.fallthrough_kernel, "Autograd")
-    return getattr(torch.ops.bnorm, name).default
+    packet, _, overload = name.partition(".")
+    return getattr(getattr(torch.ops.bnorm, packet), overload or "default")
 
 
-def _forward_kernel(x: Tensor, weight: Any, bias: Any, running: Any, *rest: Any) -> Any:
-    residual, mask, saves, *norm = rest
-    inputs = x, weight, bias, *(running or [None, None]), residual, mask
-    return native.forward(tuple(norm), inputs, saves)
-
-
-# Modes expect a tensor in each argument that is written, so the running statistics are a list.
-_forward = _define(
-    "normalize",
-    "Tensor x, Tensor? weight, Tensor? bias, Tensor(a!)[] running, Tensor? residual, Tensor? mask, "
-    "bool saves",
-    _forward_kernel,
+_INPUTS = (
+    "Tensor x, Tensor? weight, Tensor? bias, {} running_mean, {} running_var, "
+    "Tensor? residual, Tensor? mask, bool saves"
 )
+
+
+def _forward_kernel(*given: Any) -> Any:
+    return native.forward(given[8:], given[:7], given[7])
+
+
+# Modes expect a tensor in each argument that is written, so there is an overload that writes none.
+_forward = _define("normalize", _INPUTS.format("Tensor?", "Tensor?"), _forward_kernel)
+_update = _define("normalize.update", _INPUTS.format("Tensor(a!)", "Tensor(b!)"), _forward_kernel)
 _backward = _define(
     "normalize_backward",
     "Tensor?[] diffs_and_saved, bool[4] wanted",
@@ -48,11 +49,10 @@ _backward = _define(
 
 
 def forward(norm: Norm, inputs: Inputs, saves: bool) -> list[Any]:
-    x, weight, bias, mean, variance, residual, mask = inputs
-    if not has_mode() or (mean is None) != (variance is None):
+    if not has_mode():
         return native.forward(norm, inputs, saves)
-    running = [] if mean is None else [mean, variance]
-    outputs: list[Any] = _forward(x, weight, bias, running, residual, mask, saves, *norm)
+    updates = not norm.frozen and inputs[3] is not None and inputs[4] is not None
+    outputs: list[Any] = (_update if updates else _forward)(*inputs, saves, *norm)
     return outputs
 
 
