@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import functools
+import inspect
 
 import bnorm.torch as bt
 import pytest
@@ -79,9 +80,12 @@ def test_a_selective_checkpoint_that_saves_everything():
     )
     x, results = torch.randn(3, 4, 5).double().requires_grad_(), []
     layers = nn.GroupNorm(2, 4), nn.SiLU(), nn.Linear(5, 5), nn.SiLU(), nn.Linear(5, 5)
+    # A PyTorch that has this option demands it under hooks.
+    option = "respect_saved_tensors_hooks"
+    options = {option: True} if option in inspect.signature(checkpoint).parameters else {}
     for model in pair(nn.Sequential(*layers).double(), fuse=True):
         with hooked(model):
-            y = checkpoint(model, x, use_reentrant=False, context_fn=contexts)
+            y = checkpoint(model, x, use_reentrant=False, context_fn=contexts, **options)
         results.append(torch.autograd.grad(y, [x, *model.parameters()], wave(y)))
     assert_same(*results)
 
@@ -182,14 +186,15 @@ def test_a_mean_that_16_bits_cannot_hold(layer, shape, dtype, way, create_graph)
 @pytest.mark.parametrize("way", WAYS[:2])
 @pytest.mark.parametrize("layer", [nn.GroupNorm(2, 4), nn.InstanceNorm1d(4)], ids=str)
 def test_an_input_that_pytorch_copies_may_change(layer, way):
-    def run(model):
+    def run(model, add):
         stream = x * 1
-        stream += model(stream.transpose(1, 2)).transpose(1, 2)
+        stream = add(stream, model(stream.transpose(1, 2)).transpose(1, 2))
         return torch.autograd.grad(stream.sin().sum(), x)
 
     x = torch.randn(3, 6, 4).requires_grad_()
     with on_bnorm(way, layer) as ours:
-        assert_same(run(ours), run(layer), 1e-5)
+        # PyTorch 2.16 no longer copies for its own group normalization.
+        assert_same(run(ours, torch.Tensor.add_), run(layer, torch.add), 1e-5)
 
 
 @pytest.mark.parametrize("allows_mutation", [False, True])
