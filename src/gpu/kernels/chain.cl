@@ -52,6 +52,11 @@ INLINE void move_lanes(__constant struct ChainStep *step, int type, int access,
     const long first = access == access_any ? 0
                                             : regular_offset(&step->channels, at.channel) +
                                                   regular_offset(&step->positions, at.position);
+    if (access == access_by_channel) {
+        const real value = load_operand(type, tensor, regular_offset(&step->channels, at.channel));
+        UNROLL for (int i = 0; i < LANES; ++i) values[i] = value;
+        return;
+    }
     if (access == access_packed) {
         if (stores) store_lanes(type, LANES, at.count, values, tensor, first);
         if (!stores) load_lanes(type, LANES, at.count, tensor, first, values);

@@ -45,8 +45,9 @@ enum { coefficient_fields = 7, moment_fields = 4, gradient_fields = 2 };
 // what the steps `before` gave.
 enum { list_mask, list_before, list_after, list_store };
 
-// How the lanes of a pack lie in an operand: anywhere, evenly spaced, or side by side and aligned.
-enum { access_any, access_strided, access_packed };
+// How the lanes of a pack lie in an operand: anywhere, evenly spaced, side by side and aligned, or
+// all on the one element that their channel has.
+enum { access_any, access_strided, access_packed, access_by_channel };
 
 // Everything that a kernel would test. A specialized program has these as constants.
 struct Options {

@@ -79,6 +79,8 @@ int Chain::access_to(const ChainStep &step, const PackShape &pack) const {
     const Operand &operand = operands_[step.operand];
     const OperandAxes &along = pack.channels > 1 ? step.channels : step.positions;
     const OperandAxes &across = pack.channels > 1 ? step.positions : step.channels;
+    const bool is_by_channel = step.positions.rank <= 1 && step.positions.axes[0].stride == 0;
+    if (is_by_channel && pack.channels == 1 && step.kind != step_store) return access_by_channel;
     const dim_t multiples = operand.layout->offset | along.sizes[0] | along.axes[1].stride |
                             across.axes[0].stride | across.axes[1].stride;
     const bool is_packed = along.axes[0].stride == 1 && multiples % pack.lanes == 0;
