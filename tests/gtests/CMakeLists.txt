@@ -117,6 +117,16 @@ if(CMAKE_CROSSCOMPILING_EMULATOR AND CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
     set_property(TEST emulated_sve${bits} APPEND PROPERTY
       ENVIRONMENT BNORM_TEST_COVERED_IMPLS=simd:neon,simd:baseline,ref:any)
   endforeach()
+elseif(CMAKE_CXX_FLAGS MATCHES BNORM_SOFTWARE_AVX512)
+  add_library(bnorm_avx512_instructions OBJECT ../avx512/instructions.cpp)
+  target_compile_options(bnorm_avx512_instructions PRIVATE -mavx512f -mavx512bw -mf16c)
+  target_link_libraries(bnorm_tests PRIVATE bnorm_avx512_instructions)
+  # The second run reaches the loops that prefetch and stream.
+  foreach(tuning wide mesh,4,32)
+    add_test(NAME emulated_avx512_${tuning} COMMAND bnorm_tests "[kernels]~[large]")
+    set_tests_properties(emulated_avx512_${tuning} PROPERTIES LABELS emulated ENVIRONMENT
+      "BNORM_CPU_TUNING=${tuning};BNORM_TEST_BEST_IMPL=simd:avx512_bf16;BNORM_TEST_COVERED_IMPLS=simd:avx2,simd:baseline,ref:any")
+  endforeach()
 elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND NOT CMAKE_CROSSCOMPILING)
   find_program(BNORM_QEMU_X86 qemu-x86_64)
   if(BNORM_QEMU_X86)

@@ -14,7 +14,7 @@ Flags every_fusion() { return Flags::use_scale | Flags::use_shift | Flags::fuse_
 }  // namespace
 
 TEST_CASE("The best implementation is the one that this machine should get", "[kernels]") {
-    bnorm::primitive_desc desc = Problem({{2, 3, 4}, Type::f32, Tag::ncw}).forward_desc();
+    bnorm::primitive_desc desc = Problem({{2, 3, 4}, Type::bf16, Tag::ncw}).forward_desc();
     std::vector<std::string> names{desc.impl_info_str()};
     while (desc.next_impl()) names.emplace_back(desc.impl_info_str());
     CHECK(is_vectorized(names.front()));

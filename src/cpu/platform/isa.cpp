@@ -90,6 +90,9 @@ bnorm_cpu_isa_t detect_isa() {
     if (!has_all(basic.ecx, bit_FMA | bit_F16C) ||
         !has_all(extended.ebx, bit_AVX2 | bit_BMI | bit_BMI2))
         return bnorm_cpu_isa_avx;
+#ifdef BNORM_SOFTWARE_AVX512  // See tests/avx512.
+    return bnorm_cpu_isa_avx512_core_bf16;
+#endif
     if (!has_all(extended.ebx,
                  bit_AVX512F | bit_AVX512VL | bit_AVX512DQ | bit_AVX512BW | bit_AVX512CD) ||
         !has_all(saved_registers(), zmm_registers))
