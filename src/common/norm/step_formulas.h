@@ -2,7 +2,7 @@
 // comparisons, and no formula overflows unless its result does.
 //
 // The includer defines FORMULA, which starts a function of `real`s; CONSTANT(); exact_quotient();
-// and the functions of OpenCL C that these call.
+// one_plus_exp(); and the functions of OpenCL C that these call.
 
 FORMULA bool is_nan(real y) { return y != y; }  // NOLINT(misc-redundant-expression)
 FORMULA real at_least(real y, real low) { return low > y ? low : y; }
@@ -14,16 +14,16 @@ FORMULA real gated(real y, real gate) { return gate == 0 ? 0 : y * gate; }
 
 // y * logistic(-minus_u).
 FORMULA real times_logistic(real y, real minus_u) {
-    const real denominator = 1 + exp(minus_u);
+    const real denominator = one_plus_exp(minus_u);
     return denominator == INFINITY ? 0 : y / denominator;
 }
 
 // The derivative of y * logistic(u), where `growth` is y times that of u.
 FORMULA real times_logistic_slope(real u, real growth) {
-    const real small = exp(-fabs(u));
-    const real larger_side = 1 / (1 + small);
-    const real smaller_side = small * larger_side;
-    return (u < 0 ? smaller_side : larger_side) + gated(growth, smaller_side * larger_side);
+    const real odds = exp(-u);
+    const real logistic = 1 / (1 + odds);
+    const real its_slope = odds * logistic * logistic;  // NaN where the odds are infinite.
+    return logistic + (its_slope > 0 ? growth * its_slope : 0);
 }
 
 // Twice the argument of tanh in GELU, whose cubic term counts `cubic` times.

@@ -10,13 +10,10 @@ namespace {
 
 using Floats = Pack<float>;
 
-// With 256-bit vectors, a pack has too few to hide the latency of both conversions and an
-// exponential, and strips are faster.
 template <class Format>
 constexpr bool is_fused(int kind) {
-    if ((kind >= step_relu && kind <= step_clip) || kind == step_hardswish) return true;
-    return kind >= step_swish && kind <= step_gelu_erf &&
-           (vector_bytes != 32 || hwy::IsSame<Format, F32>());
+    return (kind >= step_relu && kind <= step_clip) || kind == step_hardswish ||
+           (kind >= step_swish && kind <= step_gelu_erf);
 }
 
 template <class Format>

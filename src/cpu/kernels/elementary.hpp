@@ -25,6 +25,7 @@ BNORM_FORMULA double sqrt(double x) { return __builtin_sqrt(x); }
 BNORM_FORMULA double rint(double x) { return __builtin_rint(x); }
 BNORM_FORMULA double pow(double x, double y) { return __builtin_pow(x, y); }
 BNORM_FORMULA double exp(double x) { return __builtin_exp(x); }
+BNORM_FORMULA double one_plus_exp(double x) { return 1 + exp(x); }
 BNORM_FORMULA double expm1(double x) { return __builtin_expm1(x); }
 BNORM_FORMULA double tanh(double x) { return __builtin_tanh(x); }
 BNORM_FORMULA double log(double x) { return __builtin_log(x); }
@@ -49,13 +50,17 @@ BNORM_FORMULA float polynomial(float x, float first, Higher... higher) {
 
 constexpr float ln2 = 0.693147181F;
 
+// At these ends, `half_power` is zero and infinite. They are variables because GCC makes a minimum
+// with a constant into a comparison and a blend.
+inline float exponent_range[] = {-87.5F, 89.5F};
+
 // exp(x) is half_power * (2 + r * rest), and r is at most half of ln 2. The whole power of two
 // would overflow before the result does.
 struct Exponential {
     BNORM_FORMULA explicit Exponential(float x) {
-        // At these ends, `half_power` is zero and infinite.
-        x = -87.5F > x ? -87.5F : x;
-        x = 89.5F < x ? 89.5F : x;
+        const auto [lowest, highest] = exponent_range;
+        x = lowest > x ? lowest : x;
+        x = highest < x ? highest : x;
         // This sum is rounded to a whole number, whose low bits are the field of the exponent.
         constexpr float rounder = 0x1.8p23F + 126;
         const float shifted = fma(x, 1.44269504F, rounder);
@@ -75,6 +80,11 @@ struct Exponential {
 BNORM_FORMULA float exp(float x) {
     const Exponential e(x);
     return e.half_power * fma(e.r, e.rest, 2.0F);
+}
+
+BNORM_FORMULA float one_plus_exp(float x) {
+    const Exponential e(x);
+    return fma(e.half_power, fma(e.r, e.rest, 2.0F), 1.0F);
 }
 
 // For x up to 0.

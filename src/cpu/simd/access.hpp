@@ -97,14 +97,16 @@ HWY_INLINE void store_vector(hn::Vec<Tag> value, Tag tag, T *pack, int first, Wh
 
 template <class Tag, class T>
 HWY_INLINE void store_vector(hn::Vec<Tag> value, Tag tag, T *pack, int first, int count,
-                             bool /*streaming*/) {
+                             bool streaming) {
     T *to = pack + first;
+    const int present = count - first;
+    // A plain store would have to read a cache line, and even one that was just streamed to.
+    if (present >= lanes_of(tag) && (streaming || !BNORM_HAS_MASKED_ACCESS))
+        return store_vector(value, tag, pack, first, Whole(), streaming);
 #if BNORM_HAS_MASKED_ACCESS
     hn::BlendedStore(value, present_lanes(tag, first, count), tag, to);
 #else
-    const int present = count - first;
     if (present <= 0) return;
-    if (present >= lanes_of(tag)) return hn::StoreU(value, tag, to);
     // AVX2's masked store is microcoded on AMD cores before Zen 4.
     T staged[lanes_of(Tag())];
     hn::StoreU(value, tag, staged);

@@ -88,7 +88,7 @@ struct Pack {
 template <class Real, class Part>
 HWY_INLINE Pack<Real> make_pack(const Part &part) {
     Pack<Real> pack;
-    unrolled<vectors<Real>>([&](int k) { pack.parts[k] = part(k); });
+    unrolled<vectors<Real>>([&](int k) BNORM_INLINE { pack.parts[k] = part(k); });
     return pack;
 }
 

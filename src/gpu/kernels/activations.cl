@@ -6,6 +6,7 @@
 #else
 #define CONSTANT(value) value##F
 #endif
+INLINE real one_plus_exp(real x) { return 1 + exp(x); }
 #include "../../common/norm/step_formulas.h"
 
 RARE real activate(int kind, real y, real alpha, real beta) {
