@@ -27,6 +27,12 @@ struct NumberedCoefficients {
     dim_t first;
 };
 
+// A block that is still to be applied. It is as large as the one that follows it.
+struct Trailing {
+    dim_t channels;  // 0 if there is none.
+    NumberedCoefficients coefficients;
+};
+
 struct Binding {
     const Execution *execution;
     Reach reach;
@@ -38,6 +44,10 @@ struct Binding {
     NumberedCoefficients forward{};
     NumberedCoefficients parameters{};
     void *unstashed = nullptr;  // If not null, this is src, and `data.src` is the stash.
+    // Null, unless the reduce phase meets the elements for the first time. It then fills any stash,
+    // and applies any trailing block.
+    const Trailing *first_visit = nullptr;
+    bool may_trail = false;  // Whether the walker takes a trailing block.
     // The reduce phase leaves in the result what it made of diff_dst, for the apply phase to read.
     bool stashes_gradient = false;
     // If not null, the apply phase writes nothing, and finds each channel's largest magnitude.

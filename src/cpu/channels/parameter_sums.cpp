@@ -6,11 +6,11 @@
 
 namespace bnorm::impl::cpu {
 
-void ParameterSums::reduce(Range block, dim_t chunk, const Sums &sums, Buffers &buffers) const {
+void ParameterSums::reduce(Range block, dim_t chunk, const Sums &sums, const Trailing & /*trailing*/, Buffers &buffers) const {
     // Adding the first piece to zeros would change nothing.
     const Range all = plan().positions_of({chunk, chunk + 1});
     const dim_t first_end = smaller(all.begin + piece_size(), all.end);
-    sum(block, {all.begin, first_end}, sums, buffers);
+    sum(block, {all.begin, first_end}, sums, {}, buffers);
     for_each_piece({first_end, all.end}, piece_size(),
                    [&](Range piece) { add_piece(block, piece, sums, buffers); });
 }
@@ -28,7 +28,7 @@ dim_t ParameterSums::piece_size() const {
 
 void ParameterSums::add_piece(Range block, Range piece, const Sums &sums, Buffers &buffers) const {
     const Sums own = buffers.piece.as(real());
-    sum(block, piece, own, buffers);
+    sum(block, piece, own, {}, buffers);
     add_to(sums, own, length(block));
 }
 

@@ -19,8 +19,12 @@ public:
     bnorm_data_type_t real() const { return problem_.real(); }
     bool streams() const { return binding_.reach == Reach::memory; }
 
+    // Whether a block may be left for the reduce phase of the next to apply.
+    bool may_trail() const { return binding_.may_trail && !execution_.weighs_src(); }
+
     // The sums of one chunk, and their merging in the order of the chunks.
-    virtual void reduce(Range block, dim_t chunk, const Sums &sums, Buffers &buffers) const;
+    virtual void reduce(Range block, dim_t chunk, const Sums &sums, const Trailing &trailing,
+                        Buffers &buffers) const;
     void merge(Range block, dim_t chunk, const Sums &part, const Sums &total) const;
 
     // `total` has every chunk, if the work reduces at all. Of the threads that share a block, one
@@ -44,7 +48,7 @@ protected:
 
     // Sets the sums to those of some positions, for channels that have the same valid ones. Where
     // f32 overflows or underflows, it tries again in f64, so nothing may have overwritten the data.
-    void sum(Range block, Range positions, const Sums &sums, Buffers &buffers) const;
+    void sum(Range block, Range positions, const Sums &sums, const Trailing &trailing, Buffers &buffers) const;
     // Sets the sums to those of no positions.
     void clear(Range block, const Sums &sums) const;
     // Gives any padding coefficients that turn its zeros into zeros.
@@ -70,7 +74,7 @@ protected:
 
 private:
     template <class IsSettled>
-    void sum_in_spans(Range block, Range positions, const Sums &sums, bool may_stop,
+    void sum_in_spans(Range block, Range positions, const Sums &sums, const Binding &first_visit, bool may_stop,
                       Buffers &buffers, const IsSettled &is_settled) const;
     void sum_again(Range block, Range positions, const Sums &sums, double floor, double gradients,
                    Buffers &buffers) const;

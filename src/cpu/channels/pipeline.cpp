@@ -98,7 +98,11 @@ Pipeline::Pipeline(const Reduction &reduction, const View &view, const KernelSet
     fuse(blanks, may_activate);
     if (fusion_.activation && (kernels_ == nullptr || has_strips())) fuse(blanks, false);
     if (reduction.problem.backward) choose_backward_kernels();
-    if (has_strips()) choose_strips();
+    if (has_strips()) {
+        choose_strips();
+    } else if (phase == Phase::sum && !reduction.problem.backward) {
+        choose_writing_sums();
+    }
 }
 
 void Pipeline::fuse(bool blanks, bool may_activate) {
@@ -192,6 +196,25 @@ void Pipeline::choose_backward_kernels() {
     recomputing_kernels_ = in_real(has_runs ? Family::runs : Family::columns);
 }
 
+void Pipeline::choose_writing_sums() {
+    const Problem &problem = reduction_.problem;
+    const auto find = [&](SumKernel DataKernels::*kernel) {
+        const DataKernels *found = set_.find(view_.family, false, kernel_type_,
+                                             [&](const DataKernels &own) { return own.*kernel; });
+        return found ? found->*kernel : nullptr;
+    };
+    trailing_kernel_ = find(&DataKernels::apply_and_sum);
+    if (stash_of(problem)) addend_ = channel_addend_of(problem);
+    if (!addend_) return;
+    adding_kernel_ = find(&DataKernels::add_and_sum);
+    addend_placement_ = placement_of(*addend_.layout, reduction_.channels);
+}
+
+bool Pipeline::can_apply_for(const Pipeline &applying) const {
+    return trailing_kernel_ && !applying.has_strips() &&
+           applying.apply_kernel_ == applying.kernels_->plain_forward;
+}
+
 // Runs are cut at whole packs, which are whole bytes of workspace. The runs of columns are not cut,
 // and come in whole packs of columns.
 void Pipeline::choose_strips() {
@@ -240,9 +263,41 @@ void Pipeline::complete(const Binding &binding, Tile &tile, Buffers &buffers) co
     tile.relu = fusion_.rectifies;
     tile.activation = fusion_.activation ? &*fusion_.activation : nullptr;
     tile.frozen = reduction_.problem.recipe.statistics_are_given;
-    if (phase_ == Phase::sum && !binding.stashes_gradient) tile.data.result = nullptr;
+    if (phase_ == Phase::sum && !binding.stashes_gradient && !binding.may_trail)
+        tile.data.result = nullptr;
     tile.weighs_src = binding.execution->weighs_src();
     tile.lane_sums = buffers.lane_sums.data();
+}
+
+SumKernel Pipeline::on_first_visit(const Binding &binding, Tile &tile, dim_t channel,
+                                   CoefficientArrays &forward, Buffers &buffers) const {
+    const Trailing &trailing = *binding.first_visit;
+    if (trailing.channels > 0) {
+        forward = trailing.coefficients.from(channel - trailing.channels);
+        const Offsets back = tile.run_stride * (-trailing.channels / tile.width);
+        tile.data.extra = (Array{tile.data.src, kernel_type_} + back.src).data;
+        tile.data.result = (Array{tile.data.result, kernel_type_} + back.result).data;
+        return trailing_kernel_;
+    }
+    if (!adds()) return sum_kernel_;
+
+    const Array addends = forward.offset = buffers.forward_values.as(real_).offset;
+    const dim_t channels = tile.runs * tile.width;
+    const Execution &execution = *binding.execution;
+    std::memset(addends.data, 0, channels * size_of(real_));
+    for_each_batch_of(reduction_.channels, addend_placement_,
+                      {channel, smaller(channel + channels, reduction_.channels.count())},
+                      [&](const Indices &at, dim_t done) {
+                          execution.math_in(real_).read(array_of(addend_, execution.args), at, 0,
+                                                        (addends + done).data);
+                      });
+    if (spreads(tile)) {
+        forward.offset = buffers.forward_column_values.as(real_).offset;
+        kernels_->spread(tile, addends.data, forward.offset.data);
+    }
+    tile.data.extra = static_cast<char *>(binding.unstashed) +
+                      (static_cast<char *>(tile.data.src) - static_cast<char *>(binding.data.src));
+    return adding_kernel_;
 }
 
 bool Pipeline::spreads(const Tile &tile) const {
@@ -418,6 +473,11 @@ void Pipeline::stash(const Binding &binding, const Tile &tile, dim_t channel, di
 void Pipeline::sum(const Binding &binding, Tile &tile, dim_t channel, dim_t position,
                    const Sums &sums, Buffers &buffers) const {
     complete(binding, tile, buffers);
+    CoefficientArrays forward{};
+    tile.forward = &forward;
+    const SumKernel kernel = binding.first_visit
+                                 ? on_first_visit(binding, tile, channel, forward, buffers)
+                                 : sum_kernel_;
     const Sums by_column = buffers.column_sums.as(real_);
     Sums own = sums;
     if (spreads(tile)) {
@@ -431,7 +491,7 @@ void Pipeline::sum(const Binding &binding, Tile &tile, dim_t channel, dim_t posi
         std::fill_n(own.second = by_column.second, columns, 0.0);
     }
     run(binding, tile, channel, position, sums.center, buffers,
-        [&](const Tile &part, dim_t index) { sum_kernel_(part, own + index); });
+        [&](const Tile &part, dim_t index) { kernel(part, own + index); });
     if (!shares_channels) return;
     const ChannelKernels &math = set_.channel_kernels_in(real_);
     math.add_columns(tile, own.first, sums.first);

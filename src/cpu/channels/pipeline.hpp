@@ -24,6 +24,10 @@ public:
     }
     // Whether all that it makes of diff_dst fits the result, and is worth keeping there.
     bool can_stash_gradient() const;
+    // What a sum can do on its first visit: fill the stash, or do another pipeline's work on a
+    // trailing block.
+    bool adds() const { return adding_kernel_ != nullptr; }
+    bool can_apply_for(const Pipeline &applying) const;
 
     // `channel` and `position` are the numbers of the tile's first. The tile has the tensors as
     // they lie, and the sums and coefficients are by channel.
@@ -51,9 +55,13 @@ private:
     void fuse(bool blanks, bool may_activate);
     void choose_kernel();
     void choose_backward_kernels();
+    void choose_writing_sums();
     void choose_strips();
 
     void complete(const Binding &binding, Tile &tile, Buffers &buffers) const;
+    // Completes the tile for the kernel that it returns, which is given `forward`.
+    SumKernel on_first_visit(const Binding &binding, Tile &tile, dim_t channel,
+                             CoefficientArrays &forward, Buffers &buffers) const;
     bool spreads(const Tile &tile) const;
     // The coefficients as the kernels take them. They may go in `room`.
     CoefficientArrays by_lane(const Tile &tile, const CoefficientArrays &by_channel, bool backward,
@@ -87,6 +95,10 @@ private:
     bnorm_data_type_t kernel_type_ = bnorm_data_type_undef;
     const DataKernels *kernels_ = nullptr;
     SumKernel sum_kernel_ = nullptr;
+    SumKernel adding_kernel_ = nullptr;
+    SumKernel trailing_kernel_ = nullptr;
+    Operand addend_;
+    const MemoryDesc *addend_placement_ = nullptr;
     ApplyKernel apply_kernel_ = nullptr;
     ApplyKernel weighing_kernel_ = nullptr;  // For a tile that weighs src.
     const DataKernels *stashed_kernels_ = nullptr;

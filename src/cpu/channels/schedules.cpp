@@ -23,11 +23,11 @@ void for_each_call(const Plan &plan, Range channels, const Visit &visit) {
                    [&](Range block) { for_each_piece(block, plan.geometry().call_limit, visit); });
 }
 
-void reduce_chunks(const Phases &phases, Range block, const Sums &total, Buffers &buffers) {
-    phases.reduce(block, 0, total, buffers);
+void reduce_chunks(const Phases &phases, Range block, const Sums &total, const Trailing &trailing, Buffers &buffers) {
+    phases.reduce(block, 0, total, trailing, buffers);
     const Sums part = buffers.chunk.as(phases.real());
     for (dim_t chunk = 1; chunk < phases.plan().chunks(); ++chunk) {
-        phases.reduce(block, chunk, part, buffers);
+        phases.reduce(block, chunk, part, trailing, buffers);
         phases.merge(block, chunk, part, total);
     }
 }
@@ -51,11 +51,16 @@ void apply_chunks(const Phases &phases, Range block, const Share &share,
 void run_blocks(const Phases &phases, const Share &share, Buffers &buffers) {
     const Sums total = buffers.total.as(phases.real());
     const CoefficientArrays coefficients = buffers.coefficients.as(phases.real());
+    Trailing trailing{};
     for_each_block(phases.plan(), phases.plan().block(), share.channels, [&](Range block) {
-        if (phases.work().reduces) reduce_chunks(phases, block, total, buffers);
+        if (phases.work().reduces) reduce_chunks(phases, block, total, trailing, buffers);
         phases.finish(block, total, coefficients, share.chunks.begin == 0);
         if (phases.planned().quantization) phases.find_scales(block, coefficients, buffers);
-        if (phases.work().applies) apply_chunks(phases, block, share, coefficients, buffers);
+        const bool trails = phases.may_trail() && phases.plan().block_stays_cached() && 
+                            block.end + length(block) <= share.channels.end;
+        trailing = {trails ? length(block) : 0, {coefficients, block.begin}};
+        if (phases.work().applies && !trails)
+            apply_chunks(phases, block, share, coefficients, buffers);
     });
 }
 
@@ -64,7 +69,7 @@ void reduce_into(const Exchange &exchange, const Phases &phases, const Share &sh
     const Sums sums = buffers.chunk.as(phases.real());
     for (dim_t chunk = share.chunks.begin; chunk < share.chunks.end; ++chunk) {
         for_each_call(phases.plan(), share.channels, [&](Range block) {
-            phases.reduce(block, chunk, sums, buffers);
+            phases.reduce(block, chunk, sums, {}, buffers);
             copy(sums, exchange.sums(chunk) + block.begin, length(block));
         });
     }

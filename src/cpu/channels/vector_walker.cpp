@@ -34,7 +34,8 @@ VectorWalker::VectorWalker(const Reduction &reduction, const View &view, const K
     if (!reduction.problem.wide && reduction.may_sum())
         second_try_.emplace(reduction_, view_, set, Pipeline::Phase::sum, bnorm_f64, blanks);
     can_stash_gradient_ = sum_.can_stash_gradient() && apply_.can_stash_gradient();
-    if (stash_)
+    can_trail_ = sum_.can_apply_for(apply_) && !stash_ && view.axes.width == 1 && view.axes.outer.size == 1 && !view.axes.has_further(true);
+    if (stash_ && !sum_.adds())
         stashing_.emplace(reduction_, view_, set, Pipeline::Phase::stash, reduction.problem.real(),
                           false);
 }
@@ -53,6 +54,7 @@ void VectorWalker::prepare(Binding &binding, bool reduces) const {
         if (stash_.slot == reduction_.problem.data.result.slot)
             binding.reach = std::min(binding.reach, Reach::far);
     }
+    binding.may_trail = reduces && can_trail_;
     // A second try would read the inputs again.
     const PerTensor<void *> &data = binding.data;
     binding.stashes_gradient = reduces && can_stash_gradient_ && data.result &&
@@ -116,6 +118,7 @@ void VectorWalker::stash(const Binding &binding, Range channels, Range positions
 
 void VectorWalker::sum(const Binding &binding, Range channels, Range positions, const Sums &sums,
                        Buffers &buffers) const {
+    if (binding.first_visit && stashing_) stash(binding, channels, positions, buffers);
     const Pipeline &pipeline = second_try_ && sums.center.type == bnorm_f64 ? *second_try_ : sum_;
     // A run kernel finishes one channel before the next. Giving it only a few rows at a time keeps
     // its reads close to the order of memory.

@@ -19,8 +19,6 @@ public:
     Geometry geometry() const override;
     bool may_overflow() const override { return second_try_.has_value(); }
     void prepare(Binding &binding, bool reduces) const override;
-    void stash(const Binding &binding, Range channels, Range positions,
-               Buffers &buffers) const override;
     void sum(const Binding &binding, Range channels, Range positions, const Sums &sums,
              Buffers &buffers) const override;
     void apply(const Binding &binding, Range channels, Range positions,
@@ -28,6 +26,7 @@ public:
                Buffers &buffers) const override;
 
 private:
+    void stash(const Binding &binding, Range channels, Range positions, Buffers &buffers) const;
     template <class Visit>
     void for_each_tile(const Binding &binding, Range channels, Range positions, dim_t most_rows,
                        const Visit &visit) const;
@@ -37,6 +36,7 @@ private:
     Operand stash_;
     bool in_streams_;
     bool can_stash_gradient_;
+    bool can_trail_;
     Pipeline sum_;
     Pipeline apply_;
     std::optional<Pipeline> second_try_;  // Sums in f64.

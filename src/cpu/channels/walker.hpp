@@ -21,9 +21,6 @@ public:
     // Called once in each execution that applies, before any thread starts.
     virtual void prepare(Binding &binding, bool reduces) const = 0;
 
-    // Called once for each element before it is summed, if prepare() gave src a stash.
-    virtual void stash(const Binding & /*binding*/, Range /*channels*/, Range /*positions*/,
-                       Buffers & /*buffers*/) const {}
     virtual void sum(const Binding &binding, Range channels, Range positions, const Sums &sums,
                      Buffers &buffers) const = 0;
     // Meanwhile it may fetch the data that lies `channels_ahead`, if that is not 0.

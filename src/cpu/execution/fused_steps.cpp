@@ -157,6 +157,13 @@ Operand stash_of(const Problem &problem) {
     return fits && keeps_operands ? stash : Operand();
 }
 
+Operand channel_addend_of(const Problem &problem) {
+    Steps steps = Rest(problem.recipe, problem.real()).before;
+    const Operand addend = take_first(steps, step_add).value_or(Step{}).operand;
+    take_first(steps, step_narrow);
+    return steps.empty() && (addend.axes & ~problem.space.kept).none() ? addend : Operand();
+}
+
 std::optional<RowFusion> fuse_into_row_kernels(const Problem &problem, const RowTables &tables) {
     const bool is_wide = problem.space.positions.count() > tables.longest_narrow;
     RowFusion fusion{Rest(problem.recipe, bnorm_f32), problem.data};

@@ -2,6 +2,7 @@
 // many as match, and strips run the rest.
 //
 //   Kernels                 Before                          After
+//   channels, adding        add a channel, narrow, store
 //   channels, forward                                       add SRC_1, mark, ReLU
 //   channels, backward      gate, store
 //   channels, activating    slope                           add SRC_1, an activation
@@ -28,6 +29,9 @@ ChannelFusion fuse_into_channel_kernels(const Problem &problem, bnorm_data_type_
 // The stash of a forward pass is an output that can hold what the steps `before` make of src, until
 // the result is written. If there is none, each phase has to run those steps for itself.
 Operand stash_of(const Problem &problem);
+
+// What those steps add, if that is all that they do and it has one value for each channel.
+Operand channel_addend_of(const Problem &problem);
 
 struct RowFusion {
     Rest rest;

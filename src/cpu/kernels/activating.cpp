@@ -10,13 +10,11 @@ namespace {
 
 using Floats = Pack<float>;
 
-template <class Format>
 constexpr bool is_fused(int kind) {
     return (kind >= step_relu && kind <= step_clip) || kind == step_hardswish ||
            (kind >= step_swish && kind <= step_gelu_erf);
 }
 
-template <class Format>
 class Activation {
 public:
     explicit Activation(const Formula &formula)
@@ -45,7 +43,7 @@ private:
                                      const Function &function) const {
         Floats result = a;
         with_constant<step_relu, first_without_gradient>(kind_, [&](auto kind) BNORM_INLINE {
-            if constexpr (is_fused<Format>(kind.value)) {
+            if constexpr (is_fused(kind.value)) {
                 result = make_pack<float>([&](int k) BNORM_INLINE {
                     alignas(vector_bytes) float first[vector_lanes<float>];
                     alignas(vector_bytes) float second[vector_lanes<float>];
@@ -84,7 +82,7 @@ public:
     }
 
 private:
-    Activation<Format> activation_;
+    Activation activation_;
 };
 
 // What both phases of a backward pass start with.
@@ -128,7 +126,7 @@ protected:
     Element *result_;
     CoefficientArrays forward_;
     bool weighs_src_;
-    Activation<Format> activation_;
+    Activation activation_;
 };
 
 template <class Format>
@@ -205,7 +203,7 @@ constexpr DataKernels appliers() {
     kernels.fused_forward = Family::template apply<ActivatingForward<Format>>;
     kernels.fused_backward = Family::template apply<SlopedBackward<Format>>;
     kernels.spread = Family::template spread_kernel<Format>;
-    kernels.have_activation = is_fused<Format>;
+    kernels.have_activation = is_fused;
     kernels.lanes_are_in_order = Format::order == Order::linear;
     return kernels;
 }

@@ -172,6 +172,9 @@ struct Columns {
 
     template <class Format>
     static constexpr SpreadKernel spread_kernel = spread<Format::order, typename Format::Real>;
+    // Their blocks are too large to stay in cache.
+    template <class Format>
+    static constexpr SumKernel overlapping_kernel = nullptr;
 
 private:
     // Values that were spread into another order come in whole packs.

@@ -2,9 +2,8 @@
 // set, so a kernel is here only if the benchmark shows that strips are too slow in its place.
 #pragma once
 
-#include "cpu/kernels/appliers.hpp"
-#include "cpu/kernels/summands.hpp"
 #include "cpu/kernels/tables.hpp"
+#include "cpu/kernels/writing_summands.hpp"
 
 namespace bnorm::impl::cpu::BNORM_TARGET {
 
@@ -30,6 +29,9 @@ constexpr DataKernels appliers() {
 template <class Family, class Format, Terms... terms>
 constexpr DataKernels with_sums(DataKernels kernels) {
     ((kernels.sums[static_cast<int>(terms)] = Family::template sum<Summand<Format, terms>>), ...);
+    if constexpr (has_special_loops<Format>)
+        kernels.add_and_sum = Family::template sum<AddAndSum<Format>>;
+    if constexpr (overlaps_blocks<Format>) kernels.apply_and_sum = Family::template overlapping_kernel<Format>;
     return kernels;
 }
 

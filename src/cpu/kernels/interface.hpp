@@ -174,6 +174,9 @@ using SpreadKernel = void (*)(const Tile &, const void *by_channel, void *by_col
 // The kernels for one type and one family. Any of them may be null.
 struct DataKernels {
     SumKernel sums[static_cast<int>(Terms::count)];
+    // These sum deviations too. Their extra lies like src, and they take the forward coefficients.
+    SumKernel add_and_sum;    // It first makes src the extra plus the offset.
+    SumKernel apply_and_sum;  // Meanwhile it does `plain_forward` on the extra.
     // These have nothing to test as they go.
     ApplyKernel plain_forward;
     ApplyKernel plain_backward;

@@ -1,4 +1,5 @@
 // Which row kernels each type is built with, and which of them takes a batch.
+#include "cpu/kernels/appliers.hpp"
 #include "cpu/kernels/narrow_rows.hpp"
 #include "cpu/kernels/tables.hpp"
 #include "cpu/kernels/wide_rows.hpp"
@@ -86,10 +87,9 @@ constexpr RowKernel adder() {
     }
 }
 
-// Narrower types are bound by their conversions, and 512-bit cores prefetch a whole batch ahead.
 template <class Family>
 constexpr RowKernel overlapper() {
-    if constexpr (hwy::IsSame<Family, WideRows<F32>>() && vector_bytes < 64) {
+    if constexpr (hwy::IsSame<Family, WideRows<F32>>() && overlaps_blocks<F32>) {
         return forward_and_sum<Family>;
     } else {
         return nullptr;

@@ -2,21 +2,21 @@
 // channel all along a run, so that channel's values stay in registers.
 #pragma once
 
-#include "cpu/kernels/appliers.hpp"
-#include "cpu/kernels/summands.hpp"
+#include "cpu/kernels/writing_summands.hpp"
 
 namespace bnorm::impl::cpu::BNORM_TARGET {
 namespace {
 
 struct Runs {
-    template <class Summand>
+    // With a known width of 1, a channel's value takes one register and not a pack of them.
+    template <class Summand, int known_width = 0>
     BNORM_KERNEL static void sum(const Tile &given, const Sums &given_sums) {
         using Format = typename Summand::Format;
         using Real = typename Summand::Real;
         const Tile tile = given;
         const Sums sums = given_sums;
         const Summand summand(tile);
-        const int width = static_cast<int>(tile.width);
+        const int width = known_width ? known_width : static_cast<int>(tile.width);
         const dim_t run_length = tile.positions * width;
         const bool is_short =
             width == 1 && tile.outer * divide_up(run_length, band * lanes) <= bands_per_flush;
@@ -91,6 +91,16 @@ struct Runs {
     }
 
     template <class Format>
+    static void apply_and_sum(const Tile &tile, const Sums &sums) {
+        if (tile.reach == Reach::memory && runs_start_on_vectors<float>(tile))
+            return sum<ApplyAndSum<Format, true>, 1>(tile, sums);
+        sum<ApplyAndSum<Format, false>, 1>(tile, sums);
+    }
+
+    template <class Format>
+    static constexpr SumKernel overlapping_kernel = apply_and_sum<Format>;
+
+    template <class Format>
     static constexpr SpreadKernel spread_kernel = nullptr;
 
 private:
@@ -141,6 +151,11 @@ private:
         // In a shorter run, the cache lines that are only partly streamed cost more than is gained.
         const bool is_long = tile.positions * sizeof(Element) >= 12288;
         if (tile.width == 1 && is_long && !tile.data.workspace && !tile.factors) return true;
+        return runs_start_on_vectors<Element>(tile);
+    }
+
+    template <class Element>
+    static bool runs_start_on_vectors(const Tile &tile) {
         return starts_on_vectors<Element>(tile, tile.outer_stride.result | tile.run_stride.result);
     }
 
