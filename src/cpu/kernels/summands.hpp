@@ -111,23 +111,12 @@ HWY_INLINE Pack<Real> sum_tree(const NextTerm &next_term, Pack<Real> &second) {
     }
 }
 
-// The sums of the next `size` terms, at most a band. In f64 there are digits to spare for a chain.
+// The sums of the next `size` terms, at most a band. In f64 there are digits to spare for a chain,
+// and a long summand has no registers for a tree.
 template <class Summand, class Count, class NextTerm, class Real = typename Summand::Real>
 HWY_INLINE LaneSums<Real> sum_band(dim_t size, Count /*count*/, const NextTerm &next_term) {
     LaneSums<Real> sums = LaneSums<Real>::zero();
-    if constexpr (!Summand::is_short) {
-        // Two chains of four round about as often as a tree does.
-        LaneSums<Real> other = LaneSums<Real>::zero();
-#pragma GCC unroll 1
-        for (dim_t i = 0; i < size; ++i) {
-            LaneSums<Real> latest = other;
-            latest.add(next_term());
-            other = sums;
-            sums = latest;
-        }
-        sums.add(other);
-        return sums;
-    } else if constexpr (hwy::IsSame<Real, float>()) {
+    if constexpr (Summand::is_short && hwy::IsSame<Real, float>()) {
         if (size == band && hwy::IsSame<Count, Whole>()) {
             sums.first = sum_tree<band>(next_term, sums.second);
             return sums;
