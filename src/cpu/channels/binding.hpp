@@ -27,10 +27,12 @@ struct NumberedCoefficients {
     dim_t first;
 };
 
-// A block that is still to be applied. It is as large as the one that follows it.
-struct Trailing {
-    dim_t channels;  // 0 if there is none.
-    NumberedCoefficients coefficients;
+// A block that one thread takes through all phases. It is empty where threads share the channels.
+struct Turn {
+    Range block;
+    // If not null, the reduce phase applies these to the block before, which is as large.
+    const CoefficientArrays *trailing;
+    dim_t channels_ahead;  // If not 0, the apply phase may fetch the data that lies so far on.
 };
 
 struct Binding {
@@ -44,12 +46,10 @@ struct Binding {
     NumberedCoefficients forward{};
     NumberedCoefficients parameters{};
     void *unstashed = nullptr;  // If not null, this is src, and `data.src` is the stash.
-    // Null, unless the reduce phase meets the elements for the first time. It then fills any stash,
-    // and applies any trailing block.
-    const Trailing *first_visit = nullptr;
     bool may_trail = false;  // Whether the walker takes a trailing block.
-    // The reduce phase leaves in the result what it made of diff_dst, for the apply phase to read.
-    bool stashes_gradient = false;
+    // Where the reduce phase may leave what it made of diff_dst, for the apply phase to read.
+    bool stashes_in_buffer = false;
+    bool stashes_in_result = false;
     // If not null, the apply phase writes nothing, and finds each channel's largest magnitude.
     float *largest = nullptr;
     dim_t first_measured = 0;

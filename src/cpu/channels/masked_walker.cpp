@@ -30,24 +30,24 @@ void MaskedWalker::for_each_stretch(const Binding &binding, Range channels, Rang
     });
 }
 
-void MaskedWalker::sum(const Binding &binding, Range channels, Range positions, const Sums &sums,
+void MaskedWalker::sum(const Binding &binding, Range channels, Range positions, const Sums &sums, const Turn *first_visit,
                        Buffers &buffers) const {
     for_each_stretch(binding, channels, positions,
                      [&](const Walker *walker, Range alike, Range stretch) {
                          if (walker)
                              walker->sum(binding, alike, stretch,
-                                         sums + (alike.begin - channels.begin), buffers);
+                                         sums + (alike.begin - channels.begin), first_visit, buffers);
                      });
 }
 
 void MaskedWalker::apply(const Binding &binding, Range channels, Range positions,
-                         const CoefficientArrays &coefficients, dim_t channels_ahead,
+                         const CoefficientArrays &coefficients, const Turn &turn,
                          Buffers &buffers) const {
     for_each_stretch(
         binding, channels, positions, [&](const Walker *walker, Range alike, Range stretch) {
             if (!walker) return zero_results(*binding.execution, alike, stretch);
             walker->apply(binding, alike, stretch, coefficients + (alike.begin - channels.begin),
-                          channels_ahead, buffers);
+                          turn, buffers);
         });
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <optional>
 
 #include "cpu/channels/exchange.hpp"
 #include "cpu/kernels/moments.hpp"
@@ -114,7 +113,7 @@ void Phases::zero_padding_of(Range block, const CoefficientArrays &coefficients)
 // Only valid positions count. Sums about a fixed center need spans only if they `may_stop` between
 // two of them.
 template <class IsSettled>
-void Phases::sum_in_spans(Range block, Range positions, const Sums &sums, const Binding &first_visit, bool may_stop,
+void Phases::sum_in_spans(Range block, Range positions, const Sums &sums, const Turn *first_visit, bool may_stop,
                           Buffers &buffers, const IsSettled &is_settled) const {
     const ChannelKernels &math = math_in(sums.center.type);
     const bool follows_mean = center_ == Center::running_mean;
@@ -124,35 +123,33 @@ void Phases::sum_in_spans(Range block, Range positions, const Sums &sums, const 
         const dim_t end = valid.end_of_first(count, positions);
         return end == positions.end ? end : smaller(plan().cut_at(end), positions.end);
     };
-    const auto add = [&](const Binding &given, Range span) {
-        if (!problem_.backward) return planned_.walker->sum(given, block, span, sums, buffers);
-        with_values(given, block, span, sums.center.type, buffers,
-                    [&](const Binding &binding, Range some) {
-                        planned_.walker->sum(binding, block, some, sums, buffers);
-                    });
+    const auto add = [&](Range span, const Turn *visit) {
+        const auto sum = [&](const Binding &binding, Range some) {
+            planned_.walker->sum(binding, block, some, sums, visit, buffers);
+        };
+        if (!problem_.backward) return sum(binding_, span);
+        with_values(binding_, block, span, sums.center.type, buffers, sum);
     };
 
     clear(block, sums);
     dim_t seen = follows_mean || may_stop ? end_after(plan().geometry().first_span) : positions.end;
-    add(first_visit, {begin, seen});
+    add({begin, seen}, first_visit);
     dim_t count = valid.count({begin, seen});
     if (follows_mean && math.center_far_channels(sums, length(block), static_cast<double>(count)))
-        add(binding_, {begin, seen});
+        add({begin, seen}, nullptr);
     while (seen < positions.end && !is_settled()) {
         if (follows_mean) math.recenter(sums, length(block), static_cast<double>(count));
         const Range span{seen, end_after(2 * count)};
-        add(first_visit, span);
+        add(span, first_visit);
         seen = span.end;
         count += valid.count(span);
     }
 }
 
-void Phases::sum(Range block, Range positions, const Sums &sums, const Trailing &trailing, Buffers &buffers) const {
+void Phases::sum(Range block, Range positions, const Sums &sums, const Turn &turn, Buffers &buffers) const {
     const dim_t count = mask_.of(block.begin).count(positions);
     if (count == 0) return clear(block, sums);
-    std::optional<Binding> writing;
-    if (binding_.unstashed || trailing.channels > 0) writing.emplace(binding_).first_visit = &trailing;
-    sum_in_spans(block, positions, sums, writing ? *writing : binding_, false, buffers, [] { return false; });
+    sum_in_spans(block, positions, sums, &turn, false, buffers, [] { return false; });
     if (!planned_.walker->may_overflow()) return;
     const bool tiny_matters = execution_.vectors.epsilon < smallest_safe_variance;
     const double floor = tiny_matters ? smallest_safe_variance * static_cast<double>(count) : 0;
@@ -176,7 +173,7 @@ void Phases::sum_again(Range block, Range positions, const Sums &sums, double fl
 
     // A model that has diverged is full of NaN, which the first few positions then show.
     sum_in_spans({block.begin + skipped, block.begin + skipped + count}, positions, tries.wide,
-                 binding_, true, buffers, [&] {
+                 nullptr, true, buffers, [&] {
                      for (dim_t c = 0; c < candidates; ++c) {
                          if (tries.mends_first(c) || tries.mends_second(c)) return false;
                      }
@@ -199,11 +196,11 @@ void Phases::sum_again(Range block, Range positions, const Sums &sums, double fl
     }
 }
 
-void Phases::reduce(Range block, dim_t chunk, const Sums &sums, const Trailing &trailing, Buffers &buffers) const {
+void Phases::reduce(Range block, dim_t chunk, const Sums &sums, const Turn &turn, Buffers &buffers) const {
     const Range positions = plan().positions_of({chunk, chunk + 1});
     for_each_piece(block, plan().geometry().call_limit, [&](Range piece) {
         mask_.for_each_sample(piece, [&](Range alike, ValidPositions /*valid*/) {
-            sum(alike, positions, sums + (alike.begin - block.begin), trailing, buffers);
+            sum(alike, positions, sums + (alike.begin - block.begin), turn, buffers);
         });
     });
 }
@@ -229,20 +226,20 @@ void Phases::find_scales(Range block, const CoefficientArrays &coefficients,
     std::fill_n(measuring.largest, length(block), 0.0F);
     with_values(measuring, block, {0, reduction_.positions.count()}, real(), buffers,
                 [&](const Binding &binding, Range some) {
-                    planned_.walker->apply(binding, block, some, coefficients, 0, buffers);
+                    planned_.walker->apply(binding, block, some, coefficients, {}, buffers);
                 });
     write_scales(execution_.bench_in(real(), buffers), *planned_.quantization, reduction_.channels,
                  without_padding(block), measuring.largest);
 }
 
 void Phases::apply(Range block, Range chunks, const CoefficientArrays &coefficients,
-                   dim_t channels_ahead, Buffers &buffers) const {
+                   const Turn &turn, Buffers &buffers) const {
     for_each_piece(block, plan().geometry().call_limit, [&](Range piece) {
         with_values(binding_, piece, plan().positions_of(chunks), real(), buffers,
                     [&](const Binding &binding, Range some) {
                         planned_.walker->apply(binding, piece, some,
                                                coefficients + (piece.begin - block.begin),
-                                               channels_ahead, buffers);
+                                               turn, buffers);
                     });
     });
 }

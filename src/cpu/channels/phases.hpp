@@ -23,7 +23,7 @@ public:
     bool may_trail() const { return binding_.may_trail && !execution_.weighs_src(); }
 
     // The sums of one chunk, and their merging in the order of the chunks.
-    virtual void reduce(Range block, dim_t chunk, const Sums &sums, const Trailing &trailing,
+    virtual void reduce(Range block, dim_t chunk, const Sums &sums, const Turn &turn,
                         Buffers &buffers) const;
     void merge(Range block, dim_t chunk, const Sums &part, const Sums &total) const;
 
@@ -35,9 +35,8 @@ public:
     // For a recipe that quantizes. It comes before any of the block is applied.
     void find_scales(Range block, const CoefficientArrays &coefficients, Buffers &buffers) const;
 
-    // Meanwhile it may fetch the data that lies `channels_ahead`, if that is not 0.
     void apply(Range block, Range chunks, const CoefficientArrays &coefficients,
-               dim_t channels_ahead, Buffers &buffers) const;
+               const Turn &turn, Buffers &buffers) const;
 
 protected:
     // What the sums are taken about.
@@ -48,7 +47,7 @@ protected:
 
     // Sets the sums to those of some positions, for channels that have the same valid ones. Where
     // f32 overflows or underflows, it tries again in f64, so nothing may have overwritten the data.
-    void sum(Range block, Range positions, const Sums &sums, const Trailing &trailing, Buffers &buffers) const;
+    void sum(Range block, Range positions, const Sums &sums, const Turn &turn, Buffers &buffers) const;
     // Sets the sums to those of no positions.
     void clear(Range block, const Sums &sums) const;
     // Gives any padding coefficients that turn its zeros into zeros.
@@ -74,7 +73,7 @@ protected:
 
 private:
     template <class IsSettled>
-    void sum_in_spans(Range block, Range positions, const Sums &sums, const Binding &first_visit, bool may_stop,
+    void sum_in_spans(Range block, Range positions, const Sums &sums, const Turn *first_visit, bool may_stop,
                       Buffers &buffers, const IsSettled &is_settled) const;
     void sum_again(Range block, Range positions, const Sums &sums, double floor, double gradients,
                    Buffers &buffers) const;

@@ -33,13 +33,16 @@ Lines lines_of(const Tile &tile, Role role, const MemoryDesc &layout) {
     return lines;
 }
 
-// The tile, with diff_dst in the place of the result.
-Tile with_stashed_gradient(Tile tile) {
-    tile.data.diff_dst = tile.data.result;
-    tile.run_stride.diff_dst = tile.run_stride.result;
-    tile.outer_stride.diff_dst = tile.outer_stride.result;
+// The tile, with one of its tensors in another role too.
+Tile with_role(Tile tile, Role role, Role of) {
+    tile.data[role] = tile.data[of];
+    tile.run_stride[role] = tile.run_stride[of];
+    tile.outer_stride[role] = tile.outer_stride[of];
     return tile;
 }
+
+// In a thread's buffer, each run of stashed gradients is whole packs.
+dim_t buffered_run(const MergedAxes &axes) { return round_up(axes.run_length(), max_lanes); }
 
 // Gives each element of a dense copy of a tile the value of its channel.
 template <class Real>
@@ -185,15 +188,22 @@ void Pipeline::choose_kernel() {
 // Those for a gradient that was stashed after its slope, and for an activation's input that a strip
 // needs.
 void Pipeline::choose_backward_kernels() {
-    const auto in_real = [&](Family family) {
-        return set_.find(family, false, real_, [](const DataKernels &kernels) {
-            return kernels.fused_forward != nullptr;
+    const auto find = [&](Family family, bool activates, bnorm_data_type_t type) {
+        return set_.find(family, activates, type, [](const DataKernels &kernels) {
+            return kernels.plain_backward != nullptr;
         });
     };
-    if (fusion_.activation) stashed_kernels_ = in_real(view_.family);
-    if (fusion_.activation || !reduction_.problem.recomputes()) return;
-    const bool has_runs = (view_.family == Family::runs) != reduction_.is_across;
-    recomputing_kernels_ = in_real(has_runs ? Family::runs : Family::columns);
+    const bool has_runs = view_.family == Family::runs;
+    if (!fusion_.activation && reduction_.problem.recomputes())
+        recomputing_kernels_ =
+            find(has_runs != reduction_.is_across ? Family::runs : Family::columns, false, real_);
+    if (!has_costly_slope()) return;
+    if (const DataKernels *kernels = find(view_.family, kernel_type_ != real_, kernel_type_))
+        stashed_kernel_ = kernels->plain_backward;
+    if (!has_runs) return;
+    const MergedAxes &axes = view_.axes;
+    const dim_t rows = reduction_.positions.count() / axes.positions;
+    buffered_channels_ = max_stashed_gradients / (rows * buffered_run(axes)) * axes.width;
 }
 
 void Pipeline::choose_writing_sums() {
@@ -251,11 +261,15 @@ bool Pipeline::only_rearranges_gradient() const {
 }
 
 // A rectifier's slope is found again sooner than it would be written and read.
-bool Pipeline::can_stash_gradient() const {
-    if (!fusion_.activation) return only_rearranges_gradient();
-    return kernel_type_ == bnorm_f32 && reduction_.problem.backward &&
+bool Pipeline::has_costly_slope() const {
+    return fusion_.activation && reduction_.problem.backward &&
            !is_rectifier(fusion_.activation->kind) &&
            !reduction_.problem.recipe.statistics_are_given;
+}
+
+bool Pipeline::can_stash_in_result() const {
+    if (!fusion_.activation) return only_rearranges_gradient();
+    return has_costly_slope() && kernel_type_ == bnorm_f32;
 }
 
 void Pipeline::complete(const Binding &binding, Tile &tile, Buffers &buffers) const {
@@ -263,25 +277,41 @@ void Pipeline::complete(const Binding &binding, Tile &tile, Buffers &buffers) co
     tile.relu = fusion_.rectifies;
     tile.activation = fusion_.activation ? &*fusion_.activation : nullptr;
     tile.frozen = reduction_.problem.recipe.statistics_are_given;
-    if (phase_ == Phase::sum && !binding.stashes_gradient && !binding.may_trail)
-        tile.data.result = nullptr;
     tile.weighs_src = binding.execution->weighs_src();
     tile.lane_sums = buffers.lane_sums.data();
 }
 
-SumKernel Pipeline::on_first_visit(const Binding &binding, Tile &tile, dim_t channel,
-                                   CoefficientArrays &forward, Buffers &buffers) const {
-    const Trailing &trailing = *binding.first_visit;
-    if (trailing.channels > 0) {
-        forward = trailing.coefficients.from(channel - trailing.channels);
-        const Offsets back = tile.run_stride * (-trailing.channels / tile.width);
-        tile.data.extra = (Array{tile.data.src, kernel_type_} + back.src).data;
-        tile.data.result = (Array{tile.data.result, kernel_type_} + back.result).data;
-        return trailing_kernel_;
+bool Pipeline::find_stash(const Binding &binding, const Turn &turn, Tile &tile, dim_t channel,
+                          dim_t position, Buffers &buffers) const {
+    const dim_t channels = length(turn.block);
+    if (!binding.stashes_in_buffer || channels == 0 || channels > buffered_channels_) {
+        if (!binding.stashes_in_result) return false;
+        tile = with_role(tile, Role::extra, Role::result);
+        tile.reach = std::min(tile.reach, Reach::far);  // The stash must stay in cache.
+        return true;
     }
-    if (!adds()) return sum_kernel_;
+    const MergedAxes &axes = view_.axes;
+    const auto [row, within] = divide(position, axes.positions);
+    tile.outer_stride.extra = buffered_run(axes);
+    tile.run_stride.extra = reduction_.positions.count() / axes.positions * buffered_run(axes);
+    tile.data.extra = buffers.gradients.floats() + row * tile.outer_stride.extra +
+                      (channel - turn.block.begin) / axes.width * tile.run_stride.extra +
+                      within * axes.width;
+    tile.lookahead = 0;
+    return true;
+}
 
-    const Array addends = forward.offset = buffers.forward_values.as(real_).offset;
+CoefficientArrays Pipeline::bind_trailing(const Turn &turn, Tile &tile, dim_t channel) const {
+    const Offsets back = tile.run_stride * -length(turn.block);
+    tile.data.extra = (Array{tile.data.src, kernel_type_} + back.src).data;
+    tile.data.result = (Array{tile.data.result, kernel_type_} + back.result).data;
+    return *turn.trailing + (channel - turn.block.begin);
+}
+
+CoefficientArrays Pipeline::bind_addends(const Binding &binding, Tile &tile, dim_t channel,
+                                         Buffers &buffers) const {
+    CoefficientArrays forward = buffers.forward_values.as(real_);
+    const Array addends = forward.offset;
     const dim_t channels = tile.runs * tile.width;
     const Execution &execution = *binding.execution;
     std::memset(addends.data, 0, channels * size_of(real_));
@@ -297,7 +327,7 @@ SumKernel Pipeline::on_first_visit(const Binding &binding, Tile &tile, dim_t cha
     }
     tile.data.extra = static_cast<char *>(binding.unstashed) +
                       (static_cast<char *>(tile.data.src) - static_cast<char *>(binding.data.src));
-    return adding_kernel_;
+    return forward;
 }
 
 bool Pipeline::spreads(const Tile &tile) const {
@@ -448,9 +478,9 @@ void Pipeline::run(const Binding &binding, const Tile &tile, dim_t channel, dim_
                     contiguous(positions.begin * tile.width));
         part.tile.factors = after(tile.factors, real_, skipped);
         part.tile.terms = after(tile.terms, real_, skipped);
-        if (!binding.stashes_gradient || !only_rearranges_gradient())
+        if (!binding.stashes_in_result || !only_rearranges_gradient())
             return run_strips(binding, part, buffers, [&](const Tile &own) { kernel(own, index); });
-        const Tile stashed = with_stashed_gradient(part.tile);
+        const Tile stashed = with_role(part.tile, Role::diff_dst, Role::result);
         window_of(part, stashed.run_stride.result, stashed.outer_stride.result)
             .copy(*reduction_.layouts.diff_dst, binding.data.diff_dst, stashed.data.diff_dst,
                   Window::Direction::into_buffer);
@@ -471,13 +501,21 @@ void Pipeline::stash(const Binding &binding, const Tile &tile, dim_t channel, di
 }
 
 void Pipeline::sum(const Binding &binding, Tile &tile, dim_t channel, dim_t position,
-                   const Sums &sums, Buffers &buffers) const {
+                   const Sums &sums, const Turn *first_visit, Buffers &buffers) const {
     complete(binding, tile, buffers);
-    CoefficientArrays forward{};
+    SumKernel kernel = sum_kernel_;
+    CoefficientArrays forward;
     tile.forward = &forward;
-    const SumKernel kernel = binding.first_visit
-                                 ? on_first_visit(binding, tile, channel, forward, buffers)
-                                 : sum_kernel_;
+    if (first_visit && first_visit->trailing) {
+        kernel = trailing_kernel_;
+        forward = bind_trailing(*first_visit, tile, channel);
+    } else if (first_visit && adds()) {
+        kernel = adding_kernel_;
+        forward = bind_addends(binding, tile, channel, buffers);
+    } else if (first_visit && fusion_.activation) {
+        find_stash(binding, *first_visit, tile, channel, position, buffers);
+    }
+
     const Sums by_column = buffers.column_sums.as(real_);
     Sums own = sums;
     if (spreads(tile)) {
@@ -499,14 +537,17 @@ void Pipeline::sum(const Binding &binding, Tile &tile, dim_t channel, dim_t posi
 }
 
 void Pipeline::apply(const Binding &binding, Tile &tile, dim_t channel, dim_t position,
-                     const CoefficientArrays &coefficients, Buffers &buffers) const {
+                     const CoefficientArrays &coefficients, const Turn &turn, Buffers &buffers) const {
     complete(binding, tile, buffers);
     const ApplyKernel kernel = tile.weighs_src ? weighing_kernel_ : apply_kernel_;
     const CoefficientArrays own =
         by_lane(tile, coefficients, reduction_.problem.backward, buffers.column_values.as(real_));
-    if (binding.stashes_gradient)
-        return (stashed_kernels_ ? stashed_kernels_->plain_backward : kernel)(
-            with_stashed_gradient(tile), own);
+    if (fusion_.activation && find_stash(binding, turn, tile, channel, position, buffers))
+        return stashed_kernel_(with_role(tile, Role::diff_dst, Role::extra), own);
+    if (binding.stashes_in_result) {
+        tile.reach = std::min(tile.reach, Reach::far);
+        return kernel(with_role(tile, Role::diff_dst, Role::result), own);
+    }
     run(binding, tile, channel, position, {}, buffers,
         [&](const Tile &part, dim_t index) { kernel(part, own + index); });
 }

@@ -22,8 +22,10 @@ public:
     bool has_strips() const {
         return staged_.src || staged_.diff_dst || staged_.result || staged_.extra;
     }
-    // Whether all that it makes of diff_dst fits the result, and is worth keeping there.
-    bool can_stash_gradient() const;
+    // Where what it makes of diff_dst is worth keeping for the apply phase. A thread's buffer has
+    // room for so many channels, which may be none.
+    dim_t buffered_channels() const { return buffered_channels_; }
+    bool can_stash_in_result() const;
     // What a sum can do on its first visit: fill the stash, or do another pipeline's work on a
     // trailing block.
     bool adds() const { return adding_kernel_ != nullptr; }
@@ -34,9 +36,9 @@ public:
     void stash(const Binding &binding, const Tile &tile, dim_t channel, dim_t position,
                Buffers &buffers) const;
     void sum(const Binding &binding, Tile &tile, dim_t channel, dim_t position, const Sums &sums,
-             Buffers &buffers) const;
+             const Turn *first_visit, Buffers &buffers) const;
     void apply(const Binding &binding, Tile &tile, dim_t channel, dim_t position,
-               const CoefficientArrays &coefficients, Buffers &buffers) const;
+               const CoefficientArrays &coefficients, const Turn &turn, Buffers &buffers) const;
 
 private:
     // A tile that fits the strips, with the values of its channels that they may need.
@@ -52,6 +54,7 @@ private:
     bool kernel_reads_src() const;
     bool has_steps_on(Role role) const;
     bool only_rearranges_gradient() const;
+    bool has_costly_slope() const;
     void fuse(bool blanks, bool may_activate);
     void choose_kernel();
     void choose_backward_kernels();
@@ -59,9 +62,13 @@ private:
     void choose_strips();
 
     void complete(const Binding &binding, Tile &tile, Buffers &buffers) const;
-    // Completes the tile for the kernel that it returns, which is given `forward`.
-    SumKernel on_first_visit(const Binding &binding, Tile &tile, dim_t channel,
-                             CoefficientArrays &forward, Buffers &buffers) const;
+    // These three prepare a tile for a kernel that writes as it sums. The first returns whether the
+    // gradient has a stash, and makes that the extra.
+    bool find_stash(const Binding &binding, const Turn &turn, Tile &tile, dim_t channel,
+                    dim_t position, Buffers &buffers) const;
+    CoefficientArrays bind_trailing(const Turn &turn, Tile &tile, dim_t channel) const;
+    CoefficientArrays bind_addends(const Binding &binding, Tile &tile, dim_t channel,
+                                   Buffers &buffers) const;
     bool spreads(const Tile &tile) const;
     // The coefficients as the kernels take them. They may go in `room`.
     CoefficientArrays by_lane(const Tile &tile, const CoefficientArrays &by_channel, bool backward,
@@ -101,7 +108,8 @@ private:
     const MemoryDesc *addend_placement_ = nullptr;
     ApplyKernel apply_kernel_ = nullptr;
     ApplyKernel weighing_kernel_ = nullptr;  // For a tile that weighs src.
-    const DataKernels *stashed_kernels_ = nullptr;
+    ApplyKernel stashed_kernel_ = nullptr;  // For a gradient that has been through its slope.
+    dim_t buffered_channels_ = 0;
     const DataKernels *recomputing_kernels_ = nullptr;
 
     PerTensor<bool> staged_{};  // These go through strips.

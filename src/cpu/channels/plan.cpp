@@ -65,6 +65,7 @@ dim_t Plan::choose_block() const {
     dim_t channels = smaller(cache_per_thread(), tuning_.core_bytes * 4) / channel_bytes();
     if (g.row == g.positions)
         channels = larger(smaller(channels, enough_rows), tuning_.core_bytes / 4 / channel_bytes());
+    if (g.buffered_channels >= g.channel_unit) channels = smaller(channels, g.buffered_channels);
     return std::clamp(round_down(channels, g.channel_unit), g.channel_unit, largest_block_);
 }
 

@@ -29,6 +29,7 @@ struct Geometry {
     dim_t width = 1;          // Without a workspace, channels could be cut at any multiple of this.
     dim_t tile_channels = 0;  // Those that interleave, if that is not all of them.
     dim_t call_limit = 0;  // The most channels in one kernel call. Groups can make blocks larger.
+    dim_t buffered_channels = 0;  // If not 0, a larger block has to do some work twice.
     bool has_strips = false;
 };
 

@@ -224,7 +224,7 @@ void ReferenceWalker::prepare(Binding &binding, bool /*reduces*/) const {
                     divide_up(reduction_.layouts.workspace->extent(), 8));
 }
 
-void ReferenceWalker::sum(const Binding &binding, Range channels, Range positions, const Sums &sums,
+void ReferenceWalker::sum(const Binding &binding, Range channels, Range positions, const Sums &sums, const Turn * /*first_visit*/,
                           Buffers &buffers) const {
     const Terms terms = terms_of(reduction_);
     for_each_batch(reduction_, rest_, binding, channels, positions, buffers,
@@ -232,7 +232,7 @@ void ReferenceWalker::sum(const Binding &binding, Range channels, Range position
 }
 
 void ReferenceWalker::apply(const Binding &binding, Range channels, Range positions,
-                            const CoefficientArrays &coefficients, dim_t /*channels_ahead*/,
+                            const CoefficientArrays &coefficients, const Turn & /*turn*/,
                             Buffers &buffers) const {
     const bool backward = reduction_.problem.backward;
     for_each_batch(reduction_, rest_, binding, channels, positions, buffers,

@@ -23,44 +23,42 @@ void for_each_call(const Plan &plan, Range channels, const Visit &visit) {
                    [&](Range block) { for_each_piece(block, plan.geometry().call_limit, visit); });
 }
 
-void reduce_chunks(const Phases &phases, Range block, const Sums &total, const Trailing &trailing, Buffers &buffers) {
-    phases.reduce(block, 0, total, trailing, buffers);
+void reduce_chunks(const Phases &phases, const Turn &turn, const Sums &total, Buffers &buffers) {
+    phases.reduce(turn.block, 0, total, turn, buffers);
     const Sums part = buffers.chunk.as(phases.real());
     for (dim_t chunk = 1; chunk < phases.plan().chunks(); ++chunk) {
-        phases.reduce(block, chunk, part, trailing, buffers);
-        phases.merge(block, chunk, part, total);
+        phases.reduce(turn.block, chunk, part, turn, buffers);
+        phases.merge(turn.block, chunk, part, total);
     }
+}
+
+void apply_chunks(const Phases &phases, const Turn &turn, Range chunks,
+                  const CoefficientArrays &coefficients, Buffers &buffers) {
+    if (!phases.work().reduces || phases.plan().block_stays_cached())
+        return phases.apply(turn.block, chunks, coefficients, turn, buffers);
+    // The chunks that were read last are the ones still in cache.
+    for (dim_t chunk = chunks.end - 1; chunk >= chunks.begin; --chunk)
+        phases.apply(turn.block, {chunk, chunk + 1}, coefficients, turn, buffers);
 }
 
 // A prefetch past the end of a tensor would walk the page tables for every line, so the last block
 // fetches nothing.
-void apply_chunks(const Phases &phases, Range block, const Share &share,
-                  const CoefficientArrays &coefficients, Buffers &buffers) {
-    const Range chunks = share.chunks;
-    if (!phases.work().reduces) return phases.apply(block, chunks, coefficients, 0, buffers);
-    if (phases.plan().block_stays_cached()) {
-        const dim_t next = smaller(length(block), share.channels.end - block.end);
-        return phases.apply(block, chunks, coefficients,
-                            phases.plan().fetches_next_block() ? next : 0, buffers);
-    }
-    // The chunks that were read last are the ones still in cache.
-    for (dim_t chunk = chunks.end - 1; chunk >= chunks.begin; --chunk)
-        phases.apply(block, {chunk, chunk + 1}, coefficients, 0, buffers);
-}
-
 void run_blocks(const Phases &phases, const Share &share, Buffers &buffers) {
+    const Plan &plan = phases.plan();
     const Sums total = buffers.total.as(phases.real());
     const CoefficientArrays coefficients = buffers.coefficients.as(phases.real());
-    Trailing trailing{};
-    for_each_block(phases.plan(), phases.plan().block(), share.channels, [&](Range block) {
-        if (phases.work().reduces) reduce_chunks(phases, block, total, trailing, buffers);
+    const bool stays_cached = phases.work().reduces && plan.block_stays_cached();
+    bool trails = false;
+    for_each_block(plan, plan.block(), share.channels, [&](Range block) {
+        const dim_t next = stays_cached ? smaller(length(block), share.channels.end - block.end) : 0;
+        const Turn turn{block, trails ? &coefficients : nullptr,
+                        plan.fetches_next_block() ? next : 0};
+        if (phases.work().reduces) reduce_chunks(phases, turn, total, buffers);
         phases.finish(block, total, coefficients, share.chunks.begin == 0);
         if (phases.planned().quantization) phases.find_scales(block, coefficients, buffers);
-        const bool trails = phases.may_trail() && phases.plan().block_stays_cached() && 
-                            block.end + length(block) <= share.channels.end;
-        trailing = {trails ? length(block) : 0, {coefficients, block.begin}};
+        trails = next == length(block) && phases.may_trail();
         if (phases.work().applies && !trails)
-            apply_chunks(phases, block, share, coefficients, buffers);
+            apply_chunks(phases, turn, share.chunks, coefficients, buffers);
     });
 }
 
@@ -92,7 +90,7 @@ void apply_from(const Exchange &exchange, const Phases &phases, const Share &sha
     for (dim_t chunk = share.chunks.end - 1; chunk >= share.chunks.begin; --chunk) {
         for_each_call(phases.plan(), share.channels, [&](Range block) {
             copy(exchange.coefficients() + block.begin, coefficients, length(block));
-            phases.apply(block, {chunk, chunk + 1}, coefficients, 0, buffers);
+            phases.apply(block, {chunk, chunk + 1}, coefficients, {}, buffers);
         });
     }
 }

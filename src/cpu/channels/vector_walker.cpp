@@ -33,7 +33,7 @@ VectorWalker::VectorWalker(const Reduction &reduction, const View &view, const K
       apply_(reduction_, view_, set, Pipeline::Phase::apply, reduction.problem.real(), blanks) {
     if (!reduction.problem.wide && reduction.may_sum())
         second_try_.emplace(reduction_, view_, set, Pipeline::Phase::sum, bnorm_f64, blanks);
-    can_stash_gradient_ = sum_.can_stash_gradient() && apply_.can_stash_gradient();
+    can_stash_in_result_ = sum_.can_stash_in_result() && apply_.can_stash_in_result();
     can_trail_ = sum_.can_apply_for(apply_) && !stash_ && view.axes.width == 1 && view.axes.outer.size == 1 && !view.axes.has_further(true);
     if (stash_ && !sum_.adds())
         stashing_.emplace(reduction_, view_, set, Pipeline::Phase::stash, reduction.problem.real(),
@@ -43,6 +43,7 @@ VectorWalker::VectorWalker(const Reduction &reduction, const View &view, const K
 Geometry VectorWalker::geometry() const {
     Geometry geometry = cuts_of(view_, reduction_.problem.real());
     geometry.has_strips = apply_.has_strips();
+    geometry.buffered_channels = buffered_channels();
     return geometry;
 }
 
@@ -54,12 +55,13 @@ void VectorWalker::prepare(Binding &binding, bool reduces) const {
         if (stash_.slot == reduction_.problem.data.result.slot)
             binding.reach = std::min(binding.reach, Reach::far);
     }
-    binding.may_trail = reduces && can_trail_;
+    if (!reduces || !binding.data.result) return;
+    binding.may_trail = can_trail_;
+    binding.stashes_in_buffer = buffered_channels() > 0;
     // A second try would read the inputs again.
     const PerTensor<void *> &data = binding.data;
-    binding.stashes_gradient = reduces && can_stash_gradient_ && data.result &&
-                               data.result != data.src && data.result != data.diff_dst;
-    if (binding.stashes_gradient) binding.reach = std::min(binding.reach, Reach::far);
+    binding.stashes_in_result =
+        can_stash_in_result_ && data.result != data.src && data.result != data.diff_dst;
 }
 
 // Calls `visit(tile, channel, position)`. A range of positions is whole rows, with perhaps part of
@@ -116,9 +118,9 @@ void VectorWalker::stash(const Binding &binding, Range channels, Range positions
                   });
 }
 
-void VectorWalker::sum(const Binding &binding, Range channels, Range positions, const Sums &sums,
+void VectorWalker::sum(const Binding &binding, Range channels, Range positions, const Sums &sums, const Turn *first_visit,
                        Buffers &buffers) const {
-    if (binding.first_visit && stashing_) stash(binding, channels, positions, buffers);
+    if (first_visit && stashing_) stash(binding, channels, positions, buffers);
     const Pipeline &pipeline = second_try_ && sums.center.type == bnorm_f64 ? *second_try_ : sum_;
     // A run kernel finishes one channel before the next. Giving it only a few rows at a time keeps
     // its reads close to the order of memory.
@@ -128,21 +130,21 @@ void VectorWalker::sum(const Binding &binding, Range channels, Range positions, 
     for_each_tile(binding, channels, positions, most_rows,
                   [&](Tile &tile, dim_t channel, dim_t position) {
                       pipeline.sum(binding, tile, channel, position,
-                                   sums + (channel - channels.begin), buffers);
+                                   sums + (channel - channels.begin), first_visit, buffers);
                   });
 }
 
 // While a block that is in cache is written, fetching the next keeps the reads from memory going.
 void VectorWalker::apply(const Binding &binding, Range channels, Range positions,
-                         const CoefficientArrays &coefficients, dim_t channels_ahead,
+                         const CoefficientArrays &coefficients, const Turn &turn,
                          Buffers &buffers) const {
     const MergedAxes &axes = view_.axes;
-    const dim_t lookahead = channels_ahead / axes.width * axes.runs.stride.src;
+    const dim_t lookahead = turn.channels_ahead / axes.width * axes.runs.stride.src;
     for_each_tile(binding, channels, positions, axes.outer.size,
                   [&](Tile &tile, dim_t channel, dim_t position) {
                       tile.lookahead = lookahead;
                       apply_.apply(binding, tile, channel, position,
-                                   coefficients + (channel - channels.begin), buffers);
+                                   coefficients + (channel - channels.begin), turn, buffers);
                   });
 }
 

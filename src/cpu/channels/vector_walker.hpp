@@ -19,13 +19,16 @@ public:
     Geometry geometry() const override;
     bool may_overflow() const override { return second_try_.has_value(); }
     void prepare(Binding &binding, bool reduces) const override;
-    void sum(const Binding &binding, Range channels, Range positions, const Sums &sums,
+    void sum(const Binding &binding, Range channels, Range positions, const Sums &sums, const Turn *first_visit,
              Buffers &buffers) const override;
     void apply(const Binding &binding, Range channels, Range positions,
-               const CoefficientArrays &coefficients, dim_t channels_ahead,
+               const CoefficientArrays &coefficients, const Turn &turn,
                Buffers &buffers) const override;
 
 private:
+    dim_t buffered_channels() const {
+        return smaller(sum_.buffered_channels(), apply_.buffered_channels());
+    }
     void stash(const Binding &binding, Range channels, Range positions, Buffers &buffers) const;
     template <class Visit>
     void for_each_tile(const Binding &binding, Range channels, Range positions, dim_t most_rows,
@@ -35,7 +38,7 @@ private:
     View view_;
     Operand stash_;
     bool in_streams_;
-    bool can_stash_gradient_;
+    bool can_stash_in_result_;
     bool can_trail_;
     Pipeline sum_;
     Pipeline apply_;

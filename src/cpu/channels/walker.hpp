@@ -21,11 +21,12 @@ public:
     // Called once in each execution that applies, before any thread starts.
     virtual void prepare(Binding &binding, bool reduces) const = 0;
 
-    virtual void sum(const Binding &binding, Range channels, Range positions, const Sums &sums,
+    // Elements may be summed again. Only the `first_visit`, which is null later, writes a stash or a
+    // trailing block.
+    virtual void sum(const Binding &binding, Range channels, Range positions, const Sums &sums, const Turn *first_visit,
                      Buffers &buffers) const = 0;
-    // Meanwhile it may fetch the data that lies `channels_ahead`, if that is not 0.
     virtual void apply(const Binding &binding, Range channels, Range positions,
-                       const CoefficientArrays &coefficients, dim_t channels_ahead,
+                       const CoefficientArrays &coefficients, const Turn &turn,
                        Buffers &buffers) const = 0;
 };
 

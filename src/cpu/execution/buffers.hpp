@@ -35,6 +35,9 @@ private:
 // The strips of a tile have at most this many bytes in Real.
 constexpr dim_t max_tile_strip_bytes = 16384;
 
+// Enough for a group of a diffusion model, or a channel of most batches.
+constexpr dim_t max_stashed_gradients = dim_t{1} << 18;
+
 struct RowBuffers {
     alignas(64) RowValues values;
     Buffer<max_batch_room * sizeof(float)> room[2];
@@ -70,6 +73,8 @@ struct Buffers {
     CoefficientsBuffer<2 * max_block_bytes> forward_values;
     CoefficientsBuffer<2 * max_block_bytes> forward_column_values;
     Buffer<max_tile_strip_bytes> recomputed;
+
+    Buffer<max_stashed_gradients * sizeof(float)> gradients;  // Of a block, after their slope.
 };
 
 static_assert(max_tile_strip_bytes <= max_strip_bytes && max_copied_batch_bytes <= max_strip_bytes);

@@ -129,12 +129,24 @@ protected:
     Activation activation_;
 };
 
+// Lanes that are out of order are stashed in whole packs.
+template <class Format, class Count>
+auto in_stash(Count count) {
+    if constexpr (Format::order == Order::linear) {
+        return count;
+    } else {
+        return Whole();
+    }
+}
+
 template <class Format>
 class SlopedSummand : public Slope<Format> {
 public:
-    using Slope<Format>::Slope;
     using Values = typename Slope<Format>::template Values<Floats>;
     static constexpr bool is_short = false;
+
+    explicit SlopedSummand(const Tile &tile)
+        : Slope<Format>(tile), stash_(static_cast<float *>(tile.data.extra)) {}
 
     template <class Of>
     BNORM_INLINE Values values(Array center, const Of &of) const {
@@ -146,7 +158,7 @@ public:
                                         const Position & /*position*/) const {
         const Floats src = Format::load(this->src_ + at.src, count);
         const Floats g = this->gradient(at, count, src, values.forward);
-        if (is_f32 && this->result_) Format::store(g, this->result_ + at.result, count, false);
+        if (stash_) F32::store(g, stash_ + at.extra, in_stash<Format>(count));
         if constexpr (hwy::IsSame<Count, Whole>()) {
             return {g, src - values.own};
         } else {
@@ -157,11 +169,11 @@ public:
 
     BNORM_INLINE void prefetch(const Offsets &at) const {
         this->prefetch_inputs(at);
-        if (is_f32 && this->result_) prefetch_pack(this->result_, at.result);
+        if (stash_) prefetch_pack(stash_, at.extra);
     }
 
 private:
-    static constexpr bool is_f32 = hwy::IsSame<Format, F32>();
+    float *stash_;
 };
 
 template <class Format>
@@ -197,11 +209,43 @@ private:
     bool frozen_;
 };
 
+template <class Format>
+class StashedBackward : public Backward<Format, false> {
+public:
+    explicit StashedBackward(const Tile &tile)
+        : Backward<Format, false>(tile), stash_(static_cast<const float *>(tile.data.diff_dst)) {}
+
+    template <class Count, class Position>
+    BNORM_INLINE void operator()(const Offsets &at, Count count,
+                                 const Coefficients<Floats> &coefficients,
+                                 const Position & /*position*/, bool streaming) const {
+        Format::store(src_gradient(F32::load(stash_ + at.diff_dst, in_stash<Format>(count)),
+                                   Format::load(this->src_ + at.src, count), coefficients),
+                      this->result_ + at.result, count, streaming);
+    }
+
+    // Both are in cache.
+    BNORM_INLINE void prefetch_inputs(const Offsets & /*at*/) const {}
+
+private:
+    const float *stash_;
+};
+
+// To stream a run that is not aligned, a kernel would start its packs elsewhere than the stash does.
+template <class Format>
+void apply_stashed(const Tile &given, const CoefficientArrays &coefficients) {
+    Tile tile = given;
+    tile.reach = reach_of(tile, Runs::runs_start_on_vectors<typename Format::Element>(tile));
+    Runs::apply<StashedBackward<Format>>(tile, coefficients);
+}
+
 template <class Family, class Format>
 constexpr DataKernels appliers() {
     DataKernels kernels{};
     kernels.fused_forward = Family::template apply<ActivatingForward<Format>>;
     kernels.fused_backward = Family::template apply<SlopedBackward<Format>>;
+    if constexpr (hwy::IsSame<Family, Runs>() && !hwy::IsSame<Format, F32>())
+        kernels.plain_backward = apply_stashed<Format>;
     kernels.spread = Family::template spread_kernel<Format>;
     kernels.have_activation = is_fused;
     kernels.lanes_are_in_order = Format::order == Order::linear;

@@ -130,7 +130,8 @@ struct Tile {
     const void *terms;
     bool relu;
     // For the kernels that activate. Backward, they compute the activation's input with the
-    // forward coefficients, and a sum leaves its gradients in any result that it is given.
+    // forward coefficients, and a sum leaves its gradients in any extra, in f32 and in the order
+    // of its lanes. Their `plain_backward` takes those as diff_dst.
     const Formula *activation;
     const CoefficientArrays *forward;
     bool frozen;      // The statistics are constants.

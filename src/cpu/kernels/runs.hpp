@@ -90,6 +90,11 @@ struct Runs {
             });
     }
 
+    template <class Element>
+    static bool runs_start_on_vectors(const Tile &tile) {
+        return starts_on_vectors<Element>(tile, tile.outer_stride.result | tile.run_stride.result);
+    }
+
     template <class Format>
     static void apply_and_sum(const Tile &tile, const Sums &sums) {
         if (tile.reach == Reach::memory && runs_start_on_vectors<float>(tile))
@@ -152,11 +157,6 @@ private:
         const bool is_long = tile.positions * sizeof(Element) >= 12288;
         if (tile.width == 1 && is_long && !tile.data.workspace && !tile.factors) return true;
         return runs_start_on_vectors<Element>(tile);
-    }
-
-    template <class Element>
-    static bool runs_start_on_vectors(const Tile &tile) {
-        return starts_on_vectors<Element>(tile, tile.outer_stride.result | tile.run_stride.result);
     }
 
     template <class Element>

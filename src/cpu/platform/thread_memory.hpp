@@ -9,7 +9,7 @@ namespace bnorm::impl::cpu {
 // lends it out again. So a steady program allocates nothing, and primitives share the cache lines.
 class ThreadMemory {
 public:
-    static constexpr size_t bytes_for_each = size_t{1280} << 10;
+    static constexpr size_t bytes_for_each = size_t{2304} << 10;
 
     // Fails with out_of_memory if there is none to lend and no more can be had.
     explicit ThreadMemory(int threads);
