@@ -164,9 +164,6 @@ void Pipeline::choose_kernel() {
     const auto find = [&](bnorm_data_type_t type) {
         kernel_type_ = type;
         return kernels_ = set_.find(view_.family, activates, type, [&](const DataKernels &kernels) {
-            if (activates &&
-                !(kernels.have_activation && kernels.have_activation(fusion_.activation->kind)))
-                return false;
             return phase_ == Phase::sum ? kernels.sums[terms] != nullptr
                                         : kernels.*applier != nullptr;
         });

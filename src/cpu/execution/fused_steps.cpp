@@ -12,6 +12,13 @@ bnorm_data_type_t type_after(const Steps &steps, bnorm_data_type_t real) {
                                                                       : real;
 }
 
+std::optional<Formula> take_activation(Steps &steps) {
+    if (steps.empty() || !has_activating_kernels(steps[0].formula.kind)) return std::nullopt;
+    const Formula activation = steps[0].formula;
+    steps.erase(steps.begin());
+    return activation;
+}
+
 // Adaptive layer normalization and fixed scales are such steps. Baking changes the roundings, so
 // only the rows within a sample count towards making it worthwhile.
 void bake(const IndexSpace &space, RowFusion &fusion) {
@@ -78,8 +85,11 @@ bool fuse_forward(const Problem &problem, const RowTables &tables, bool is_wide,
                   RowFusion &fusion) {
     Steps &after = fusion.rest.after;
     const bnorm_data_type_t result = problem.data.result.layout->type;
-    if (after.empty() && result == fusion.input_type && try_kernels(tables.wide, fusion))
-        return true;
+    if (result == fusion.input_type && try_kernels(tables.wide, fusion)) {
+        if (is_wide && after.size() == 1 && fusion.affine.rounding == bnorm_data_type_undef)
+            fusion.activation = take_activation(after);
+        if (after.empty()) return true;
+    }
     const ByType<RowKernels> *quantizers = is_wide ? tables.to_bytes(result) : nullptr;
     const bool only_quantizes = after.empty() || after[0].formula.kind == step_quantize;
     if (only_quantizes && quantizers && try_kernels(*quantizers, fusion)) {
@@ -115,7 +125,7 @@ ChannelFusion fuse_into_channel_kernels(const Problem &problem, bnorm_data_type_
     if (problem.backward) {
         rest.stored = {};
         const Step *slope = problem.recipe.find(step_slope);
-        if (slope && may_activate && !problem.parameters_follow_positions()) {
+        if (slope && may_activate && has_activating_kernels(slope->formula.activation) && !problem.parameters_follow_positions()) {
             rest.before.pop_back();
             return {false, rest, activation_of(slope->formula)};
         }
@@ -131,10 +141,8 @@ ChannelFusion fuse_into_channel_kernels(const Problem &problem, bnorm_data_type_
         rest.after = after;
         return {true, rest};
     }
-    if (!may_activate || rest.after.empty() || !is_activation(rest.after[0].formula.kind))
-        return {false, rest};
-    const Formula activation = rest.after[0].formula;
-    take_first(rest.after, activation.kind);
+    const std::optional<Formula> activation =
+        may_activate ? take_activation(rest.after) : std::nullopt;
     return {false, rest, activation};
 }
 

@@ -8,6 +8,7 @@
 //   channels, activating    slope                           add SRC_1, an activation
 //   rows, adding            add, add a row, narrow, store
 //   rows, forward                                           narrow, scale, shift, baked, quantize
+//   rows, activating                                        scale, shift, baked, an activation
 //   rows, backward                                          add
 #pragma once
 
@@ -49,6 +50,7 @@ struct RowFusion {
     // element. Their operands are the same for each set of so many rows.
     Steps baked{};
     dim_t baked_rows = 0;
+    std::optional<Formula> activation{};
     std::optional<Step> quantization{};
 
     PerTensor<bool> staged{};  // These go through strips, and kernels see them in f32.

@@ -1,69 +1,12 @@
-// The data kernels that keep an activation, or its slope, in registers. Each has all the
-// activations and picks one for each pack, which costs little beside their arithmetic.
+// The kernels that keep an activation, or its slope, in registers.
+#include "cpu/kernels/activation.hpp"
 #include "cpu/kernels/columns.hpp"
 #include "cpu/kernels/runs.hpp"
-#include "cpu/kernels/step_formulas.hpp"
 #include "cpu/kernels/tables.hpp"
+#include "cpu/kernels/wide_rows.hpp"
 
 namespace bnorm::impl::cpu::BNORM_TARGET {
 namespace {
-
-using Floats = Pack<float>;
-
-constexpr bool is_fused(int kind) {
-    return (kind >= step_relu && kind <= step_clip) || kind == step_hardswish ||
-           (kind >= step_swish && kind <= step_gelu_erf);
-}
-
-class Activation {
-public:
-    explicit Activation(const Formula &formula)
-        : kind_(formula.kind),
-          alpha_(static_cast<float>(formula.alpha)),
-          beta_(static_cast<float>(formula.beta)),
-          limit_(static_cast<float>(formula.limit)) {}
-
-    BNORM_INLINE Floats operator()(const Floats &y) const {
-        return on_each_lane(y, y, [&](int kind, float own, float /*same*/) BNORM_INLINE {
-            return activated(kind, own, alpha_, beta_);
-        });
-    }
-
-    BNORM_INLINE Floats pass_back(const Floats &gradients, const Floats &inputs) const {
-        return on_each_lane(gradients, inputs, [&](int kind, float g, float y) BNORM_INLINE {
-            return gradient_through(kind, g, y, alpha_, beta_, limit_);
-        });
-    }
-
-private:
-    // The formulas are for one value. The compiler makes each loop one vector's instructions, and
-    // keeps the arrays in registers.
-    template <class Function>
-    BNORM_INLINE Floats on_each_lane(const Floats &a, const Floats &b,
-                                     const Function &function) const {
-        Floats result = a;
-        with_constant<step_relu, first_without_gradient>(kind_, [&](auto kind) BNORM_INLINE {
-            if constexpr (is_fused(kind.value)) {
-                result = make_pack<float>([&](int k) BNORM_INLINE {
-                    alignas(vector_bytes) float first[vector_lanes<float>];
-                    alignas(vector_bytes) float second[vector_lanes<float>];
-                    hn::Store(a[k], FloatTag(), first);
-                    hn::Store(b[k], FloatTag(), second);
-#pragma omp simd
-                    for (int i = 0; i < vector_lanes<float>; ++i)
-                        first[i] = function(kind.value, first[i], second[i]);
-                    return hn::Load(FloatTag(), first);
-                });
-            }
-        });
-        return result;
-    }
-
-    int kind_;
-    float alpha_;
-    float beta_;
-    float limit_;
-};
 
 template <class Format>
 class ActivatingForward : public Forward<Format, true> {
@@ -239,6 +182,24 @@ void apply_stashed(const Tile &given, const CoefficientArrays &coefficients) {
     Runs::apply<StashedBackward<Format>>(tile, coefficients);
 }
 
+struct Activated {
+    template <class Of>
+    BNORM_INLINE Activated(const RowBatch &batch, const RowValues &values, const Of &of)
+        : affine(batch, values, of), activation(*batch.activation) {}
+
+    template <class At>
+    BNORM_INLINE Floats operator()(const At &at) const {
+        return activation(affine(at));
+    }
+
+    Affine<Known::not_yet, Known::no> affine;
+    Activation activation;
+};
+
+template <class Format>
+constexpr RowKernel activate_rows =
+    apply_as_aligned<WideRows<Format>, ForwardRow<Activated, Known::not_yet>>;
+
 template <class Family, class Format>
 constexpr DataKernels appliers() {
     DataKernels kernels{};
@@ -247,7 +208,6 @@ constexpr DataKernels appliers() {
     if constexpr (hwy::IsSame<Family, Runs>() && !hwy::IsSame<Format, F32>())
         kernels.plain_backward = apply_stashed<Format>;
     kernels.spread = Family::template spread_kernel<Format>;
-    kernels.have_activation = is_fused;
     kernels.lanes_are_in_order = Format::order == Order::linear;
     return kernels;
 }
@@ -275,5 +235,12 @@ constexpr ByType<DataKernels> kernels_of() {
 }  // namespace
 
 const ByFamily<DataKernels> activating_kernels{kernels_of<Runs>(), kernels_of<Columns>()};
+
+#if defined(BNORM_ONLY_BF16_RESULTS)
+const ByType<RowKernel> activating_row_kernels{{}, activate_rows<Bf16>, {}, {}, {}};
+#else
+const ByType<RowKernel> activating_row_kernels{
+    activate_rows<F32>, activate_rows<Bf16>, activate_rows<F16>, {}, {}};
+#endif
 
 }  // namespace bnorm::impl::cpu::BNORM_TARGET

@@ -165,6 +165,12 @@ struct ChannelVectors {
     bool unbiased;
 };
 
+// Strips run the other activations.
+static constexpr bool has_activating_kernels(int kind) {
+    return (kind >= step_relu && kind <= step_clip) || kind == step_hardswish ||
+           (kind >= step_swish && kind <= step_gelu_erf);
+}
+
 // Adds a tile's terms to the sums.
 using SumKernel = void (*)(const Tile &, const Sums &);
 // Writes a tile of the result.
@@ -185,7 +191,6 @@ struct DataKernels {
     ApplyKernel fused_forward;
     ApplyKernel fused_backward;
     SpreadKernel spread;
-    bool (*have_activation)(int kind);  // Only for the kernels that activate.
     bool lanes_are_in_order;            // Then a column that is a channel needs no spreading.
 };
 

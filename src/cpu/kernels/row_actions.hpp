@@ -9,8 +9,6 @@
 
 namespace bnorm::impl::cpu::BNORM_TARGET {
 
-using Floats = Pack<float>;
-
 // Data that is read as one type, and whose result is written as another. Both have the same order.
 template <class Data, class Result>
 struct Converting : Data {};
@@ -374,5 +372,19 @@ struct BackwardRow {
     Coefficients<Floats> coefficients;
     bool streaming;
 };
+
+template <class Family>
+bool streams(const RowBatch &batch) {
+    return batch.reach == Reach::memory && Family::can_stream(batch);
+}
+
+// Runs an action that tests the reach at run time, and keeps it from streaming a result that is not
+// aligned.
+template <class Family, class Action>
+void apply_as_aligned(const RowBatch &batch, RowValues &values) {
+    RowBatch own = batch;
+    if (!streams<Family>(batch)) own.reach = Reach::far;
+    Family::template apply<Action>(own, values);
+}
 
 }  // namespace bnorm::impl::cpu::BNORM_TARGET

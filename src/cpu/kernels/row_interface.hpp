@@ -39,6 +39,7 @@ struct RowBatch {
     const float *scale;
     const float *shift;
     bnorm_data_type_t rounding;  // Of the normalized values: bf16, f16 or undef.
+    const Formula *activation;
     bool about_zero;
     dim_t first_value;  // The index of the first row in RowValues.
     Reach reach;
@@ -108,6 +109,7 @@ struct RowTables {
     ByType<RowKernels> wide;
     ByType<RowKernels> narrow;  // For rows that share a vector.
     ByType<RowKernels> to_f32;  // Wide and forward.
+    const ByType<RowKernel> &activating;  // In the place of the wide `forward`, without rounding.
     // The same for an 8-bit type that has a sign, or else null. They multiply each row by its
     // weight.
     const ByType<RowKernels> *(*to_bytes)(bnorm_data_type_t);

@@ -8,20 +8,6 @@
 namespace bnorm::impl::cpu::BNORM_TARGET {
 namespace {
 
-template <class Family>
-bool streams(const RowBatch &batch) {
-    return batch.reach == Reach::memory && Family::can_stream(batch);
-}
-
-// Runs an action that tests the reach at run time, and keeps it from streaming a result that is not
-// aligned.
-template <class Family, class Action>
-void apply_as_aligned(const RowBatch &batch, RowValues &values) {
-    RowBatch own = batch;
-    if (!streams<Family>(batch)) own.reach = Reach::far;
-    Family::template apply<Action>(own, values);
-}
-
 bool only_scales(const RowBatch &batch) {
     return batch.about_zero && !batch.shift && batch.rounding != bnorm_f16;
 }
@@ -183,6 +169,6 @@ const ByType<RowKernels> *to_bytes(bnorm_data_type_t type) {
 }  // namespace
 
 const RowTables row_kernels{
-    for_each_type<WideRows>, for_each_type<NarrowRows>, to_f32, to_bytes, width, row_math};
+    for_each_type<WideRows>, for_each_type<NarrowRows>, to_f32, activating_row_kernels, to_bytes, width, row_math};
 
 }  // namespace bnorm::impl::cpu::BNORM_TARGET

@@ -13,6 +13,7 @@
     extern const ByType<DataKernels> run_kernels;          \
     extern const ByType<DataKernels> column_kernels;       \
     extern const ByFamily<DataKernels> activating_kernels; \
+    extern const ByType<RowKernel> activating_row_kernels; \
     extern const CopyKernels copy_kernels;                 \
     extern const RowTables row_kernels;                    \
     extern const RowMath row_math;                         \

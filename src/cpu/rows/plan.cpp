@@ -101,12 +101,17 @@ std::optional<RowPlan> RowPlan::of(const Problem &problem, const KernelSet &set)
     if (only_normalizes)
         batch_rows =
             count_batch_rows(problem, tuning().plain_batch_bytes, row_bytes, false, vector);
-    const bool overlaps = only_normalizes && wide.forward_and_sum &&
+    const bool overlaps = only_normalizes && wide.forward_and_sum && !fusion->activation &&
                           length >= shortest_about_zero &&
                           fusion->affine.rounding == bnorm_data_type_undef;
 
+    const RowKernels &kernels = narrow_stride > 0 ? *of_type(set.rows->narrow, type) : wide;
+    const RowKernel forward =
+        fusion->activation ? *of_type(set.rows->activating, type) : kernels.forward;
+
     return RowPlan{std::move(*fusion),
-                   narrow_stride > 0 ? *of_type(set.rows->narrow, type) : wide,
+                   kernels,
+                   forward,
                    set.rows->math,
                    *axes,
                    copied,

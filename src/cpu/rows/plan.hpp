@@ -26,6 +26,7 @@ struct RowPlan {
 
     RowFusion fusion;
     const RowKernels &kernels;
+    RowKernel forward;  // With any activation.
     const RowMath &math;
     MergedAxes axes;  // A row is a run.
     // The tensors whose rows the axes do not describe. Each batch of them is copied.

@@ -40,6 +40,7 @@ public:
           cursor_(plan, execution, buffers, rows) {
         batch_.length = plan.length;
         batch_.rounding = fusion_.affine.rounding;
+        batch_.activation = fusion_.activation ? &*fusion_.activation : nullptr;
         batch_.about_zero = options_.about_zero;
         batch_.room[0] = buffers.rows.room[0].floats();
         batch_.room[1] = buffers.rows.room[1].floats();
@@ -99,7 +100,7 @@ private:
             plan_.overlaps && !findings.has_out_of_range && !(options_.about_zero && batch_.shift);
         batch_.following = may_overlap ? cursor_.following() : Rows{};
         is_summed_ = batch_.following.data != nullptr;
-        if (!is_summed_) return write_results(kernels_.forward, findings.has_out_of_range);
+        if (!is_summed_) return write_results(plan_.forward, findings.has_out_of_range);
         center_on_zero();
         kernels_.forward_and_sum(batch_, values_);
     }

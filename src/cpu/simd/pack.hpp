@@ -85,6 +85,8 @@ struct Pack {
     hn::Vec<TagOf<Real>> operator[](int k) const { return parts[k]; }
 };
 
+using Floats = Pack<float>;
+
 template <class Real, class Part>
 HWY_INLINE Pack<Real> make_pack(const Part &part) {
     Pack<Real> pack;
