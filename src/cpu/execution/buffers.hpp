@@ -79,5 +79,6 @@ struct Buffers {
 
 static_assert(max_tile_strip_bytes <= max_strip_bytes && max_copied_batch_bytes <= max_strip_bytes);
 static_assert(sizeof(Buffers) <= ThreadMemory::bytes_for_each);
+static_assert(offsetof(Buffers, gradients) <= ThreadMemory::mapped_bytes);
 
 }  // namespace bnorm::impl::cpu

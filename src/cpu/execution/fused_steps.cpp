@@ -85,8 +85,8 @@ bool fuse_forward(const Problem &problem, const RowTables &tables, bool is_wide,
                   RowFusion &fusion) {
     Steps &after = fusion.rest.after;
     const bnorm_data_type_t result = problem.data.result.layout->type;
-    if (result == fusion.input_type && try_kernels(tables.wide, fusion)) {
-        if (is_wide && after.size() == 1 && fusion.affine.rounding == bnorm_data_type_undef)
+    if (is_wide && result == fusion.input_type && try_kernels(tables.wide, fusion)) {
+        if (after.size() == 1 && fusion.affine.rounding == bnorm_data_type_undef)
             fusion.activation = take_activation(after);
         if (after.empty()) return true;
     }
@@ -104,8 +104,8 @@ bool fuse_backward(const Problem &problem, const RowTables &tables, bool is_wide
                    RowFusion &fusion) {
     Steps after = fusion.rest.after;
     const Operand diff_sum = take_first(after, step_add).value_or(Step{}).operand;
-    if (fusion.rest.before.empty() && after.empty() &&
-        (!diff_sum || (is_wide && lies_like_src(problem, diff_sum))) &&
+    if (is_wide && fusion.rest.before.empty() && after.empty() &&
+        (!diff_sum || lies_like_src(problem, diff_sum)) &&
         problem.common_type() == fusion.input_type && try_kernels(tables.wide, fusion)) {
         fusion.tensors.extra = diff_sum;
         fusion.rest.after.clear();
@@ -173,7 +173,7 @@ Operand channel_addend_of(const Problem &problem) {
 }
 
 std::optional<RowFusion> fuse_into_row_kernels(const Problem &problem, const RowTables &tables) {
-    const bool is_wide = problem.space.positions.count() > tables.longest_narrow;
+    const bool is_wide = problem.space.positions.count() >= min_wide_row_length;
     RowFusion fusion{Rest(problem.recipe, bnorm_f32), problem.data};
     fusion.input_type = problem.data.src.layout->type;
     fusion.affine = take_affine(problem, fusion.rest);
@@ -187,6 +187,7 @@ std::optional<RowFusion> fuse_into_row_kernels(const Problem &problem, const Row
                 problem.data[role] && problem.data[role].layout->type != bnorm_f32;
         fusion.input_type = bnorm_f32;
         if (!try_kernels(tables.wide, fusion)) return std::nullopt;
+        if (!is_wide) fusion.kernels = &tables.transposed;
     }
     // A strip rounds as it converts the input for the kernels.
     if (fusion.input_type != bnorm_f32) take_last(fusion.rest.before, step_narrow);

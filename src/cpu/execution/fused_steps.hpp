@@ -44,7 +44,7 @@ struct RowFusion {
     Operand stash{};                 // Where it writes, if not to a buffer.
     bnorm_data_type_t input_type{};  // That of what is normalized.
 
-    const RowKernels *kernels = nullptr;  // The wide ones.
+    const RowKernels *kernels = nullptr;
     Affine affine{};
     // Steps of plain arithmetic that go into the scale and the shift, and so cost nothing for each
     // element. Their operands are the same for each set of so many rows.

@@ -106,11 +106,15 @@ public:
     }
 
     static bool any_out_of_range(const Sums &sums, dim_t channels, double floor, double gradients) {
+        const Totals s(sums);
         dim_t spoiled = 0;
+#pragma omp simd reduction(| : spoiled)
         for (dim_t c = 0; c < channels; ++c) {
-            const double size = __builtin_fabs(sums.second[c]);
-            spoiled += size + __builtin_fabs(sums.first[c]) <= DBL_MAX && size >= floor ? 0 : 1;
-            spoiled += are_faint(sums.first[c], size, gradients) ? 1 : 0;
+            const double first = magnitude(s.first[c]);
+            const double second = magnitude(s.second[c]);
+            const bool is_sound = (first + second <= DBL_MAX) & (second >= floor) &
+                                  !are_faint(first, second, gradients);
+            spoiled |= is_sound ? 0 : -1;
         }
         return spoiled != 0;
     }

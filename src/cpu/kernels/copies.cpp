@@ -37,6 +37,9 @@ public:
                                             dim_t to_stride, dim_t rows, dim_t columns) {
         const auto *source = static_cast<const Word *>(from);
         auto *target = static_cast<Word *>(to);
+        if constexpr (bytes == widest) {
+            if (move_thin<2>(source, from_stride, target, to_stride, rows, columns)) return;
+        }
         if constexpr (height > side) {
             if (rows < height || columns < side)
                 return Transposer<Word, bytes / 2>::transpose(from, from_stride, to, to_stride,
@@ -117,6 +120,36 @@ private:
         }
 #pragma GCC unroll 16
         for (int k = 0; k < side; ++k) std::memcpy(to + k * to_stride, &square[k], bytes);
+    }
+
+    // For a few dense columns that become rows, or the reverse, as the colours of pixels do. With
+    // their number a constant, the compiler finds the shuffles.
+    template <int few>
+    static bool move_thin(const Word *from, dim_t from_stride, Word *to, dim_t to_stride, dim_t rows,
+                          dim_t columns) {
+        if constexpr (few > 4 || few >= side) {
+            return false;
+        } else {
+            using Element [[gnu::may_alias, gnu::aligned(1)]] = Word;
+            const Element *source = from;
+            Element *target = to;
+            if (columns == few && from_stride == few) {
+#pragma omp simd
+                for (dim_t i = 0; i < rows; ++i) {
+#pragma GCC unroll 4
+                    for (int j = 0; j < few; ++j) target[j * to_stride + i] = source[i * few + j];
+                }
+            } else if (rows == few && to_stride == few) {
+#pragma omp simd
+                for (dim_t j = 0; j < columns; ++j) {
+#pragma GCC unroll 4
+                    for (int i = 0; i < few; ++i) target[j * few + i] = source[i * from_stride + j];
+                }
+            } else {
+                return move_thin<few + 1>(from, from_stride, to, to_stride, rows, columns);
+            }
+            return true;
+        }
     }
 
     // The longer side goes in the inner loop.

@@ -6,12 +6,15 @@ namespace bnorm::impl::cpu {
 // Below this a variance is made of squares that f32 holds only as denormals, or not at all.
 constexpr double smallest_safe_variance = 1e-30;
 
+static inline float magnitude(float value) { return __builtin_fabsf(value); }
+static inline double magnitude(double value) { return __builtin_fabs(value); }
+
 // Whether a backward pass has gradients so small that f32 may have lost their products with the
 // deviations. Its sums are over `count` elements. Gradients that are all zero are common, and lose
 // nothing.
 template <class Real>
 static inline bool are_faint(Real first, Real second, Real count) {
-    const Real size = (first < 0 ? -first : first) + (second < 0 ? -second : second);
+    const Real size = magnitude(first) + magnitude(second);
     return (size > 0) & (size < static_cast<Real>(1e-20) * count);
 }
 

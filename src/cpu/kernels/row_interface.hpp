@@ -25,15 +25,17 @@ struct Rows {
     dim_t ahead;  // From an element to one that is worth prefetching meanwhile.
 };
 
-// For the narrow kernels all strides are the same power of two, the elements between rows are zero,
-// and the batch is padded with zeros to whole packs.
+// Shorter rows are transposed. In such a copy, each position has whole packs of rows.
+constexpr dim_t min_wide_row_length = 16;
+static constexpr dim_t transposed_stride(dim_t rows) { return round_up(rows, max_lanes); }
+
 struct RowBatch {
     dim_t rows;
     dim_t length;
     Rows src;
     Rows diff_dst;
     Rows result;
-    Rows extra;  // For `add`, or for the result of a backward pass. The narrow kernels take none.
+    Rows extra;  // For `add`, or for the result of a backward pass. Only the wide kernels take one.
     Rows following;  // For `forward_and_sum`: the src of the next batch, which has as many rows.
     // In the order that `arrange` gives. The shift may be null.
     const float *scale;
@@ -43,7 +45,7 @@ struct RowBatch {
     bool about_zero;
     dim_t first_value;  // The index of the first row in RowValues.
     Reach reach;
-    // Each has a pack more than the batch if that is narrow, or else a vector for each row.
+    // Each has a vector for each wide row.
     float *room[2];
 };
 
@@ -107,13 +109,13 @@ struct RowMath {
 
 struct RowTables {
     ByType<RowKernels> wide;
-    ByType<RowKernels> narrow;  // For rows that share a vector.
+    RowKernels transposed;
     ByType<RowKernels> to_f32;  // Wide and forward.
     const ByType<RowKernel> &activating;  // In the place of the wide `forward`, without rounding.
     // The same for an 8-bit type that has a sign, or else null. They multiply each row by its
     // weight.
     const ByType<RowKernels> *(*to_bytes)(bnorm_data_type_t);
-    dim_t longest_narrow;  // The lanes of a vector.
+    dim_t vector_lanes;
     const RowMath &math;
 };
 

@@ -30,12 +30,6 @@ BNORM_KERNEL inline void add_stretches(float *values, dim_t stretches, dim_t str
         hn::StoreU(pairs_at(2 * i), tag, totals + i);
 }
 
-template <class Action>
-HWY_INLINE void add_up_rows(const RowBatch &batch, dim_t stride, RowValues &values) {
-    if (Action::has_first) add_stretches(batch.room[0], batch.rows, stride, values.first);
-    add_stretches(batch.room[1], batch.rows, stride, values.*Action::second);
-}
-
 // Kahan's summation, for sums that have no digits to spare.
 HWY_INLINE void add_compensated(Vector &sum, Vector &lost, Vector value) {
     const Vector term = hn::Add(value, lost);

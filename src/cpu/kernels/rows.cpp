@@ -1,7 +1,7 @@
 // Which row kernels each type is built with, and which of them takes a batch.
 #include "cpu/kernels/appliers.hpp"
-#include "cpu/kernels/narrow_rows.hpp"
 #include "cpu/kernels/tables.hpp"
+#include "cpu/kernels/transposed_rows.hpp"
 #include "cpu/kernels/wide_rows.hpp"
 #include "cpu/simd/bytes.hpp"
 
@@ -17,7 +17,7 @@ void forward_with(const RowBatch &batch, RowValues &values) {
     if (streams<Family>(batch))
         return Family::template apply<ForwardRow<Value, Known::yes>>(batch, values);
     // Narrower vectors need so many loads that there is none to spare for what is cached already.
-    if constexpr (Family::is_wide && vector_bytes < 64) {
+    if constexpr (vector_bytes < 64) {
         if (batch.reach == Reach::near)
             return Family::template apply<ForwardRow<Value, Known::no, false>>(batch, values);
     }
@@ -32,9 +32,7 @@ void forward(const RowBatch &batch, RowValues &values) {
         return forward_with<Family, Unshifted>(batch, values);
     }
     // Most language models round to bf16, so that case has a kernel of its own.
-    if constexpr (Family::is_wide) {
-        if (only_scales(batch)) return forward_with<Family, Scaled<true>>(batch, values);
-    }
+    if (only_scales(batch)) return forward_with<Family, Scaled<true>>(batch, values);
     apply_as_aligned<Family, AnyForwardRow>(batch, values);
 }
 
@@ -55,22 +53,11 @@ void forward_and_sum(const RowBatch &batch, RowValues &values) {
 
 template <class Family>
 void backward(const RowBatch &batch, RowValues &values) {
-    if constexpr (Family::is_wide) {
-        if (batch.extra.data)
-            return apply_as_aligned<Family, BackwardRow<Known::not_yet, true>>(batch, values);
-    }
+    if (batch.extra.data)
+        return apply_as_aligned<Family, BackwardRow<Known::not_yet, true>>(batch, values);
     if (streams<Family>(batch))
         return Family::template apply<BackwardRow<Known::yes, false>>(batch, values);
     Family::template apply<BackwardRow<Known::no, false>>(batch, values);
-}
-
-template <class Family>
-constexpr RowKernel adder() {
-    if constexpr (Family::is_wide) {
-        return Family::template sum<Addition>;
-    } else {
-        return nullptr;
-    }
 }
 
 template <class Family>
@@ -91,22 +78,30 @@ constexpr RowKernels kernels{Family::template sum<Average>,
                              forward<Family>,
                              backward<Family>,
                              nullptr,
-                             adder<Family>(),
+                             Family::template sum<Addition>,
                              overlapper<Family>(),
                              Family::arranges ? Family::arrange_values : nullptr};
 
 #if defined(BNORM_ONLY_BF16_RESULTS)
 
-template <template <class> class Family>
-constexpr ByType<RowKernels> for_each_type{{}, kernels<Family<Bf16>>, {}, {}, {}};
+constexpr ByType<RowKernels> wide{{}, kernels<WideRows<Bf16>>, {}, {}, {}};
+constexpr RowKernels transposed{};
 constexpr ByType<RowKernels> to_f32{};
 const ByType<RowKernels> *to_bytes(bnorm_data_type_t /*type*/) { return nullptr; }
 
 #else
 
-template <template <class> class Family>
-constexpr ByType<RowKernels> for_each_type{
-    kernels<Family<F32>>, kernels<Family<Bf16>>, kernels<Family<F16>>, {}, {}};
+constexpr ByType<RowKernels> wide{
+    kernels<WideRows<F32>>, kernels<WideRows<Bf16>>, kernels<WideRows<F16>>, {}, {}};
+
+constexpr RowKernels transposed{TransposedRows::sum<Average>,
+                                TransposedRows::sum<Deviations>,
+                                TransposedRows::sum<Squares>,
+                                TransposedRows::sum<Gradients>,
+                                TransposedRows::sum_parameters,
+                                TransposedRows::apply<ForwardRow<AnyAffine, Known::no>>,
+                                TransposedRows::apply<BackwardRow<Known::no, false>>,
+                                nullptr, nullptr, nullptr, nullptr};
 
 // The sums are those of the type's usual kernels. `Linear` is the same type.
 template <class Format, class Linear>
@@ -114,7 +109,7 @@ constexpr RowKernels widening() {
     using Family = WideRows<Converting<Linear, F32>>;
     RowKernels own = kernels<WideRows<Format>>;
     own.forward = apply_as_aligned<Family, AnyForwardRow>;
-    own.add = adder<Family>();
+    own.add = Family::template sum<Addition>;
     own.backward = nullptr;
     own.arrange = nullptr;
     return own;
@@ -169,6 +164,6 @@ const ByType<RowKernels> *to_bytes(bnorm_data_type_t type) {
 }  // namespace
 
 const RowTables row_kernels{
-    for_each_type<WideRows>, for_each_type<NarrowRows>, to_f32, activating_row_kernels, to_bytes, width, row_math};
+    wide, transposed, to_f32, activating_row_kernels, to_bytes, width, row_math};
 
 }  // namespace bnorm::impl::cpu::BNORM_TARGET

@@ -1,4 +1,4 @@
-// The kernels for rows that are longer than a vector, and so take packs of their own.
+// The kernels for rows that take packs of their own.
 #pragma once
 
 #include "cpu/kernels/row_sums.hpp"
@@ -60,7 +60,8 @@ struct WideRows {
             keep_sums(row, with_whole(batch.room[0], term.weight),
                       with_whole(batch.room[1], term.weight * term.deviation));
         }
-        add_up_rows<Action>(given, width, values);
+        if (Action::has_first) add_stretches(given.room[0], batch.rows, width, values.first);
+        add_stretches(given.room[1], batch.rows, width, values.*Action::second);
     }
 
     BNORM_KERNEL static void sum_parameters(const RowBatch &given, const RowValues &values,
@@ -128,7 +129,6 @@ struct WideRows {
     }
 
     static constexpr bool arranges = Format::order != Order::linear;
-    static constexpr bool is_wide = true;
 
 private:
     struct Of {

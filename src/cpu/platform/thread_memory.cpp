@@ -6,6 +6,18 @@
 #include "common/base/error.hpp"
 
 namespace bnorm::impl::cpu {
+namespace {
+
+constexpr size_t page_bytes = 4096;
+
+// Kernels prefetch past the part of a buffer that they use. In a page that was never touched, each
+// such prefetch would walk the page tables. Reading one maps it, and takes no memory on most systems.
+void map_pages(const volatile std::byte *first, size_t bytes) {
+    for (size_t offset = 0; offset < bytes; offset += page_bytes)
+        [[maybe_unused]] const std::byte ignored = first[offset];
+}
+
+}  // namespace
 
 // Loans are never freed, so the list needs no lock, and a thread that ends has nothing to clean up.
 struct alignas(64) ThreadMemory::Loan {
@@ -38,7 +50,7 @@ ThreadMemory::Loan &ThreadMemory::take_loan() {
 }
 
 ThreadMemory::ThreadMemory(int threads) : loan_(take_loan()) {
-    constexpr std::align_val_t page{4096};
+    constexpr std::align_val_t page{page_bytes};
     if (threads > loan_.threads) {
         void *larger = operator new(threads *bytes_for_each, page, std::nothrow);
         if (larger == nullptr) {
@@ -46,6 +58,8 @@ ThreadMemory::ThreadMemory(int threads) : loan_(take_loan()) {
             fail(bnorm_out_of_memory, "could not allocate ", bytes_for_each, " bytes for each of ",
                  threads, " threads");
         }
+        for (int thread = 0; thread < threads; ++thread)
+            map_pages(static_cast<std::byte *>(larger) + thread * bytes_for_each, mapped_bytes);
         operator delete(std::exchange(loan_.memory, larger), page);
         loan_.threads = threads;
     }

@@ -10,6 +10,7 @@ namespace bnorm::impl::cpu {
 class ThreadMemory {
 public:
     static constexpr size_t bytes_for_each = size_t{2304} << 10;
+    static constexpr size_t mapped_bytes = size_t{1280} << 10;  // Small buffers belong in these.
 
     // Fails with out_of_memory if there is none to lend and no more can be had.
     explicit ThreadMemory(int threads);

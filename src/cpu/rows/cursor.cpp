@@ -1,7 +1,6 @@
 #include "cpu/rows/cursor.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 namespace bnorm::impl::cpu {
@@ -49,13 +48,6 @@ bool BatchCursor::advance() {
     return true;
 }
 
-bool BatchCursor::is_copied(Role role) const {
-    if (plan_.copied[role] || plan_.fusion.staged[role]) return true;
-    const dim_t stride = plan_.narrow_stride;
-    return plan_.is_narrow() && (plan_.length != stride || plan_.axes.runs.stride[role] != stride ||
-                                 length(rows_) * stride % max_lanes != 0);
-}
-
 // `start` and `ahead` are offsets in the tensor.
 Rows BatchCursor::in_tensor(Role role, dim_t start, dim_t ahead) const {
     return {(array_of(plan_.fusion.tensors[role], execution_.args) + start).data,
@@ -79,11 +71,9 @@ Rows BatchCursor::locate(Role role) const {
     const Rows copy = copy_of(role);
     if (!is_result) {
         const Window window = window_of({0, length(rows_)});
-        const Strip strip = strip_of(window, copy, plan_.type_of(role));
-        std::memset((strip.values + strip.count).data, 0, max_lanes * size_of(strip.values.type));
-        strip.read({*tensor.layout, execution_.data_of(tensor)});
+        strip_of(window, copy, plan_.type_of(role)).read({*tensor.layout, execution_.data_of(tensor)});
     }
-    // Rows that are only padded or converted are prefetched as if they were not. Outputs come
+    // Rows that are only transposed or converted are prefetched as if they were not. Outputs come
     // straight after, and a strip that writes one prefetches for itself.
     if (plan_.copied[role] || (is_result && plan_.fusion.staged.result)) return copy;
     return fetching(copy, plan_.type_of(role), in_tensor(role, is_result ? start : ahead, 0).data);
@@ -115,17 +105,16 @@ Rows BatchCursor::adder_result_as_src() const {
     return fetching(sum, plan_.fusion.input_type, in_tensor(Role::src, next_.src, 0).data);
 }
 
-// The zeros after the last row go along.
 Rows BatchCursor::narrowed(const Rows &copy) const {
     const bnorm_data_type_t type = plan_.fusion.input_type;
     bench_.stages().store_of(type)(copy.data, buffers_.input.data(),
-                                   length(rows_) * copy.stride + max_lanes, false);
+                                   length(rows_) * copy.stride, false);
     return {buffers_.input.data(), copy.stride, 0};
 }
 
 Rows BatchCursor::copy_of(Role role) const {
     return {buffers_.copies[static_cast<int>(role)].data(),
-            plan_.is_narrow() ? plan_.narrow_stride : plan_.length, 0};
+            plan_.transposes() ? 1 : plan_.length, 0};
 }
 
 Window BatchCursor::window_of(Range part) const {
@@ -134,16 +123,20 @@ Window BatchCursor::window_of(Range part) const {
             {along.channels,
              {rows_.begin + part.begin, rows_.begin + part.end},
              {1, 0, copy_of(Role::src).stride}},
-            {along.positions, {0, plan_.length}, {plan_.length, 1, 0}}};
+            {along.positions, {0, plan_.length}, plan_.transposes() ? Spacing{1, 0, transposed_stride(length(rows_))} : Spacing{plan_.length, 1, 0}}};
 }
 
 Strip BatchCursor::strip_of(const Window &window, const Rows &copy, bnorm_data_type_t type) const {
     const Range rows = window.channels.range;
-    return {bench_, window, Array{copy.data, type} + (rows.begin - rows_.begin) * copy.stride,
-            length(rows) * copy.stride};
+    const dim_t skipped = (rows.begin - rows_.begin) * copy.stride;
+    const dim_t count = plan_.transposes()
+                            ? plan_.length * transposed_stride(length(rows_)) - skipped
+                            : length(rows) * copy.stride;
+    return {bench_, window, Array{copy.data, type} + skipped, count};
 }
 
-void BatchCursor::write(Range part, const Rows &input, bool result_is_copied) const {
+void BatchCursor::write(Range part, const Rows &input) const {
+    const bool result_is_copied = is_copied(Role::result);
     const RowFusion &fusion = plan_.fusion;
     if (!result_is_copied && !fusion.rest.stored) return;
     const Window window = window_of(part);

@@ -14,7 +14,8 @@ public:
     bool advance();
     Range rows() const { return rows_; }
 
-    bool is_copied(Role role) const;
+    bool is_copied(Role role) const {
+ return plan_.copied[role] || plan_.fusion.staged[role] || plan_.transposes(); }
     // An input is read if it has to be copied.
     Rows locate(Role role) const;
     // The src of the next batch, or null unless that has as many rows.
@@ -32,7 +33,7 @@ public:
     Strip strip_of(const Window &window, const Rows &copy, bnorm_data_type_t type) const;
     // Writes what the kernels have not: a result that they left in its copy, and what is stored of
     // the `input`.
-    void write(Range part, const Rows &input, bool result_is_copied) const;
+    void write(Range part, const Rows &input) const;
 
 private:
     Offsets start_of(const Division &row) const;

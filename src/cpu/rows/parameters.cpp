@@ -46,7 +46,7 @@ bool bake(const RowPlan &plan, const Execution &execution, dim_t row, Buffers &b
     }
 
     const auto in_lanes = [&](Array values) {
-        return arranged(plan.kernels, values.data, length, values.data);
+        return arranged(*plan.fusion.kernels, values.data, length, values.data);
     };
     batch.scale = in_lanes(scales.values);
     batch.shift = largest[1] != 0 ? in_lanes(shifts.values) : nullptr;
@@ -66,11 +66,11 @@ bool set_parameters(const RowPlan &plan, const Execution &execution, dim_t row, 
     if (!plan.fusion.baked.empty()) return bake(plan, execution, row, buffers, batch);
     const Affine &affine = plan.fusion.affine;
     batch.scale =
-        prepared(plan.kernels, execution, ByPosition::scale(execution.along, affine.scale),
+        prepared(*plan.fusion.kernels, execution, ByPosition::scale(execution.along, affine.scale),
                  buffers.rows.scale.as(bnorm_f32));
     if (affine.shift) {
         batch.shift =
-            prepared(plan.kernels, execution, ByPosition::shift(execution.along, affine.shift),
+            prepared(*plan.fusion.kernels, execution, ByPosition::shift(execution.along, affine.shift),
                      buffers.rows.shift.as(bnorm_f32));
     }
     return true;

@@ -73,19 +73,19 @@ std::optional<RowPlan> RowPlan::of(const Problem &problem, const KernelSet &set)
         return std::nullopt;
     std::optional<RowFusion> fusion = fuse_into_row_kernels(problem, *set.rows);
     if (!fusion) return std::nullopt;
-    const RowKernels &wide = *fusion->kernels;
+    const RowKernels &kernels = *fusion->kernels;
     const PerTensor<bool> staged = fusion->staged;
     const bnorm_data_type_t type = fusion->input_type;
 
-    const dim_t vector = set.rows->longest_narrow;
-    const dim_t narrow_stride = length <= vector ? 2 * floor_power_of_two(length - 1) : 0;
-    // An activation's slope would be taken of the padding too, where it may not be finite.
-    if (problem.recomputes() && narrow_stride > length) return std::nullopt;
-    const bool has_strips = staged.src || staged.diff_dst || staged.result ||
+    const bool transposes = length < min_wide_row_length;
+    const dim_t vector = set.rows->vector_lanes;
+    const bool has_strips = transposes || staged.src || staged.diff_dst || staged.result ||
                             type != problem.data.src.layout->type || !fusion->rest.before.empty();
     const dim_t row_bytes = length * size_of(has_strips ? bnorm_f32 : type);
     dim_t batch_rows = count_batch_rows(problem, short_batch_bytes, row_bytes, has_strips,
-                                        narrow_stride > 0 ? narrow_stride : vector);
+                                        transposes ? 1 : vector);
+    // A power of two would put all positions into the same sets of the cache.
+    if (transposes) batch_rows = (round_down(smaller(short_batch_bytes / row_bytes, max_batch_rows), max_lanes) - max_lanes) | max_lanes;
     const bool can_copy = batch_rows * row_bytes <= max_copied_batch_bytes;
     PerTensor<bool> copied{};
     DataLayouts layouts = problem.layouts();
@@ -96,38 +96,27 @@ std::optional<RowPlan> RowPlan::of(const Problem &problem, const KernelSet &set)
     if (can_copy && (!has_rows || (axes->further_rank > 0 && 2 * axes->runs.size <= batch_rows)))
         axes = as_one_tile(problem.space, layouts, copied);
 
-    const bool only_normalizes = !problem.backward && !fusion->adder && !wide.measure &&
-                                 !has_strips && !copied.src && !copied.result && narrow_stride == 0;
+    const bool only_normalizes = !problem.backward && !fusion->adder && !kernels.measure &&
+                                 !has_strips && !copied.src && !copied.result;
     if (only_normalizes)
         batch_rows =
             count_batch_rows(problem, tuning().plain_batch_bytes, row_bytes, false, vector);
-    const bool overlaps = only_normalizes && wide.forward_and_sum && !fusion->activation &&
-                          length >= shortest_about_zero &&
+    const bool overlaps = only_normalizes && kernels.forward_and_sum && !fusion->activation &&
                           fusion->affine.rounding == bnorm_data_type_undef;
 
-    const RowKernels &kernels = narrow_stride > 0 ? *of_type(set.rows->narrow, type) : wide;
     const RowKernel forward =
         fusion->activation ? *of_type(set.rows->activating, type) : kernels.forward;
 
     return RowPlan{std::move(*fusion),
-                   kernels,
                    forward,
                    set.rows->math,
                    *axes,
                    copied,
                    rows,
                    length,
-                   narrow_stride,
                    batch_rows,
                    count_chunks(rows, length, problem.most_work().sums_parameters),
                    overlaps};
-}
-
-// Narrow chunks start on whole packs, so that their rows can be used as they lie.
-Range RowPlan::rows_of(dim_t chunk) const {
-    const dim_t unit = is_narrow() ? max_lanes : 1;
-    const Range units = even_part(divide_up(rows, unit), chunks, chunk);
-    return {smaller(units.begin * unit, rows), smaller(units.end * unit, rows)};
 }
 
 }  // namespace bnorm::impl::cpu

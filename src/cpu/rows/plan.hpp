@@ -8,24 +8,20 @@
 
 namespace bnorm::impl::cpu {
 
-// Of rows shorter than this, one in most batches would be far from zero by chance.
-constexpr dim_t shortest_about_zero = 16;
-
 struct RowPlan {
     // Empty unless the problem takes its own statistics in f32, has a scale and a shift for each
     // position, and has channels that are rows or are best copied into rows.
     static std::optional<RowPlan> of(const Problem &problem, const KernelSet &set);
 
-    bool is_narrow() const { return narrow_stride > 0; }
+    bool transposes() const { return length < min_wide_row_length; }
     // That of a tensor as the kernels see it.
     bnorm_data_type_t type_of(Role role) const {
         const Operand &tensor = fusion.tensors[role];
         return fusion.staged[role] || !tensor ? bnorm_f32 : tensor.layout->type;
     }
-    Range rows_of(dim_t chunk) const;
+    Range rows_of(dim_t chunk) const { return even_part(rows, chunks, chunk); }
 
     RowFusion fusion;
-    const RowKernels &kernels;
     RowKernel forward;  // With any activation.
     const RowMath &math;
     MergedAxes axes;  // A row is a run.
@@ -33,7 +29,6 @@ struct RowPlan {
     PerTensor<bool> copied;
     dim_t rows;
     dim_t length;
-    dim_t narrow_stride;  // From row to row in the narrow kernels, or 0 if the wide ones are used.
     dim_t batch_rows;
     // Threads take whole chunks of rows. Each has its own sums of the parameters' gradients.
     dim_t chunks;

@@ -28,7 +28,7 @@ public:
               Range rows, Buffers &buffers)
         : plan_(plan),
           fusion_(plan.fusion),
-          kernels_(plan.kernels),
+          kernels_(*plan.fusion.kernels),
           fallback_(fallback),
           execution_(execution),
           vectors_(execution.vectors),
@@ -124,7 +124,8 @@ private:
     // the others in its batch.
     RowFindings find_moments() {
         const bool may_center = execution_.problem.recipe.statistics == Statistics::moments;
-        const bool starts_centered = may_center && plan_.length < shortest_about_zero;
+        // Of short rows, one in most batches would be far from zero by chance.
+        const bool starts_centered = may_center && plan_.transposes();
         if (starts_centered) {
             kernels_.average(batch_, values_);
         } else if (!is_summed_) {
@@ -227,13 +228,8 @@ private:
             tensor.data = (Array{tensor.data, type} + part.begin * tensor.stride).data;
         };
         RowBatch batch = batch_;
-        bool copies = cursor_.is_copied(Role::result);
-        if (length(part) < batch_.rows && plan_.is_narrow()) {
-            // Narrow rows share their vectors, so all are computed and some are kept.
-            batch.result = cursor_.copy_of(Role::result);
-            batch.reach = Reach::near;
-            copies = true;
-        } else if (length(part) < batch_.rows) {
+        // Transposed rows share their vectors, so all are computed and some are kept.
+        if (length(part) < batch_.rows && !plan_.transposes()) {
             skip_to_part(batch.src, fusion_.input_type);
             skip_to_part(batch.diff_dst, plan_.type_of(Role::diff_dst));
             skip_to_part(batch.result, plan_.type_of(Role::result));
@@ -243,7 +239,7 @@ private:
         }
         if (fusion_.quantization) find_weights(part, batch);
         kernel(batch, values_);
-        cursor_.write(part, batch_.src, copies);
+        cursor_.write(part, batch_.src);
     }
 
     // The kernels multiply each row by the inverse of its scale.
