@@ -30,6 +30,7 @@ add_executable(bnorm_tests
   test_reorder.cpp
   test_running_stats.cpp
   test_service.cpp
+  test_stashes.cpp
   test_threadpool.cpp
   test_threads.cpp)
 target_link_libraries(bnorm_tests PRIVATE bnorm_test_support)

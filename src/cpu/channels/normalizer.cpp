@@ -28,7 +28,7 @@ void Normalizer::bind_position_values(Range positions, const CoefficientArrays &
                                       Binding &binding) const {
     binding.factors =
         execution_.values_of(ByPosition::scale(reduction_, problem_.scale), positions, room.gain);
-    if (problem_.backward && !problem_.recomputes()) return;
+    if (!problem_.shift || (problem_.backward && !problem_.recomputes())) return;
     binding.terms =
         execution_.values_of(ByPosition::shift(reduction_, problem_.shift), positions, room.offset);
 }

@@ -51,8 +51,8 @@ public:
               batches_in(buffers.strips[1], reduction.layouts, reduction.positions, positions)) {
         for (dim_t i = 0; binding.factors.data && i < count_; ++i)
             factors_[i] = value_at(binding.factors, first + i);
-        for (dim_t i = 0; binding.terms.data && i < count_; ++i)
-            terms_[i] = value_at(binding.terms, first + i);
+        for (dim_t i = 0; binding.factors.data && i < count_; ++i)
+            terms_[i] = binding.terms.data ? value_at(binding.terms, first + i) : -0.0;
     }
 
     void sum(Terms terms, dim_t c, const Sums &sums) const {

@@ -40,6 +40,7 @@ public:
           extra_(fused ? static_cast<Element *>(tile.data.extra) : nullptr),
           workspace_(fused ? static_cast<uint8_t *>(tile.data.workspace) : nullptr),
           scales_(fused && tile.factors != nullptr),
+          shifts_(fused && tile.terms != nullptr),
           relu_(fused && tile.relu),
           weighs_src_(fused && tile.weighs_src) {}
 
@@ -60,6 +61,7 @@ protected:
     Element *extra_;
     uint8_t *workspace_;
     bool scales_;
+    bool shifts_;
     bool relu_;
     bool weighs_src_;
 };
@@ -91,7 +93,10 @@ public:
         Pack<Real> src = Format::load(this->src_ + at.src, count);
         if (this->weighs_src_) src = src * coefficients.weight;
         Pack<Real> y = normalize(src, coefficients);
-        if (this->scales_) y = multiply_add(y, position.factor(count), position.term(count));
+        if (this->scales_) {
+            y = this->shifts_ ? multiply_add(y, position.factor(count), position.term(count))
+                              : y * position.factor(count);
+        }
         if (this->extra_) y = y + Format::load(this->extra_ + at.extra, count);
         return y;
     }

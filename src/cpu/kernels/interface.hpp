@@ -124,7 +124,7 @@ struct Tile {
     PerTensor<void *> data;
     Offsets outer_stride;
     Offsets run_stride;
-    // Null, or values in Real for each position: scale and shift, or for
+    // Null, or values in Real for each position: scale and any shift, or for
     // Terms::normalized_gradients the gain and origin that normalize src.
     const void *factors;
     const void *terms;

@@ -51,8 +51,17 @@ HWY_INLINE void add_to_totals(const Pack<Real> &pack, double *totals) {
             hn::StoreInterleaved2(pack[k], pack[k + 1], TagOf<Real>(), to);
         }
     });
-#pragma omp simd
-    for (int i = 0; i < lanes; ++i) totals[i] += values[i];
+    const TagOf<double> tag;
+    unrolled<vectors<double>>([&](int k) {
+        const int first = k * vector_lanes<double>;
+        const auto own = hn::LoadU(hn::Rebind<Real, TagOf<double>>(), values + first);
+        const auto before = hn::LoadU(tag, totals + first);
+        if constexpr (hwy::IsSame<Real, double>()) {
+            hn::StoreU(hn::Add(before, own), tag, totals + first);
+        } else {
+            hn::StoreU(hn::Add(before, hn::PromoteTo(tag, own)), tag, totals + first);
+        }
+    });
 }
 
 // A bit for each element of a pack, the first element's lowest.
