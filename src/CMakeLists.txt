@@ -103,6 +103,7 @@ bnorm_add_sources(drivers
   cpu/channels/parameter_sums.cpp
   cpu/channels/phases.cpp
   cpu/channels/pipeline.cpp
+  cpu/channels/pipeline_choices.cpp
   cpu/channels/plan.cpp
   cpu/channels/planned_reduction.cpp
   cpu/channels/reference_walker.cpp

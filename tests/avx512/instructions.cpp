@@ -80,7 +80,7 @@ int classes_of(float value) {
 
 }  // namespace
 
-#define INSTRUCTION(Result, name, intrinsic, ...)    \
+#define INSTRUCTION(Result, name, intrinsic, ...)     \
     Result name(__VA_ARGS__) asm("avx512" intrinsic); \
     Result name(__VA_ARGS__)
 

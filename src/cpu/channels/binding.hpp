@@ -46,7 +46,7 @@ struct Binding {
     NumberedCoefficients forward{};
     NumberedCoefficients parameters{};
     void *unstashed = nullptr;  // If not null, this is src, and `data.src` is the stash.
-    bool may_trail = false;  // Whether the walker takes a trailing block.
+    bool may_trail = false;     // Whether the walker takes a trailing block.
     // Where the reduce phase may leave what it made of diff_dst, for the apply phase to read.
     bool stashes_in_buffer = false;
     bool stashes_in_result = false;

@@ -30,14 +30,14 @@ void MaskedWalker::for_each_stretch(const Binding &binding, Range channels, Rang
     });
 }
 
-void MaskedWalker::sum(const Binding &binding, Range channels, Range positions, const Sums &sums, const Turn *first_visit,
-                       Buffers &buffers) const {
-    for_each_stretch(binding, channels, positions,
-                     [&](const Walker *walker, Range alike, Range stretch) {
-                         if (walker)
-                             walker->sum(binding, alike, stretch,
-                                         sums + (alike.begin - channels.begin), first_visit, buffers);
-                     });
+void MaskedWalker::sum(const Binding &binding, Range channels, Range positions, const Sums &sums,
+                       const Turn *first_visit, Buffers &buffers) const {
+    for_each_stretch(
+        binding, channels, positions, [&](const Walker *walker, Range alike, Range stretch) {
+            if (walker)
+                walker->sum(binding, alike, stretch, sums + (alike.begin - channels.begin),
+                            first_visit, buffers);
+        });
 }
 
 void MaskedWalker::apply(const Binding &binding, Range channels, Range positions,

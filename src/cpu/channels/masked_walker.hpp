@@ -24,8 +24,8 @@ public:
     Geometry geometry() const override { return plain_->geometry(); }
     bool may_overflow() const override { return plain_->may_overflow(); }
     void prepare(Binding &binding, bool reduces) const override;
-    void sum(const Binding &binding, Range channels, Range positions, const Sums &sums, const Turn *first_visit,
-             Buffers &buffers) const override;
+    void sum(const Binding &binding, Range channels, Range positions, const Sums &sums,
+             const Turn *first_visit, Buffers &buffers) const override;
     void apply(const Binding &binding, Range channels, Range positions,
                const CoefficientArrays &coefficients, const Turn &turn,
                Buffers &buffers) const override;

@@ -6,7 +6,8 @@
 
 namespace bnorm::impl::cpu {
 
-void ParameterSums::reduce(Range block, dim_t chunk, const Sums &sums, const Turn & /*turn*/, Buffers &buffers) const {
+void ParameterSums::reduce(Range block, dim_t chunk, const Sums &sums, const Turn & /*turn*/,
+                           Buffers &buffers) const {
     // Adding the first piece to zeros would change nothing.
     const Range all = plan().positions_of({chunk, chunk + 1});
     const dim_t first_end = smaller(all.begin + piece_size(), all.end);

@@ -12,7 +12,8 @@ public:
     ParameterSums(const PlannedReduction &planned, const Execution &execution)
         : Phases(planned, execution, Center::zero) {}
 
-    void reduce(Range block, dim_t chunk, const Sums &sums, const Turn &turn, Buffers &buffers) const override;
+    void reduce(Range block, dim_t chunk, const Sums &sums, const Turn &turn,
+                Buffers &buffers) const override;
 
     // The parts of reduce(). A piece of a chunk stays in cache, and is never read again once it has
     // been added, so a schedule may then overwrite it.

@@ -113,8 +113,8 @@ void Phases::zero_padding_of(Range block, const CoefficientArrays &coefficients)
 // Only valid positions count. Sums about a fixed center need spans only if they `may_stop` between
 // two of them.
 template <class IsSettled>
-void Phases::sum_in_spans(Range block, Range positions, const Sums &sums, const Turn *first_visit, bool may_stop,
-                          Buffers &buffers, const IsSettled &is_settled) const {
+void Phases::sum_in_spans(Range block, Range positions, const Sums &sums, const Turn *first_visit,
+                          bool may_stop, Buffers &buffers, const IsSettled &is_settled) const {
     const ChannelKernels &math = math_in(sums.center.type);
     const bool follows_mean = center_ == Center::running_mean;
     const dim_t begin = positions.begin;
@@ -146,7 +146,8 @@ void Phases::sum_in_spans(Range block, Range positions, const Sums &sums, const 
     }
 }
 
-void Phases::sum(Range block, Range positions, const Sums &sums, const Turn &turn, Buffers &buffers) const {
+void Phases::sum(Range block, Range positions, const Sums &sums, const Turn &turn,
+                 Buffers &buffers) const {
     const dim_t count = mask_.of(block.begin).count(positions);
     if (count == 0) return clear(block, sums);
     sum_in_spans(block, positions, sums, &turn, false, buffers, [] { return false; });
@@ -196,7 +197,8 @@ void Phases::sum_again(Range block, Range positions, const Sums &sums, double fl
     }
 }
 
-void Phases::reduce(Range block, dim_t chunk, const Sums &sums, const Turn &turn, Buffers &buffers) const {
+void Phases::reduce(Range block, dim_t chunk, const Sums &sums, const Turn &turn,
+                    Buffers &buffers) const {
     const Range positions = plan().positions_of({chunk, chunk + 1});
     for_each_piece(block, plan().geometry().call_limit, [&](Range piece) {
         mask_.for_each_sample(piece, [&](Range alike, ValidPositions /*valid*/) {
@@ -238,8 +240,8 @@ void Phases::apply(Range block, Range chunks, const CoefficientArrays &coefficie
         with_values(binding_, piece, plan().positions_of(chunks), real(), buffers,
                     [&](const Binding &binding, Range some) {
                         planned_.walker->apply(binding, piece, some,
-                                               coefficients + (piece.begin - block.begin),
-                                               turn, buffers);
+                                               coefficients + (piece.begin - block.begin), turn,
+                                               buffers);
                     });
     });
 }

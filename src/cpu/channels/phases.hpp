@@ -35,8 +35,8 @@ public:
     // For a recipe that quantizes. It comes before any of the block is applied.
     void find_scales(Range block, const CoefficientArrays &coefficients, Buffers &buffers) const;
 
-    void apply(Range block, Range chunks, const CoefficientArrays &coefficients,
-               const Turn &turn, Buffers &buffers) const;
+    void apply(Range block, Range chunks, const CoefficientArrays &coefficients, const Turn &turn,
+               Buffers &buffers) const;
 
 protected:
     // What the sums are taken about.
@@ -47,7 +47,8 @@ protected:
 
     // Sets the sums to those of some positions, for channels that have the same valid ones. Where
     // f32 overflows or underflows, it tries again in f64, so nothing may have overwritten the data.
-    void sum(Range block, Range positions, const Sums &sums, const Turn &turn, Buffers &buffers) const;
+    void sum(Range block, Range positions, const Sums &sums, const Turn &turn,
+             Buffers &buffers) const;
     // Sets the sums to those of no positions.
     void clear(Range block, const Sums &sums) const;
     // Gives any padding coefficients that turn its zeros into zeros.
@@ -73,8 +74,8 @@ protected:
 
 private:
     template <class IsSettled>
-    void sum_in_spans(Range block, Range positions, const Sums &sums, const Turn *first_visit, bool may_stop,
-                      Buffers &buffers, const IsSettled &is_settled) const;
+    void sum_in_spans(Range block, Range positions, const Sums &sums, const Turn *first_visit,
+                      bool may_stop, Buffers &buffers, const IsSettled &is_settled) const;
     void sum_again(Range block, Range positions, const Sums &sums, double floor, double gradients,
                    Buffers &buffers) const;
 

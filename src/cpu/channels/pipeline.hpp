@@ -41,6 +41,8 @@ public:
                const CoefficientArrays &coefficients, const Turn &turn, Buffers &buffers) const;
 
 private:
+    static constexpr Role data_roles[] = {Role::src, Role::diff_dst, Role::result, Role::extra};
+
     // A tile that fits the strips, with the values of its channels that they may need.
     struct Part {
         Tile tile;
@@ -55,6 +57,8 @@ private:
     bool has_steps_on(Role role) const;
     bool only_rearranges_gradient() const;
     bool has_costly_slope() const;
+    // In a thread's buffer, each run of stashed gradients is whole packs.
+    dim_t buffered_run() const { return round_up(view_.axes.run_length(), max_lanes); }
     void fuse(bool blanks, bool may_activate);
     void choose_kernel();
     void choose_backward_kernels();
@@ -108,7 +112,7 @@ private:
     const MemoryDesc *addend_placement_ = nullptr;
     ApplyKernel apply_kernel_ = nullptr;
     ApplyKernel weighing_kernel_ = nullptr;  // For a tile that weighs src.
-    ApplyKernel stashed_kernel_ = nullptr;  // For a gradient that has been through its slope.
+    ApplyKernel stashed_kernel_ = nullptr;   // For a gradient that has been through its slope.
     dim_t buffered_channels_ = 0;
     const DataKernels *recomputing_kernels_ = nullptr;
 

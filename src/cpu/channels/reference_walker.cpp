@@ -224,8 +224,8 @@ void ReferenceWalker::prepare(Binding &binding, bool /*reduces*/) const {
                     divide_up(reduction_.layouts.workspace->extent(), 8));
 }
 
-void ReferenceWalker::sum(const Binding &binding, Range channels, Range positions, const Sums &sums, const Turn * /*first_visit*/,
-                          Buffers &buffers) const {
+void ReferenceWalker::sum(const Binding &binding, Range channels, Range positions, const Sums &sums,
+                          const Turn * /*first_visit*/, Buffers &buffers) const {
     const Terms terms = terms_of(reduction_);
     for_each_batch(reduction_, rest_, binding, channels, positions, buffers,
                    [&](const Elements &elements, dim_t c) { elements.sum(terms, c, sums); });

@@ -13,8 +13,8 @@ public:
     Geometry geometry() const override;
     bool may_overflow() const override { return false; }
     void prepare(Binding &binding, bool reduces) const override;
-    void sum(const Binding &binding, Range channels, Range positions, const Sums &sums, const Turn *first_visit,
-             Buffers &buffers) const override;
+    void sum(const Binding &binding, Range channels, Range positions, const Sums &sums,
+             const Turn *first_visit, Buffers &buffers) const override;
     void apply(const Binding &binding, Range channels, Range positions,
                const CoefficientArrays &coefficients, const Turn &turn,
                Buffers &buffers) const override;

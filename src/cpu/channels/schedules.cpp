@@ -50,7 +50,8 @@ void run_blocks(const Phases &phases, const Share &share, Buffers &buffers) {
     const bool stays_cached = phases.work().reduces && plan.block_stays_cached();
     bool trails = false;
     for_each_block(plan, plan.block(), share.channels, [&](Range block) {
-        const dim_t next = stays_cached ? smaller(length(block), share.channels.end - block.end) : 0;
+        const dim_t next =
+            stays_cached ? smaller(length(block), share.channels.end - block.end) : 0;
         const Turn turn{block, trails ? &coefficients : nullptr,
                         plan.fetches_next_block() ? next : 0};
         if (phases.work().reduces) reduce_chunks(phases, turn, total, buffers);

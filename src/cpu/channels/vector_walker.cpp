@@ -34,7 +34,10 @@ VectorWalker::VectorWalker(const Reduction &reduction, const View &view, const K
     if (!reduction.problem.wide && reduction.may_sum())
         second_try_.emplace(reduction_, view_, set, Pipeline::Phase::sum, bnorm_f64, blanks);
     can_stash_in_result_ = sum_.can_stash_in_result() && apply_.can_stash_in_result();
-    can_trail_ = sum_.can_apply_for(apply_) && !stash_ && view.axes.width == 1 && view.axes.outer.size == 1 && !view.axes.has_further(true);
+    // A block must be one run of each channel, and evenly spaced from the block before it.
+    const MergedAxes &axes = view.axes;
+    can_trail_ = sum_.can_apply_for(apply_) && !stash_ && axes.width == 1 && axes.outer.size == 1 &&
+                 axes.further_rank == 0;
     if (stash_ && !sum_.adds())
         stashing_.emplace(reduction_, view_, set, Pipeline::Phase::stash, reduction.problem.real(),
                           false);
@@ -118,8 +121,8 @@ void VectorWalker::stash(const Binding &binding, Range channels, Range positions
                   });
 }
 
-void VectorWalker::sum(const Binding &binding, Range channels, Range positions, const Sums &sums, const Turn *first_visit,
-                       Buffers &buffers) const {
+void VectorWalker::sum(const Binding &binding, Range channels, Range positions, const Sums &sums,
+                       const Turn *first_visit, Buffers &buffers) const {
     if (first_visit && stashing_) stash(binding, channels, positions, buffers);
     const Pipeline &pipeline = second_try_ && sums.center.type == bnorm_f64 ? *second_try_ : sum_;
     // A run kernel finishes one channel before the next. Giving it only a few rows at a time keeps

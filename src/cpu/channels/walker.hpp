@@ -21,10 +21,10 @@ public:
     // Called once in each execution that applies, before any thread starts.
     virtual void prepare(Binding &binding, bool reduces) const = 0;
 
-    // Elements may be summed again. Only the `first_visit`, which is null later, writes a stash or a
-    // trailing block.
-    virtual void sum(const Binding &binding, Range channels, Range positions, const Sums &sums, const Turn *first_visit,
-                     Buffers &buffers) const = 0;
+    // Elements may be summed again. Only the `first_visit`, which is null later, writes a stash or
+    // a trailing block.
+    virtual void sum(const Binding &binding, Range channels, Range positions, const Sums &sums,
+                     const Turn *first_visit, Buffers &buffers) const = 0;
     virtual void apply(const Binding &binding, Range channels, Range positions,
                        const CoefficientArrays &coefficients, const Turn &turn,
                        Buffers &buffers) const = 0;

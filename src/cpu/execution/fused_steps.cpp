@@ -125,7 +125,8 @@ ChannelFusion fuse_into_channel_kernels(const Problem &problem, bnorm_data_type_
     if (problem.backward) {
         rest.stored = {};
         const Step *slope = problem.recipe.find(step_slope);
-        if (slope && may_activate && has_activating_kernels(slope->formula.activation) && !problem.parameters_follow_positions()) {
+        if (slope && may_activate && has_activating_kernels(slope->formula.activation) &&
+            !problem.parameters_follow_positions()) {
             rest.before.pop_back();
             return {false, rest, activation_of(slope->formula)};
         }

@@ -8,6 +8,41 @@
 namespace bnorm::impl::cpu::BNORM_TARGET {
 namespace {
 
+// Holds each whole pack back until the next has been loaded. An allocator often starts the result
+// one cache line further into its page than src. Each load would then wait for the store before it,
+// and so for a whole activation.
+template <class Format>
+class LateStores {
+public:
+    using Element = typename Format::Element;
+
+    LateStores() = default;
+    LateStores(const LateStores &) = delete;
+    LateStores &operator=(const LateStores &) = delete;
+    BNORM_INLINE ~LateStores() { store_held(); }
+
+    template <class Count>
+    BNORM_INLINE void store(const Floats &pack, Element *to, Count count, bool streaming) {
+        if constexpr (hwy::IsSame<Count, Whole>()) {
+            store_held();
+            held_ = pack;
+            to_ = to;
+            streaming_ = streaming;
+        } else {
+            Format::store(pack, to, count, streaming);
+        }
+    }
+
+private:
+    BNORM_INLINE void store_held() const {
+        if (to_) Format::store(held_, to_, Whole(), streaming_);
+    }
+
+    Floats held_ = zeros<float>();
+    Element *to_ = nullptr;
+    bool streaming_ = false;
+};
+
 template <class Format>
 class ActivatingForward : public Forward<Format, true> {
 public:
@@ -20,12 +55,13 @@ public:
     BNORM_INLINE void operator()(const Offsets &at, Count count,
                                  const Coefficients<Floats> &coefficients, const Position &position,
                                  bool streaming) const {
-        Format::store(activation_(this->before_activation(at, count, coefficients, position)),
+        stores_.store(activation_(this->before_activation(at, count, coefficients, position)),
                       this->result_ + at.result, count, streaming);
     }
 
 private:
     Activation activation_;
+    mutable LateStores<Format> stores_;
 };
 
 // What both phases of a backward pass start with.
@@ -139,7 +175,7 @@ public:
                                  const Position & /*position*/, bool streaming) const {
         const Floats src = Format::load(this->src_ + at.src, count);
         const Floats g = this->gradient(at, count, src, values.forward);
-        Format::store(
+        stores_.store(
             frozen_ ? frozen_src_gradient(g, values.own) : src_gradient(g, src, values.own),
             this->result_ + at.result, count, streaming);
     }
@@ -150,6 +186,7 @@ public:
 
 private:
     bool frozen_;
+    mutable LateStores<Format> stores_;
 };
 
 template <class Format>
@@ -174,7 +211,8 @@ private:
     const float *stash_;
 };
 
-// To stream a run that is not aligned, a kernel would start its packs elsewhere than the stash does.
+// To stream a run that is not aligned, a kernel would start its packs elsewhere than the stash
+// does.
 template <class Format>
 void apply_stashed(const Tile &given, const CoefficientArrays &coefficients) {
     Tile tile = given;

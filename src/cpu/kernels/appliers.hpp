@@ -21,7 +21,7 @@ constexpr bool has_special_loops =
 // and 512-bit cores prefetch a whole block ahead.
 template <class Format>
 constexpr bool overlaps_blocks =
-    has_special_loops<Format> && std::is_same_v<Format, F32> && vector_bytes < 64;
+    has_special_loops<Format> &&std::is_same_v<Format, F32> &&vector_bytes < 64;
 
 // What the two directions share. A plain applier knows that the tile has none of the options.
 template <class Data, bool has_options>

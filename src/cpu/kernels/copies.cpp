@@ -125,8 +125,8 @@ private:
     // For a few dense columns that become rows, or the reverse, as the colours of pixels do. With
     // their number a constant, the compiler finds the shuffles.
     template <int few>
-    static bool move_thin(const Word *from, dim_t from_stride, Word *to, dim_t to_stride, dim_t rows,
-                          dim_t columns) {
+    static bool move_thin(const Word *from, dim_t from_stride, Word *to, dim_t to_stride,
+                          dim_t rows, dim_t columns) {
         if constexpr (few > 4 || few >= side) {
             return false;
         } else {

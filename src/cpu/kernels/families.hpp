@@ -31,7 +31,8 @@ constexpr DataKernels with_sums(DataKernels kernels) {
     ((kernels.sums[static_cast<int>(terms)] = Family::template sum<Summand<Format, terms>>), ...);
     if constexpr (has_special_loops<Format>)
         kernels.add_and_sum = Family::template sum<AddAndSum<Format>>;
-    if constexpr (overlaps_blocks<Format>) kernels.apply_and_sum = Family::template overlapping_kernel<Format>;
+    if constexpr (overlaps_blocks<Format>)
+        kernels.apply_and_sum = Family::template overlapping_kernel<Format>;
     return kernels;
 }
 

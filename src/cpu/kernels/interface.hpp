@@ -191,7 +191,7 @@ struct DataKernels {
     ApplyKernel fused_forward;
     ApplyKernel fused_backward;
     SpreadKernel spread;
-    bool lanes_are_in_order;            // Then a column that is a channel needs no spreading.
+    bool lanes_are_in_order;  // Then a column that is a channel needs no spreading.
 };
 
 template <class Kernels>

@@ -110,7 +110,7 @@ struct RowMath {
 struct RowTables {
     ByType<RowKernels> wide;
     RowKernels transposed;
-    ByType<RowKernels> to_f32;  // Wide and forward.
+    ByType<RowKernels> to_f32;            // Wide and forward.
     const ByType<RowKernel> &activating;  // In the place of the wide `forward`, without rounding.
     // The same for an 8-bit type that has a sign, or else null. They multiply each row by its
     // weight.

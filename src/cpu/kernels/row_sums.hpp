@@ -13,20 +13,20 @@ HWY_INLINE Vector add_neighbours(Vector low, Vector high) {
     return hn::Add(hn::ConcatEven(FloatTag(), high, low), hn::ConcatOdd(FloatTag(), high, low));
 }
 
-// Adds up each stretch of `stride` values, a power of two, as a tree of neighbours. Adding up the
-// lanes of one row at a time would cost a short row more than its data.
-BNORM_KERNEL inline void add_stretches(float *values, dim_t stretches, dim_t stride,
-                                       float *totals) {
+// Adds up the lanes of a vector for each row, as a tree of neighbours. Doing so for one row at a
+// time would cost a short row more than its data.
+BNORM_KERNEL inline void add_up_lanes(float *values, dim_t rows, float *totals) {
     const FloatTag tag;
     const auto pairs_at = [&](dim_t i) BNORM_INLINE {
         return add_neighbours(hn::LoadU(tag, values + i), hn::LoadU(tag, values + i + width));
     };
-    for (; stride >= 4; stride /= 4) {
-        float *to = stride == 4 ? totals : values;
-        for (dim_t i = 0; 4 * i < stretches * stride; i += width)
+    dim_t left = width;
+    for (; left >= 4; left /= 4) {
+        float *to = left == 4 ? totals : values;
+        for (dim_t i = 0; 4 * i < rows * left; i += width)
             hn::StoreU(add_neighbours(pairs_at(4 * i), pairs_at(4 * i + 2 * width)), tag, to + i);
     }
-    for (dim_t i = 0; stride == 2 && i < stretches; i += width)
+    for (dim_t i = 0; left == 2 && i < rows; i += width)
         hn::StoreU(pairs_at(2 * i), tag, totals + i);
 }
 

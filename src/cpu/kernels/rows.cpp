@@ -101,7 +101,10 @@ constexpr RowKernels transposed{TransposedRows::sum<Average>,
                                 TransposedRows::sum_parameters,
                                 TransposedRows::apply<ForwardRow<AnyAffine, Known::no>>,
                                 TransposedRows::apply<BackwardRow<Known::no, false>>,
-                                nullptr, nullptr, nullptr, nullptr};
+                                nullptr,
+                                nullptr,
+                                nullptr,
+                                nullptr};
 
 // The sums are those of the type's usual kernels. `Linear` is the same type.
 template <class Format, class Linear>
@@ -163,7 +166,7 @@ const ByType<RowKernels> *to_bytes(bnorm_data_type_t type) {
 
 }  // namespace
 
-const RowTables row_kernels{
-    wide, transposed, to_f32, activating_row_kernels, to_bytes, width, row_math};
+const RowTables row_kernels{wide,     transposed, to_f32,  activating_row_kernels,
+                            to_bytes, width,      row_math};
 
 }  // namespace bnorm::impl::cpu::BNORM_TARGET

@@ -60,8 +60,8 @@ struct WideRows {
             keep_sums(row, with_whole(batch.room[0], term.weight),
                       with_whole(batch.room[1], term.weight * term.deviation));
         }
-        if (Action::has_first) add_stretches(given.room[0], batch.rows, width, values.first);
-        add_stretches(given.room[1], batch.rows, width, values.*Action::second);
+        if (Action::has_first) add_up_lanes(given.room[0], batch.rows, values.first);
+        add_up_lanes(given.room[1], batch.rows, values.*Action::second);
     }
 
     BNORM_KERNEL static void sum_parameters(const RowBatch &given, const RowValues &values,

@@ -11,7 +11,8 @@ namespace {
 constexpr size_t page_bytes = 4096;
 
 // Kernels prefetch past the part of a buffer that they use. In a page that was never touched, each
-// such prefetch would walk the page tables. Reading one maps it, and takes no memory on most systems.
+// such prefetch would walk the page tables. Reading one maps it, and takes no memory on most
+// systems.
 void map_pages(const volatile std::byte *first, size_t bytes) {
     for (size_t offset = 0; offset < bytes; offset += page_bytes)
         [[maybe_unused]] const std::byte ignored = first[offset];

@@ -71,7 +71,8 @@ Rows BatchCursor::locate(Role role) const {
     const Rows copy = copy_of(role);
     if (!is_result) {
         const Window window = window_of({0, length(rows_)});
-        strip_of(window, copy, plan_.type_of(role)).read({*tensor.layout, execution_.data_of(tensor)});
+        strip_of(window, copy, plan_.type_of(role))
+            .read({*tensor.layout, execution_.data_of(tensor)});
     }
     // Rows that are only transposed or converted are prefetched as if they were not. Outputs come
     // straight after, and a strip that writes one prefetches for itself.
@@ -107,14 +108,14 @@ Rows BatchCursor::adder_result_as_src() const {
 
 Rows BatchCursor::narrowed(const Rows &copy) const {
     const bnorm_data_type_t type = plan_.fusion.input_type;
-    bench_.stages().store_of(type)(copy.data, buffers_.input.data(),
-                                   length(rows_) * copy.stride, false);
+    bench_.stages().store_of(type)(copy.data, buffers_.input.data(), length(rows_) * copy.stride,
+                                   false);
     return {buffers_.input.data(), copy.stride, 0};
 }
 
 Rows BatchCursor::copy_of(Role role) const {
-    return {buffers_.copies[static_cast<int>(role)].data(),
-            plan_.transposes() ? 1 : plan_.length, 0};
+    return {buffers_.copies[static_cast<int>(role)].data(), plan_.transposes() ? 1 : plan_.length,
+            0};
 }
 
 Window BatchCursor::window_of(Range part) const {
@@ -123,7 +124,10 @@ Window BatchCursor::window_of(Range part) const {
             {along.channels,
              {rows_.begin + part.begin, rows_.begin + part.end},
              {1, 0, copy_of(Role::src).stride}},
-            {along.positions, {0, plan_.length}, plan_.transposes() ? Spacing{1, 0, transposed_stride(length(rows_))} : Spacing{plan_.length, 1, 0}}};
+            {along.positions,
+             {0, plan_.length},
+             plan_.transposes() ? Spacing{1, 0, transposed_stride(length(rows_))}
+                                : Spacing{plan_.length, 1, 0}}};
 }
 
 Strip BatchCursor::strip_of(const Window &window, const Rows &copy, bnorm_data_type_t type) const {

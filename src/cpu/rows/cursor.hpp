@@ -15,7 +15,8 @@ public:
     Range rows() const { return rows_; }
 
     bool is_copied(Role role) const {
- return plan_.copied[role] || plan_.fusion.staged[role] || plan_.transposes(); }
+        return plan_.copied[role] || plan_.fusion.staged[role] || plan_.transposes();
+    }
     // An input is read if it has to be copied.
     Rows locate(Role role) const;
     // The src of the next batch, or null unless that has as many rows.

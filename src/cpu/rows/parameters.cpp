@@ -69,9 +69,9 @@ bool set_parameters(const RowPlan &plan, const Execution &execution, dim_t row, 
         prepared(*plan.fusion.kernels, execution, ByPosition::scale(execution.along, affine.scale),
                  buffers.rows.scale.as(bnorm_f32));
     if (affine.shift) {
-        batch.shift =
-            prepared(*plan.fusion.kernels, execution, ByPosition::shift(execution.along, affine.shift),
-                     buffers.rows.shift.as(bnorm_f32));
+        batch.shift = prepared(*plan.fusion.kernels, execution,
+                               ByPosition::shift(execution.along, affine.shift),
+                               buffers.rows.shift.as(bnorm_f32));
     }
     return true;
 }

@@ -31,6 +31,12 @@ dim_t count_batch_rows(const Problem &problem, dim_t batch_bytes, dim_t row_byte
     return has_strips ? smaller(rows, max_copied_batch_bytes / row_bytes) : rows;
 }
 
+// An odd number of packs, or all positions would fall into the same sets of the cache.
+dim_t count_transposed_rows(dim_t row_bytes) {
+    const dim_t packs = smaller(short_batch_bytes / row_bytes, max_batch_rows) / max_lanes;
+    return ((packs - 1) | 1) * max_lanes;
+}
+
 // The sums of a chunk are about 1% of its data, but a few threads can have shorter ones.
 dim_t count_chunks(dim_t rows, dim_t length, bool has_sums) {
     constexpr dim_t max_chunks = 1024;
@@ -82,10 +88,9 @@ std::optional<RowPlan> RowPlan::of(const Problem &problem, const KernelSet &set)
     const bool has_strips = transposes || staged.src || staged.diff_dst || staged.result ||
                             type != problem.data.src.layout->type || !fusion->rest.before.empty();
     const dim_t row_bytes = length * size_of(has_strips ? bnorm_f32 : type);
-    dim_t batch_rows = count_batch_rows(problem, short_batch_bytes, row_bytes, has_strips,
-                                        transposes ? 1 : vector);
-    // A power of two would put all positions into the same sets of the cache.
-    if (transposes) batch_rows = (round_down(smaller(short_batch_bytes / row_bytes, max_batch_rows), max_lanes) - max_lanes) | max_lanes;
+    dim_t batch_rows =
+        transposes ? count_transposed_rows(row_bytes)
+                   : count_batch_rows(problem, short_batch_bytes, row_bytes, has_strips, vector);
     const bool can_copy = batch_rows * row_bytes <= max_copied_batch_bytes;
     PerTensor<bool> copied{};
     DataLayouts layouts = problem.layouts();
