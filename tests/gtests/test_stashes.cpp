@@ -30,7 +30,8 @@ void check_also_in_place(Problem problem) {
 }  // namespace
 
 TEST_CASE("A block may be written while the next is summed", "[kernels]") {
-    const auto [channels, plane] = GENERATE(table<int64_t, int64_t>({{300, 523}, {40, 4608}}));
+    const auto [channels, plane] =
+        GENERATE(table<int64_t, int64_t>({{300, 523}, {40, 3200}, {24, 3101}}));
     Problem problem = uneven_groups({2, channels, plane}, channels / 2, Type::f32, Layout::plain);
     problem.pass = Pass::forward_training;
     check_also_in_place(problem);

@@ -97,9 +97,13 @@ struct Runs {
 
     template <class Format>
     static void apply_and_sum(const Tile &tile, const Sums &sums) {
-        if (tile.reach == Reach::memory && runs_start_on_vectors<float>(tile))
+        if (tile.reach != Reach::memory || !can_stream<float>(tile))
+            return sum<ApplyAndSum<Format, false>, 1>(tile, sums);
+        if (runs_start_on_vectors<float>(tile))
             return sum<ApplyAndSum<Format, true>, 1>(tile, sums);
-        sum<ApplyAndSum<Format, false>, 1>(tile, sums);
+        // Streaming gains more than overlapping, and needs other packs here than the sums do.
+        apply<Forward<Format, false>>(with_extra_as_src(tile), *tile.forward);
+        sum<Summand<Format, Terms::deviations>>(tile, sums);
     }
 
     template <class Format>

@@ -50,6 +50,11 @@ private:
     Array addends_;
 };
 
+inline Tile with_extra_as_src(Tile tile) {
+    tile.data.src = tile.data.extra;
+    return tile;
+}
+
 // Normalizes a pack of the extra, which is the src of the block before, and gives the deviation of
 // one of this block.
 template <class Format, bool streams>
@@ -80,11 +85,6 @@ public:
     }
 
 private:
-    static Tile with_extra_as_src(Tile tile) {
-        tile.data.src = tile.data.extra;
-        return tile;
-    }
-
     Forward<Format, false> applier_;
     CoefficientArrays forward_;
 };
