@@ -123,15 +123,16 @@ TEST_CASE("Squares that overflow f64 give NaN, and not zeros", "[kernels]") {
 }
 
 TEST_CASE("An RMS row with an infinity has NaN there and zeros elsewhere", "[kernels]") {
-    const int64_t length = GENERATE(8, 70000);
+    const int64_t length = GENERATE(8, 100, 600, 70000);
+    const int64_t place = GENERATE(0, 1, 2) * (length - 1) / 2;
     Problem problem({{1, length}, GENERATE(Type::f32, Type::f64), Tag::ab});
     problem.layer = true;
     problem.pass = Pass::forward_inference;
     problem.flags = Flags::rms_norm;
     problem.inputs[BNORM_ARG_SRC] = Values(length, 2);
-    problem.inputs[BNORM_ARG_SRC][length - 1] = INFINITY;
+    problem.inputs[BNORM_ARG_SRC][place] = INFINITY;
     Values expected(length, 0);
-    expected.back() = NAN;
+    expected[place] = NAN;
     for_each_implementation(problem, [&](const ValuesByArgument &out) {
         check_repeats(out.at(BNORM_ARG_DST), expected);
     });

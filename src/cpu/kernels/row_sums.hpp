@@ -30,11 +30,12 @@ BNORM_KERNEL inline void add_up_lanes(float *values, dim_t rows, float *totals) 
         hn::StoreU(pairs_at(2 * i), tag, totals + i);
 }
 
-// Kahan's summation, for sums that have no digits to spare.
+// Kahan's summation, for sums that have no digits to spare. An infinite sum has lost nothing.
 HWY_INLINE void add_compensated(Vector &sum, Vector &lost, Vector value) {
     const Vector term = hn::Add(value, lost);
     const Vector total = hn::Add(sum, term);
-    lost = hn::Sub(term, hn::Sub(total, sum));
+    lost = hn::IfThenElseZero(hn::Lt(hn::Abs(total), hn::Inf(FloatTag())),
+                              hn::Sub(term, hn::Sub(total, sum)));
     sum = total;
 }
 
