@@ -133,6 +133,7 @@ private:
             using Element [[gnu::may_alias, gnu::aligned(1)]] = Word;
             const Element *source = from;
             Element *target = to;
+            // NOLINTNEXTLINE(bugprone-branch-clone): it does not look inside the loops.
             if (columns == few && from_stride == few) {
 #pragma omp simd
                 for (dim_t i = 0; i < rows; ++i) {

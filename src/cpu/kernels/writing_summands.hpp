@@ -79,7 +79,7 @@ public:
     template <class Count, class Position>
     BNORM_INLINE Term<float> operator()(const Offsets &at, Count count, const Values &values,
                                         const Position &position) const {
-        const Term<float> term = Deviation::operator()(at, count, values.center, position);
+        Term<float> term = Deviation::operator()(at, count, values.center, position);
         applier_(at, count, values.forward, position, streams);
         return term;
     }
