@@ -14,8 +14,7 @@ constexpr size_t page_bytes = 4096;
 // such prefetch would walk the page tables. Reading one maps it, and takes no memory on most
 // systems.
 void map_pages(const volatile std::byte *first, size_t bytes) {
-    for (size_t offset = 0; offset < bytes; offset += page_bytes)
-        [[maybe_unused]] const std::byte ignored = first[offset];
+    for (size_t offset = 0; offset < bytes; offset += page_bytes) static_cast<void>(first[offset]);
 }
 
 }  // namespace
