@@ -41,10 +41,13 @@ TEST_CASE("An addend for each channel is added once", "[kernels]") {
     const Type type = GENERATE(Type::f32, Type::bf16, Type::f16);
     const Layout layout = GENERATE(Layout::plain, Layout::channels_last, Layout::blocked16);
     const int variant = GENERATE(0, 1, 2);
-    Problem problem = uneven_groups({2, 20, variant == 0 ? 1100 : 75}, 5, type, layout);
+    // OpenCL leaves groups in padded blocks to its strided kernels.
+    const int64_t channels = on_gpu() && layout == Layout::blocked16 ? 32 : 20;
+    Problem problem =
+        uneven_groups({2, channels, variant == 0 ? 1100 : 75}, channels / 4, type, layout);
     problem.pass = Pass::forward_training;
-    problem.residual =
-        describe({variant == 1 ? 1 : 2, 20, 1}, variant == 1 ? Type::f32 : type, Layout::plain);
+    problem.residual = describe({variant == 1 ? 1 : 2, channels, 1},
+                                variant == 1 ? Type::f32 : type, Layout::plain);
     if (variant == 1) problem.post_op = silu();
     if (variant == 2) problem.sum = problem.src;
     check_also_in_place(problem);
