@@ -41,8 +41,7 @@ TEST_CASE("An addend for each channel is added once", "[kernels]") {
     const Type type = GENERATE(Type::f32, Type::bf16, Type::f16);
     const Layout layout = GENERATE(Layout::plain, Layout::channels_last, Layout::blocked16);
     const int variant = GENERATE(0, 1, 2);
-    // OpenCL leaves groups in padded blocks to its strided kernels.
-    const int64_t channels = on_gpu() && layout == Layout::blocked16 ? 32 : 20;
+    const int64_t channels = GENERATE(20, 32);
     Problem problem =
         uneven_groups({2, channels, variant == 0 ? 1100 : 75}, channels / 4, type, layout);
     problem.pass = Pass::forward_training;
@@ -50,7 +49,13 @@ TEST_CASE("An addend for each channel is added once", "[kernels]") {
                                 variant == 1 ? Type::f32 : type, Layout::plain);
     if (variant == 1) problem.post_op = silu();
     if (variant == 2) problem.sum = problem.src;
-    check_also_in_place(problem);
+    problem.fill_the_rest(0);
+    // OpenCL leaves groups in padded blocks to its strided kernels.
+    if (on_gpu() && layout == Layout::blocked16 && channels % 16 != 0)
+        check_every_implementation(problem);
+    else
+        check_on_vector_kernels(problem, 0);
+    check_in_place_changes_nothing(problem);
 }
 
 TEST_CASE("A slope's gradients are kept for the apply phase, in any type", "[kernels]") {
