@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import gc
 import inspect
 import os
 
@@ -236,10 +237,7 @@ def test_an_unknown_batch_norm_is_not_left_unsynchronized():
     assert type(model[0]) is nn.BatchNorm2d
 
 
-def run_shard(rank, store):
-    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-    dist.init_process_group("gloo", init_method=f"file://{store}", rank=rank, world_size=2)
-
+def train_shard(rank):
     def make():
         torch.manual_seed(0)
         return nn.Sequential(
@@ -274,6 +272,14 @@ def run_shard(rank, store):
                 )
             )
         assert_close(*results, rtol=1e-10, atol=1e-10)
+
+
+def run_shard(rank, store):
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+    dist.init_process_group("gloo", init_method=f"file://{store}", rank=rank, world_size=2)
+    train_shard(rank)
+    # If DDP outlived the group, it would hold the GIL while it joined a thread that may need that.
+    gc.collect()
     dist.destroy_process_group()
 
 
