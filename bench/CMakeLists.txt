@@ -4,8 +4,9 @@ target_link_libraries(bnorm_bench_shapes PUBLIC bnorm::bnorm)
 
 add_executable(bnorm_bench
   cliffs.cpp contender.cpp copy_contender.cpp cpu_bench.cpp fusion_suite.cpp fusions.cpp main.cpp
-  passes.cpp reorders.cpp report.cpp stream_loop.cpp tensors.cpp timing.cpp)
+  passes.cpp reorders.cpp report.cpp small_calls.cpp stream_loop.cpp tensors.cpp timing.cpp)
 target_link_libraries(bnorm_bench PRIVATE bnorm::bnorm bnorm_bench_shapes)
+target_compile_options(bnorm_bench PRIVATE -fopenmp-simd)
 if(uses_openmp)
   target_link_libraries(bnorm_bench PRIVATE OpenMP::OpenMP_CXX)
 endif()

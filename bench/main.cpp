@@ -9,6 +9,7 @@
 #include "fusions.hpp"
 #include "groups.hpp"
 #include "reorders.hpp"
+#include "small_calls.hpp"
 
 namespace bench {
 namespace {
@@ -23,6 +24,7 @@ std::unique_ptr<Bench> make_bench(const Options &options) {
 }
 
 void run(const Options &options) {
+    if (options.small_calls) return run_small_calls(options);
     if (options.cliffs) return run_cliffs(options);
     if (options.fusions) return run_fusions(options);
     if (options.reorders) return run_reorders(options);

@@ -137,6 +137,7 @@ std::string usage() {
            "an\n"
            "                  add before group normalization for rank 4, beside separate passes\n"
            "  --cliffs        a fixed list of awkward problems, each beside an ordinary one\n"
+           "  --calls         the cost of a small call, warm and cold, beside a loop by hand\n"
            "  --layouts=LIST  of nchw, nhwc, nChw8c, nChw16c (default nchw,nhwc,nChw16c; with\n"
            "                  --group, the first two); a blocked one is left out\n"
            "                  where C is less than its block\n"
@@ -157,25 +158,17 @@ std::string usage() {
 }
 
 Options parse_options(int argc, char **argv) {
-    const option known[] = {{"engine", required_argument, nullptr, 'e'},
-                            {"layouts", required_argument, nullptr, 'l'},
-                            {"types", required_argument, nullptr, 't'},
-                            {"passes", required_argument, nullptr, 'p'},
-                            {"flags", required_argument, nullptr, 'f'},
-                            {"time", required_argument, nullptr, 's'},
-                            {"csv", no_argument, nullptr, 'c'},
-                            {"no-onednn", no_argument, nullptr, 'n'},
-                            {"versus", required_argument, nullptr, 'v'},
-                            {"layer", no_argument, nullptr, 'y'},
-                            {"group", no_argument, nullptr, 'g'},
-                            {"post-op", required_argument, nullptr, 'a'},
-                            {"cliffs", no_argument, nullptr, 'i'},
-                            {"fusions", no_argument, nullptr, 'u'},
-                            {"reorders", no_argument, nullptr, 'o'},
-                            {"creation", no_argument, nullptr, 'r'},
-                            {"help", no_argument, nullptr, 'h'},
-                            {"lockstep", no_argument, nullptr, 'k'},
-                            {}};
+    const option known[] = {
+        {"engine", required_argument, nullptr, 'e'}, {"layouts", required_argument, nullptr, 'l'},
+        {"types", required_argument, nullptr, 't'},  {"passes", required_argument, nullptr, 'p'},
+        {"flags", required_argument, nullptr, 'f'},  {"time", required_argument, nullptr, 's'},
+        {"csv", no_argument, nullptr, 'c'},          {"no-onednn", no_argument, nullptr, 'n'},
+        {"versus", required_argument, nullptr, 'v'}, {"layer", no_argument, nullptr, 'y'},
+        {"group", no_argument, nullptr, 'g'},        {"post-op", required_argument, nullptr, 'a'},
+        {"cliffs", no_argument, nullptr, 'i'},       {"calls", no_argument, nullptr, 'A'},
+        {"fusions", no_argument, nullptr, 'u'},      {"reorders", no_argument, nullptr, 'o'},
+        {"creation", no_argument, nullptr, 'r'},     {"help", no_argument, nullptr, 'h'},
+        {"lockstep", no_argument, nullptr, 'k'},     {}};
     Options options;
     options.types = pick("--types", "f32,bf16", known_types);
     bool has_flags = false;
@@ -200,6 +193,7 @@ Options parse_options(int argc, char **argv) {
                 options.post_op = pick("--post-op", optarg, known_post_ops).back().value;
                 break;
             case 'i': options.cliffs = true; break;
+            case 'A': options.small_calls = true; break;
             case 'u': options.fusions = true; break;
             case 'o': options.reorders = true; break;
             case 'r': options.creation = true; break;
@@ -217,9 +211,9 @@ Options parse_options(int argc, char **argv) {
     fill_in_defaults(options);
     options.also_rms = options.layer && !has_flags;
     if (options.on_gpu && (options.variation || options.creation || options.cliffs ||
-                           options.reorders || options.fusions)) {
+                           options.small_calls || options.reorders || options.fusions)) {
         throw std::invalid_argument(
-            "--versus, --creation, --cliffs, --reorders and --fusions need --engine=cpu");
+            "--versus, --creation, --cliffs, --calls, --reorders and --fusions need --engine=cpu");
     }
     return options;
 }

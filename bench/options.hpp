@@ -36,6 +36,7 @@ struct Options {
     bool layer = false;
     bool also_rms = false;  // Each layer normalization is also timed as RMS normalization.
     bool cliffs = false;
+    bool small_calls = false;
     bool fusions = false;
     bool reorders = false;
     bool creation = false;

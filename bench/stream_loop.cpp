@@ -8,13 +8,6 @@
 #include <omp.h>
 #endif
 
-// The loop gets the same vectors as its rivals.
-#if defined(__x86_64__) && defined(__linux__)
-#define ON_WIDEST_VECTORS __attribute__((target_clones("avx512f", "avx2", "default")))
-#else
-#define ON_WIDEST_VECTORS
-#endif
-
 namespace bench {
 
 // `second` may be null. The arithmetic keeps the compiler from calling memcpy.

@@ -5,6 +5,13 @@
 
 #include "problem.hpp"
 
+// A loop by hand gets the same vectors as its rivals.
+#if defined(__x86_64__) && defined(__linux__)
+#define ON_WIDEST_VECTORS __attribute__((target_clones("avx512f", "avx2", "default")))
+#else
+#define ON_WIDEST_VECTORS
+#endif
+
 namespace bench {
 
 Contender make_stream_loop(Pass pass, const Buffers &buffers, size_t bytes);

@@ -35,6 +35,15 @@ void take_turn(const Contender &contender, double budget, std::vector<double> &s
     }
 }
 
+std::vector<double> medians_of(std::vector<std::vector<double>> samples) {
+    std::vector<double> medians;
+    for (std::vector<double> &times : samples) {
+        std::sort(times.begin(), times.end());
+        medians.push_back(times[times.size() / 2]);
+    }
+    return medians;
+}
+
 }  // namespace
 
 std::vector<double> time_in_turns(const std::vector<Contender> &contenders, double budget) {
@@ -44,12 +53,24 @@ std::vector<double> time_in_turns(const std::vector<Contender> &contenders, doub
             take_turn(contenders[i], budget / turns, samples[i]);
         }
     }
-    std::vector<double> medians;
-    for (std::vector<double> &times : samples) {
-        std::sort(times.begin(), times.end());
-        medians.push_back(times[times.size() / 2]);
+    return medians_of(samples);
+}
+
+std::vector<double> time_cold(const std::vector<Contender> &contenders, double budget) {
+    constexpr size_t more_than_any_cache = size_t{256} << 20;
+    std::vector<char> others(more_than_any_cache);
+    const Contender sweep{"", [&] {
+                              for (size_t i = 0; i < others.size(); i += 64) ++others[i];
+                          }};
+    std::vector<std::vector<double>> samples(contenders.size());
+    for (double spent = 0; spent < budget * static_cast<double>(contenders.size());) {
+        for (size_t i = 0; i < contenders.size(); ++i) {
+            // This also brings back the clock's own code.
+            spent += seconds_for(sweep, 1);
+            samples[i].push_back(seconds_for(contenders[i], 1));
+        }
     }
-    return medians;
+    return medians_of(samples);
 }
 
 }  // namespace bench

@@ -700,6 +700,19 @@ BNORM_API bnorm_status_t bnorm_primitive_execute(const_bnorm_primitive_t primiti
                                                  bnorm_stream_t stream, int nargs,
                                                  const bnorm_exec_arg_t *args);
 
+/// Ours. Runs a normalization of a CPU engine, or a part of it, on the calling thread. It takes
+/// plain pointers to tensors that lie as the primitive's descriptors say, and no scratchpad. Any
+/// threads may call it with one primitive at once.
+///
+/// `samples` is the product of the sizes that src_desc leaves to run time, and so 1 if it has none.
+/// The work is cut into `parts`, of which this call does number `part`. The parts may run in any
+/// order or at once, none waits for another, and together they give the bits of one whole call.
+/// Several parts of a backward pass, of group normalization with running statistics, or of a pass
+/// with a padded output, give #bnorm_unimplemented.
+BNORM_API bnorm_status_t bnorm_primitive_execute_direct(const_bnorm_primitive_t primitive,
+                                                        int nargs, const bnorm_direct_arg_t *args,
+                                                        bnorm_dim_t samples, int part, int parts);
+
 /// Gets the descriptor of a primitive.
 BNORM_API bnorm_status_t bnorm_primitive_get_primitive_desc(
     const_bnorm_primitive_t primitive, const_bnorm_primitive_desc_t *primitive_desc);

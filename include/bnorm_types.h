@@ -51,7 +51,9 @@ typedef int64_t bnorm_dim_t;
 /// One value for each axis. Functions read only as many as the tensor has axes.
 typedef bnorm_dim_t bnorm_dims_t[BNORM_MAX_NDIMS];
 
-/// A size or stride that is not known yet. Only a reorder takes a descriptor that holds it.
+/// A size or stride that is not known yet. A reorder takes it anywhere. A forward normalization
+/// takes it as its number of samples: the leading axes of layer normalization, and axis 0 of group
+/// normalization and of batch normalization with #bnorm_use_global_stats.
 #define BNORM_RUNTIME_DIM_VAL INT64_MIN
 
 /// The size in bytes of a descriptor that holds #BNORM_RUNTIME_DIM_VAL.
@@ -182,6 +184,8 @@ typedef enum {
 typedef enum {
     bnorm_stream_in_order = 0x1U,
     bnorm_stream_out_of_order = 0x2U,
+    /// Ours, for a CPU engine. Executions run on the thread that calls them, and wake no other.
+    bnorm_stream_calling_thread = 0x100U,
     bnorm_stream_default_flags = bnorm_stream_in_order,
     bnorm_stream_flags_max = 0x7fff,
 } bnorm_stream_flags_t;
@@ -561,6 +565,12 @@ typedef struct {
     int arg;                ///< A `BNORM_ARG_*` value.
     bnorm_memory_t memory;  ///< Null counts as not given.
 } bnorm_exec_arg_t;
+
+/// Ours. One argument of bnorm_primitive_execute_direct().
+typedef struct {
+    int arg;           ///< A `BNORM_ARG_*` value.
+    const void *data;  ///< As the handle of a memory. That of an output is written through.
+} bnorm_direct_arg_t;
 
 // NOLINTEND(modernize-use-using, modernize-deprecated-headers)
 

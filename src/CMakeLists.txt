@@ -41,6 +41,7 @@ bnorm_add_sources(api COLD
   api/primitive.cpp
   api/quantities.cpp
   api/threadpool_interop.cpp)
+bnorm_add_sources(execution api/execution.cpp)
 bnorm_add_sources(ops COLD
   common/ops/batch_norm.cpp
   common/ops/folding.cpp
@@ -65,6 +66,7 @@ bnorm_add_sources(common
   common/memory/overlap.cpp
   common/runtime/arguments.cpp
   common/runtime/memory.cpp
+  common/runtime/open_batch.cpp
   common/runtime/operation.cpp
   common/runtime/primitive.cpp
   common/runtime/primitive_desc.cpp
@@ -92,6 +94,7 @@ bnorm_add_sources(cpu
   cpu/impl_list.cpp
   cpu/moments_merge.cpp)
 bnorm_add_sources(drivers
+  cpu/execution/driver.cpp
   cpu/execution/execution.cpp
   cpu/execution/fused_steps.cpp
   cpu/execution/lost_variances.cpp
@@ -112,6 +115,7 @@ bnorm_add_sources(drivers
   cpu/channels/view.cpp
   cpu/rows/cursor.cpp
   cpu/rows/driver.cpp
+  cpu/rows/lone_rows.cpp
   cpu/rows/parameters.cpp
   cpu/rows/plan.cpp
   cpu/rows/worker.cpp)

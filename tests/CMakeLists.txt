@@ -22,7 +22,7 @@ endif()
 
 add_library(bnorm_test_support STATIC
   support/checks.cpp support/evaluator.cpp support/floats.cpp support/oracle.cpp support/post_ops.cpp
-  support/pages.cpp support/problem.cpp support/tensor.cpp)
+  support/pages.cpp support/problem.cpp support/samples.cpp support/tensor.cpp)
 target_link_libraries(bnorm_test_support PUBLIC bnorm::bnorm bnorm_catch2 Threads::Threads)
 
 # A test that may call skip() runs alone, and stops at its first failure so that no skip can hide one.

@@ -45,6 +45,7 @@ struct stream : public handle<bnorm_stream_t> {
     enum class flags : unsigned {
         in_order = bnorm_stream_in_order,
         out_of_order = bnorm_stream_out_of_order,
+        calling_thread = bnorm_stream_calling_thread,
         default_flags = bnorm_stream_default_flags,
     };
 

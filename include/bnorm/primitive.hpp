@@ -4,6 +4,7 @@
 #ifndef BNORM_PRIMITIVE_HPP
 #define BNORM_PRIMITIVE_HPP
 
+#include <initializer_list>
 #include <unordered_map>
 
 #include "memory.hpp"
@@ -90,6 +91,20 @@ struct primitive : public handle<bnorm_primitive_t> {
     void execute(const stream &astream, const std::unordered_map<int, memory> &args) const {
         const detail::argument_list list(args);
         detail::check(bnorm_primitive_execute(get(), astream.get(), list.size(), list.data()));
+    }
+
+    /// Runs it, or a part of it, on plain pointers and on the calling thread; see
+    /// bnorm_primitive_execute_direct(). Not in oneDNN.
+    void execute_direct(std::initializer_list<bnorm_direct_arg_t> args, memory::dim samples = 1,
+                        int part = 0, int parts = 1) const {
+        detail::check(bnorm_primitive_execute_direct(get(), static_cast<int>(args.size()),
+                                                     args.begin(), samples, part, parts));
+    }
+    /// The same for a list that was put together at run time.
+    void execute_direct(const std::vector<bnorm_direct_arg_t> &args, memory::dim samples = 1,
+                        int part = 0, int parts = 1) const {
+        detail::check(bnorm_primitive_execute_direct(get(), static_cast<int>(args.size()),
+                                                     args.data(), samples, part, parts));
     }
 };
 

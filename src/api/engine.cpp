@@ -67,10 +67,14 @@ bnorm_status_t bnorm_engine_destroy(bnorm_engine_t engine) {
 bnorm_status_t bnorm_stream_create(bnorm_stream_t *stream, bnorm_engine_t engine, unsigned flags) {
     return guard([&] {
         bnorm_stream_t &handle = BNORM_NON_NULL(stream);
-        constexpr unsigned known_flags = bnorm_stream_in_order | bnorm_stream_out_of_order;
+        constexpr unsigned known_flags =
+            bnorm_stream_in_order | bnorm_stream_out_of_order | bnorm_stream_calling_thread;
         require((flags & ~known_flags) == 0, "flags is ", flags,
                 "; it must be one of bnorm_stream_flags_t");
-        handle = BNORM_NON_NULL(engine).create_stream(flags).release();
+        require(BNORM_NON_NULL(engine).kind() == bnorm_cpu ||
+                    (flags & bnorm_stream_calling_thread) == 0,
+                "engine is a GPU engine; bnorm_stream_calling_thread needs a CPU engine");
+        handle = engine->create_stream(flags).release();
     });
 }
 

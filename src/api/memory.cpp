@@ -34,7 +34,7 @@ bnorm_status_t bnorm_memory_get_memory_desc(const_bnorm_memory_t memory,
 }
 
 bnorm_status_t bnorm_memory_get_engine(const_bnorm_memory_t memory, bnorm_engine_t *engine) {
-    return guard([&] { BNORM_NON_NULL(engine) = BNORM_NON_NULL(memory).engine; });
+    return guard([&] { BNORM_NON_NULL(engine) = BNORM_NON_NULL(memory).engine.get(); });
 }
 
 bnorm_status_t bnorm_memory_get_data_handle(const_bnorm_memory_t memory, void **handle) {

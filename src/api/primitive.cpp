@@ -92,11 +92,6 @@ bnorm_status_t bnorm_primitive_get_cache_blob(const_bnorm_primitive_t primitive,
     });
 }
 
-bnorm_status_t bnorm_primitive_execute(const_bnorm_primitive_t primitive, bnorm_stream_t stream,
-                                       int nargs, const bnorm_exec_arg_t *args) {
-    return guard([&] { BNORM_NON_NULL(primitive).execute(BNORM_NON_NULL(stream), args, nargs); });
-}
-
 bnorm_status_t bnorm_primitive_get_primitive_desc(const_bnorm_primitive_t primitive,
                                                   const_bnorm_primitive_desc_t *primitive_desc) {
     return guard([&] { BNORM_NON_NULL(primitive_desc) = &BNORM_NON_NULL(primitive).desc(); });

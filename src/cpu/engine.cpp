@@ -13,8 +13,10 @@ class CpuEngine final : public Engine {
 public:
     bnorm_engine_kind_t kind() const override { return bnorm_cpu; }
 
-    std::unique_ptr<Stream> create_stream(unsigned /*flags*/) override {
-        return std::make_unique<CpuStream>(*this);
+    std::unique_ptr<Stream> create_stream(unsigned flags) override {
+        auto stream = std::make_unique<CpuStream>(*this);
+        stream->stays_on_caller = (flags & bnorm_stream_calling_thread) != 0;
+        return stream;
     }
 
     std::unique_ptr<Storage> create_storage(size_t bytes, void *handle) override {

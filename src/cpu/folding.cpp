@@ -13,8 +13,8 @@ namespace {
 // Channels that a thread takes together, to share cache lines if they are adjacent in memory.
 constexpr dim_t block_channels = 32;
 
-double value_or(const Memory *vector, dim_t index, double otherwise) {
-    return vector ? read_value(host_data(vector), vector->md.type, index) : otherwise;
+double value_or(const Argument *vector, dim_t index, double otherwise) {
+    return vector ? read_value(host_data(vector), vector->md->type, index) : otherwise;
 }
 
 // In f64, so each result is rounded once.
@@ -28,15 +28,15 @@ public:
         Threads(stream).share_out(request_.channels(), positions_.count(), [&](Range channels) {
             for_each_piece(channels, block_channels, [&](Range block) { fold_block(args, block); });
         });
-        const Memory *folded = args[BNORM_ARG_FOLDED_WEIGHTS];
-        if (folded) zero_padding(folded->md, host_data(folded));
+        const Argument *folded = args[BNORM_ARG_FOLDED_WEIGHTS];
+        if (folded) zero_padding(*folded->md, host_data(folded));
     }
 
 private:
     void fold_block(const Arguments &args, Range block) const {
         const MemoryDesc &group = request_.group();
         const dim_t group_channels = group.dims[request_.channel_axis()];
-        const Memory *folded_bias = args[BNORM_ARG_FOLDED_BIAS];
+        const Argument *folded_bias = args[BNORM_ARG_FOLDED_BIAS];
         double gains[block_channels];
         dim_t bases[block_channels];
         for (dim_t i = 0; i < length(block); ++i) {
@@ -50,7 +50,7 @@ private:
             const double centered =
                 value_or(args[BNORM_ARG_BIAS], c, 0) - value_or(args[BNORM_ARG_MEAN], c, 0);
             write_value(centered * gains[i] + value_or(args[BNORM_ARG_SHIFT], c, 0),
-                        host_data(folded_bias), folded_bias->md.type, c);
+                        host_data(folded_bias), folded_bias->md->type, c);
         }
         for_each_piece({0, positions_.count()}, batch_size, [&](Range range) {
             const Batch batch(&group, positions_, range);

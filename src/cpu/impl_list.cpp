@@ -4,6 +4,7 @@
 #include "common/ops/reorder.hpp"
 #include "common/system/system.hpp"
 #include "cpu/channels/driver.hpp"
+#include "cpu/execution/driver.hpp"
 #include "cpu/folding.hpp"
 #include "cpu/kernels/tables.hpp"
 #include "cpu/moments_merge.hpp"
@@ -48,15 +49,15 @@ BNORM_KERNEL_SET(baseline, nullptr, nullptr)
 namespace bnorm::impl::cpu {
 namespace {
 
-class EmptyNormalization final : public Implementation {
+class EmptyNormalization final : public Driver {
 public:
-    explicit EmptyNormalization(const Problem &problem) : problem_(problem) {}
-
-    void execute(Stream & /*stream*/, const Arguments &args) const override {
-        zero_sums_of_nothing(problem_, args);
-    }
+    explicit EmptyNormalization(const Problem &problem) : Driver(problem), problem_(problem) {}
 
 private:
+    void run(const Threads &threads, const Arguments &args) const override {
+        if (threads.leads()) zero_sums_of_nothing(problem_, args);
+    }
+
     const Problem &problem_;
 };
 

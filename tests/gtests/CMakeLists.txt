@@ -5,6 +5,7 @@ add_executable(bnorm_tests
   test_blocks_and_blobs.cpp
   test_conversions.cpp
   test_descriptors.cpp
+  test_direct.cpp
   test_execution.cpp
   test_float8.cpp
   test_folding.cpp
@@ -20,6 +21,7 @@ add_executable(bnorm_tests
   test_layer_norm.cpp
   test_masks.cpp
   test_memory.cpp
+  test_open_batches.cpp
   test_options.cpp
   test_oracle.cpp
   test_phases.cpp

@@ -62,6 +62,10 @@ bool Problem::is_wide() const {
     return types.count(Type::f64) != 0;
 }
 
+bool Problem::has_padded_output() const {
+    return dst.get_padded_dims() != dst.get_dims() || sum.get_padded_dims() != sum.get_dims();
+}
+
 int64_t Problem::parameter_count() const {
     return groups > 0 ? src.get_dims()[1] : layer ? channels().length : channels().count;
 }
@@ -315,7 +319,8 @@ Problem column_of(const Values &values, Type type) {
     return problem;
 }
 
-Call::Call(const bnorm::primitive_desc &desc, const ValuesByArgument &inputs) : primitive(desc) {
+Call::Call(const bnorm::primitive_desc &desc, const ValuesByArgument &inputs)
+    : primitive(desc), weight_type(desc.arg_desc(BNORM_ARG_BATCH_WEIGHT).get_data_type()) {
     for (const int id : {BNORM_ARG_SRC,
                          BNORM_ARG_SRC_1,
                          BNORM_ARG_DST,
@@ -387,6 +392,16 @@ void Call::run_on(const bnorm::stream &target) const {
     const Rounding callers(rounding);
     primitive.execute(target, args);
     if (std::fegetround() != rounding) throw std::logic_error("the rounding mode has changed");
+}
+
+void Call::run_directly(int64_t samples, int part, int parts) const {
+    const auto narrow_weight = static_cast<float>(batch_weight);
+    std::vector<bnorm_direct_arg_t> args{{BNORM_ARG_BATCH_WEIGHT, &narrow_weight}};
+    if (weight_type == Type::f64) args[0].data = &batch_weight;
+    for (const auto &[id, tensor] : tensors)
+        args.push_back({id, tensor.memory().get_data_handle()});
+    const Rounding callers(rounding);
+    primitive.execute_direct(args, samples, part, parts);
 }
 
 bnorm::primitive_desc on_implementation(const std::string &name,

@@ -67,6 +67,7 @@ struct Problem {
     bool adds_residual() const { return has(Flags::fuse_norm_add | Flags::fuse_norm_add_relu); }
     bool is_backward() const { return pass == Pass::backward || pass == Pass::backward_data; }
     bool is_wide() const;
+    bool has_padded_output() const;  // In the forward pass.
     Type type_of(int vector_argument) const;
     Channels channels() const;
     // The number of scales, and which of them an element has.
@@ -117,10 +118,12 @@ struct Call {
 
     void run() const { run_on(stream()); }
     void run_on(const bnorm::stream &target) const;
+    void run_directly(int64_t samples = 1, int part = 0, int parts = 1) const;
 
     bnorm::primitive primitive;
     std::map<int, Tensor> tensors;
     double batch_weight = 0;
+    Type weight_type;  // That of a direct call.
     int rounding = FE_TONEAREST;
 };
 

@@ -24,21 +24,31 @@ private:
     std::string message_;
 };
 
+// Small pieces of a message go by value, so that a check which passes has stored none of them.
+template <class Piece, class Plain = std::decay_t<const Piece>>
+using Passed = std::conditional_t<std::is_trivially_copyable_v<Plain> && sizeof(Plain) <= 16, Plain,
+                                  const Plain &>;
+
 template <class... Pieces>
-[[noreturn, gnu::cold, gnu::noinline]] void fail(bnorm_status_t status, const Pieces &...message) {
+[[noreturn, gnu::cold, gnu::noinline]] void throw_error(bnorm_status_t status, Pieces... message) {
     throw Error(status, concat(message...));
+}
+
+template <class... Pieces>
+[[noreturn, gnu::always_inline]] inline void fail(bnorm_status_t status, const Pieces &...message) {
+    throw_error<Passed<Pieces>...>(status, message...);
 }
 
 // The request is wrong unless `condition` holds. The message is only put together on failure.
 template <class... Pieces>
-void require(bool condition, const Pieces &...message) {
-    if (!condition) fail<std::decay_t<const Pieces>...>(bnorm_invalid_arguments, message...);
+[[gnu::always_inline]] inline void require(bool condition, const Pieces &...message) {
+    if (!condition) fail(bnorm_invalid_arguments, message...);
 }
 
 // The request is beyond this library unless `condition` holds.
 template <class... Pieces>
-void require_support(bool condition, const Pieces &...message) {
-    if (!condition) fail<std::decay_t<const Pieces>...>(bnorm_unimplemented, message...);
+[[gnu::always_inline]] inline void require_support(bool condition, const Pieces &...message) {
+    if (!condition) fail(bnorm_unimplemented, message...);
 }
 
 // What a pointer from the caller refers to.

@@ -1,7 +1,6 @@
 #include "common/base/verbose.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <string_view>
@@ -31,18 +30,16 @@ Verbosity level_from_environment() {
     return level;
 }
 
-std::atomic<Verbosity> &current_level() {
-    static std::atomic<Verbosity> level{level_from_environment()};
-    return level;
-}
-
 }  // namespace
 
-bool verbose(Verbosity level) noexcept {
-    return current_level().load(std::memory_order_relaxed) >= level;
-}
+std::atomic<Verbosity> current_verbosity{Verbosity::not_read_yet};
 
-void set_verbosity(Verbosity level) noexcept { current_level() = level; }
+Verbosity settled_verbosity() noexcept {
+    Verbosity unread = Verbosity::not_read_yet;
+    if (current_verbosity == unread)
+        current_verbosity.compare_exchange_strong(unread, level_from_environment());
+    return current_verbosity;
+}
 
 void print_verbose(const char *event, const char *details) noexcept {
     std::printf("bnorm_verbose,%s,%s\n", event, details);

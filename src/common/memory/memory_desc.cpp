@@ -82,7 +82,8 @@ AxisOrder row_major() {
     return order;
 }
 
-// Each axis must clear all that lie inside it.
+}  // namespace
+
 void check_strides(const MemoryDesc &md) {
     for (int i = 0; i < md.ndims; ++i) {
         if (md.strides[i] == runtime_value) continue;
@@ -102,8 +103,6 @@ void check_strides(const MemoryDesc &md) {
         inside = md.strides[axis] * outer_size(md, axis);
     }
 }
-
-}  // namespace
 
 MemoryDesc describe_by_tag(int ndims, const dim_t *dims, bnorm_data_type_t type,
                            bnorm_format_tag_t tag) {
@@ -206,30 +205,8 @@ bool same_sizes(const MemoryDesc &a, const MemoryDesc &b) {
     return true;
 }
 
-bool same_blocks(const MemoryDesc &a, const MemoryDesc &b) {
-    if (a.nblocks != b.nblocks) return false;
-    for (int i = 0; i < a.nblocks; ++i) {
-        if (a.block_sizes[i] != b.block_sizes[i] || a.block_axes[i] != b.block_axes[i]) {
-            return false;
-        }
-    }
-    return true;
-}
-
-bool same_layout(const MemoryDesc &a, const MemoryDesc &b) {
-    if (!same_sizes(a, b) || a.kind != b.kind || !same_blocks(a, b)) return false;
-    for (int i = 0; i < a.ndims; ++i) {
-        if (a.padded_dims[i] != 1 && a.strides[i] != b.strides[i]) return false;
-    }
-    return true;
-}
-
 bool same_bytes(const MemoryDesc &a, const MemoryDesc &b) {
     return a.type == b.type && same_layout(a, b) && b.extent() == b.elements();
-}
-
-bool equal(const MemoryDesc &a, const MemoryDesc &b) {
-    return a.type == b.type && a.offset == b.offset && same_layout(a, b);
 }
 
 }  // namespace bnorm::impl
@@ -246,8 +223,12 @@ AxisLayout bnorm_memory_desc::axis(int index) const {
 }
 
 AxisOrder bnorm_memory_desc::order() const {
-    // An axis of size 1 shares its stride with the one just outside it.
-    const auto rank = [&](int i) { return std::tuple(strides[i], outer_size(*this, i) > 1, -i); };
+    // An axis of size 1 shares its stride with the one just outside it. Without its sign, a runtime
+    // value is larger than any other.
+    const auto rank = [&](int i) {
+        return std::tuple(static_cast<uint64_t>(strides[i]),
+                          static_cast<uint64_t>(outer_size(*this, i)) > 1, -i);
+    };
     AxisOrder axes = row_major();
     for (int i = 1; i < ndims; ++i) {
         for (int j = i; j > 0 && rank(axes[j]) > rank(axes[j - 1]); --j) {
@@ -262,6 +243,7 @@ dim_t bnorm_memory_desc::elements() const {
 }
 
 bool bnorm_memory_desc::is_contiguous() const {
+    if (has_runtime_values()) return false;
     dim_t stride = 1;
     for (int i = ndims - 1; i >= 0; --i) {
         if (dims[i] > 1 && strides[i] != stride) return elements() == 0;
@@ -278,7 +260,7 @@ bool bnorm_memory_desc::has_runtime_values() const {
 
 bool bnorm_memory_desc::repeats_elements() const {
     for (int i = 0; i < ndims; ++i) {
-        if (dims[i] > 1 && strides[i] == 0) return elements() > 0;
+        if (dims[i] > 1 && strides[i] == 0) return std::count(dims, dims + ndims, 0) == 0;
     }
     return false;
 }
@@ -290,6 +272,11 @@ dim_t bnorm_memory_desc::extent() const {
     dim_t total = block_elements(*this);
     for (int i = 0; i < ndims; ++i) total += (outer_size(*this, i) - 1) * strides[i];
     return total;
+}
+
+Range bnorm_memory_desc::bytes_touched() const {
+    if (elements() == 0) return {};
+    return {offset * size_of(type), (offset + extent()) * size_of(type)};
 }
 
 size_t bnorm_memory_desc::size_bytes() const {

@@ -56,6 +56,8 @@ struct bnorm_memory_desc {
 
     // Elements from the first to the last, gaps and padding included.
     bnorm_dim_t extent() const;
+    // From the start of the buffer to the first element, and to the end of the last.
+    bnorm::impl::Range bytes_touched() const;
     // What bnorm_memory_desc_get_size() reports, which also counts the gap after the last row.
     size_t size_bytes() const;
 };
@@ -76,6 +78,9 @@ struct InnerBlocks {
 MemoryDesc describe_by_blocks(int ndims, const dim_t *dims, bnorm_data_type_t type,
                               const dim_t *strides, const InnerBlocks &blocks, dim_t offset);
 
+// Fails unless each axis clears all that lie inside it. Runtime values put that off.
+void check_strides(const MemoryDesc &md);
+
 // A dense tensor of rank 1.
 MemoryDesc describe_vector(dim_t length, bnorm_data_type_t type);
 
@@ -91,11 +96,28 @@ MemoryDesc unblocked_like(const MemoryDesc &md, AxisSet outermost = {});
 MemoryDesc bits_like(const MemoryDesc &md, dim_t row);
 
 bool same_sizes(const MemoryDesc &a, const MemoryDesc &b);
-bool same_blocks(const MemoryDesc &a, const MemoryDesc &b);
+
+// Every execution makes these comparisons.
+inline bool same_blocks(const MemoryDesc &a, const MemoryDesc &b) {
+    bool same = a.nblocks == b.nblocks;
+    for (int i = 0; same && i < a.nblocks; ++i)
+        same = a.block_sizes[i] == b.block_sizes[i] && a.block_axes[i] == b.block_axes[i];
+    return same;
+}
+
 // Equal in sizes, strides and blocks, whatever their type and offset.
-bool same_layout(const MemoryDesc &a, const MemoryDesc &b);
+inline bool same_layout(const MemoryDesc &a, const MemoryDesc &b) {
+    bool same = a.ndims == b.ndims && a.kind == b.kind && same_blocks(a, b);
+    for (int i = 0; same && i < a.ndims; ++i)
+        same = a.dims[i] == b.dims[i] && (a.strides[i] == b.strides[i] || a.padded_dims[i] == 1);
+    return same;
+}
+
+inline bool equal(const MemoryDesc &a, const MemoryDesc &b) {
+    return a.type == b.type && a.offset == b.offset && same_layout(a, b);
+}
+
 // Whether one block copy turns `a` into `b`.
 bool same_bytes(const MemoryDesc &a, const MemoryDesc &b);
-bool equal(const MemoryDesc &a, const MemoryDesc &b);
 
 }  // namespace bnorm::impl

@@ -15,7 +15,7 @@ struct Operand {
     // Whether the problem has this operand. An execution may still leave out an optional one.
     explicit operator bool() const { return layout != nullptr; }
     bool is_from_attribute() const { return slot >= fixed_slots; }
-    const Memory *in(const Arguments &args) const { return args.in_slot(slot); }
+    const Argument *in(const Arguments &args) const { return args.in_slot(slot); }
 
     const MemoryDesc *layout = nullptr;  // It has the dims of src, but for statistics of groups.
     AxisSet axes;                        // Those that it varies along. The others have stride 0.

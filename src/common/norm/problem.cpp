@@ -86,8 +86,8 @@ bool Problem::fills_padding() const {
             !std::all_of(recipe.after.begin(), recipe.after.end(), keeps_zeros));
 }
 
-std::array<const Memory *, 4> Problem::sums_of_nothing(const Arguments &args) const {
-    const Memory *scales = recipe.operand_of(step_quantize).in(args);
+std::array<const Argument *, 4> Problem::sums_of_nothing(const Arguments &args) const {
+    const Argument *scales = recipe.operand_of(step_quantize).in(args);
     if (empty_statistics_are_zero)
         return {mean.in(args), variance.in(args), inv_std.in(args), scales};
     return {diff_scale.in(args), diff_shift.in(args), summary.in(args), scales};
@@ -106,8 +106,8 @@ double Problem::running_limit() const {
 }
 
 double batch_weight_in(const Arguments &args) {
-    const Memory *weight = args[BNORM_ARG_BATCH_WEIGHT];
-    return weight ? read_value(weight->storage->handle(), weight->md.type, weight->md.offset) : 0;
+    const Argument *weight = args[BNORM_ARG_BATCH_WEIGHT];
+    return weight ? read_value(host_data(weight), weight->md->type, 0) : 0;
 }
 
 }  // namespace bnorm::impl

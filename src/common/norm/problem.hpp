@@ -19,6 +19,12 @@ struct Work {
     bool sums_parameters;  // Across the channels, as gradients that vary along positions need.
 };
 
+// So many channels by so many positions.
+struct Extent {
+    dim_t channels = 0;
+    dim_t positions = 0;
+};
+
 // The order of the three vectors in MOMENTS and GRADIENT_SUMS.
 enum { count_row, first_row, second_row, summary_rows };
 
@@ -45,6 +51,17 @@ struct Problem {
     // The size of axis 0, if that holds and the axis is the outermost. Otherwise 1.
     dim_t samples() const;
 
+    // What a slice of an open batch has of the index space, and of an operand's layout. They are
+    // the start of either. With fixed sizes, they are the whole.
+    Extent extent_in(const Arguments &args) const {
+        const dim_t absent = batch->planned_samples() - args.samples();
+        return {space.channels.count() - absent * sample.channels,
+                space.positions.count() - absent * sample.positions};
+    }
+    MemoryDesc layout_in(const Operand &operand, const Arguments &args) const {
+        return batch->with_samples(*operand.layout, args.samples());
+    }
+
     // With every output given, and with these.
     Work most_work() const;
     Work work_for(const Arguments &args) const;
@@ -65,7 +82,7 @@ struct Problem {
     // Whether the zeros in the padding of src give something else in the result.
     bool fills_padding() const;
     // With no elements there is nothing to do but to zero these outputs, some of which are null.
-    std::array<const Memory *, 4> sums_of_nothing(const Arguments &args) const;
+    std::array<const Argument *, 4> sums_of_nothing(const Arguments &args) const;
     // The size past which running statistics keep their old values, or 0 if there is none.
     double running_limit() const;
 
@@ -76,6 +93,8 @@ struct Problem {
     bool empty_statistics_are_zero = false;  // Or else they are left as they were.
 
     IndexSpace space;
+    const OpenBatch *batch = nullptr;
+    Extent sample;  // What each sample of an open batch adds: either channels or positions.
     Recipe recipe;
 
     PerTensor<Operand> data;

@@ -25,6 +25,8 @@ BatchNorm::BatchNorm(Engine &engine, const Request &request)
     refuse_contradictions();
     accept_attributes(name_, {Extra::post_ops, Extra::reduced_axes, Extra::parameter_types,
                               Extra::epsilon, Extra::phase, Extra::mask});
+    require_open_axes_among(has(bnorm_use_global_stats) ? problem_.space.reduced & AxisSet(1) : 0,
+                            "the samples, on axis 0 and with use_global_stats,");
     settle_parameters();
     settle_recipe();
     if (problem_.backward) settle_backward_workspace(request.hint_fwd_pd);
@@ -75,6 +77,9 @@ void BatchNorm::settle_forward_workspace() {
     const StepKind kind = activation().kind;
     const bool only_rectifies = is_rectifier(kind) && post_ops_.size() == 1;
     if (!fuses_relu() && !(only_rectifies && (kind != step_relu || adds_src_1()))) return;
+    require_support(!batch(), "prop_kind is ", pass_,
+                    "; with a runtime size, an activation that writes a workspace needs "
+                    "forward_inference");
     const Engine::Workspace own = engine().workspace_for(src_, problem_.space.kept);
     bits_ = own.layout;
     workspace_ = describe_vector(own.bytes, bnorm_u8);

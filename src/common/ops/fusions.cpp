@@ -84,7 +84,7 @@ void Normalization::take_residual() {
                         "; with a residual it must be f32, bf16, f16 or f64");
     };
     if (sum.ndims > 0) {
-        require_fixed_sizes(sum, "sum_desc");
+        require_known_or_open(sum, "sum_desc");
         require_same_sizes(sum, "sum_desc", src_);
         if (sum.kind == bnorm_format_kind_any) sum = dense_like(src_, sum.type);
         require_float(sum, "sum_desc");

@@ -40,11 +40,14 @@ void GroupNorm::settle_groups() {
     require(space.kept.count() == 2, "attr has reduced axes that leave ", space.kept.count(),
             " others; they must leave two, for the samples and the channels");
     while (!space.kept[sample_axis_]) ++sample_axis_;
+    require_open_axes_among(AxisSet().set(sample_axis_), "the samples, on axis 0,");
+    require_support(!batch() || !has(bnorm_update_running_stats), "flags is ", flags_,
+                    "; running statistics need a fixed number of samples");
     problem_.parameter_axes = AxisSet(space.kept).reset(sample_axis_);
     const dim_t channels = vector_over(problem_.parameter_axes, bnorm_f32).dims[0];
     require(groups_ >= 1 && groups_ <= channels && channels % groups_ == 0, "groups is ", groups_,
             "; it must be a divisor of ", channels, ", the channels of src_desc");
-    if (space.channels.rank() == 2 && space.channels.axis(0) == sample_axis_) {
+    if (!batch() && space.channels.rank() == 2 && space.channels.axis(0) == sample_axis_) {
         numbered_like_ = describe_by_strides(src_.ndims, src_.dims, src_.type, nullptr);
         space = IndexSpace(numbered_like_, space.reduced);
         space.numbered_like = &numbered_like_;

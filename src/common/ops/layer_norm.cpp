@@ -21,6 +21,7 @@ LayerNorm::LayerNorm(Engine &engine, const Request &request, const MemoryDesc *s
     accept_attributes(
         name_, {Extra::post_ops, Extra::scales, Extra::reduced_axes, Extra::epsilon,
                 Extra::variance_mode, Extra::residual, Extra::normalized_type, Extra::row_scales});
+    require_open_axes_among(problem_.space.kept, "the leading axes that are not reduced");
     problem_.parameter_axes = problem_.space.reduced;
     weights_ = weights_of(scale_shift_type, "scale_shift_data_type");
     diff_weights_ = weights_of(diff_scale_shift_type, "diff_scale_shift_data_type");
@@ -48,7 +49,7 @@ void LayerNorm::settle_statistics(const MemoryDesc *stat_desc) {
     if (!is_given) return;
     require(same_sizes(*stat_desc, statistics_), "stat_desc is ", *stat_desc,
             "; it must have the dims of src_desc without the reduced axes, ", statistics_.sizes());
-    require_fixed_sizes(*stat_desc, "stat_desc");
+    require_known_or_open(*stat_desc, "stat_desc");
     require_support(is_float(stat_desc->type), "stat_desc has type ", stat_desc->type,
                     "; it must be f32, bf16, f16 or f64");
     if (stat_desc->kind == bnorm_format_kind_any) return;

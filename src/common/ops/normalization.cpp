@@ -62,7 +62,9 @@ void Normalization::settle_tensors(const Request &request, const Rules &rules) {
     require(src.md.ndims >= 2 || attributes().reduced_axes, "src_desc is ", src.md,
             "; it must have rank 2 or more");
     for (const NamedTensor &tensor : {src, result, diff_dst}) {
-        require_fixed_sizes(tensor.md, tensor.name);
+        require_support(!request.backward || !tensor.md.has_runtime_values(), tensor.name, " is ",
+                        tensor.md, "; a backward pass takes no runtime sizes or strides");
+        if (!src.md.has_runtime_values()) require_fixed_sizes(tensor.md, tensor.name);
     }
     for (const NamedTensor &tensor : {result, diff_dst}) {
         require_same_sizes(tensor.md, tensor.name, src.md);
@@ -92,7 +94,18 @@ void Normalization::settle_axes(const Rules &rules) {
         require(!reduced[axis], "attr has the reduced axis ", axis, " twice; each may appear once");
         reduced.set(axis);
     }
-    problem_.space = IndexSpace(src_, reduced);
+    if (src_.has_runtime_values()) open(OpenBatch(src_, ~reduced, attributes().mask.ndims > 0));
+    problem_.space = IndexSpace(batch().with_samples(src_, batch().planned_samples()), reduced);
+    problem_.batch = &batch();
+    if (!batch()) return;
+    const IndexSpace &space = problem_.space;
+    (space.kept[0] ? problem_.sample.channels : problem_.sample.positions) =
+        (space.kept[0] ? space.channels : space.positions).count() / batch().planned_samples();
+}
+
+void Normalization::require_open_axes_among(AxisSet allowed, const char *words) const {
+    require_support((batch().axes() & ~allowed).none(), "src_desc is ", src_, "; in ", name_,
+                    ", only ", words, " may have a runtime size");
 }
 
 // The backward pass accepts the flags of its training pass, though it has no use for these.
@@ -185,16 +198,16 @@ void Normalization::check_hint(const PrimitiveDesc *hint) const {
 }
 
 const MemoryDesc &Normalization::spread(const MemoryDesc &vector, AxisSet axes) {
-    return keep(broadcast(vector, axes, src_));
+    return planned(broadcast(vector, axes, src_));
 }
 
 const MemoryDesc &Normalization::as_statistic(const MemoryDesc &vector) {
-    return problem_.space.groups ? vector : spread(vector, problem_.space.kept);
+    return problem_.space.groups ? planned(vector) : spread(vector, problem_.space.kept);
 }
 
 Operand Normalization::take_tensor(int id, Access access, const MemoryDesc &md, bool optional) {
     take(id, access, Match::tensor, md).optional = optional;
-    return {id, md, problem_.space.kept | problem_.space.reduced};
+    return {id, batch() ? planned(md) : md, problem_.space.kept | problem_.space.reduced};
 }
 
 void Normalization::take_data() {

@@ -33,6 +33,7 @@ public:
     bool allows_no_data() const override {
         return problem_.space.is_empty() && problem_.phase == bnorm_phase_all;
     }
+    bool has_checks() const override { return problem_.backward || problem_.running_mean; }
     void check(const Arguments &args) const override;
     std::string describe() const override;
     bool answer(bnorm_query_t what, void *result) const override;
@@ -65,6 +66,8 @@ protected:
     // The layout of such a vector as an operand.
     const MemoryDesc &spread(const MemoryDesc &vector, AxisSet axes);
 
+    // Fails if src leaves the size of any other axis to run time, or of one that follows another.
+    void require_open_axes_among(AxisSet allowed, const char *words) const;
     void settle_running_statistics();
     // These two come once the parameters' descriptors are settled.
     void settle_arithmetic();

@@ -83,10 +83,13 @@ MemoryDesc layout_for(const MemoryDesc &any, const MemoryDesc &dst) {
                                 : dense_like(unblocked_like(like), any.type);
 }
 
-AxisSet axes_of(int mask, int id, const MemoryDesc &data) {
+AxisSet axes_of(int mask, int id, const MemoryDesc &data, const OpenBatch &batch) {
     require(mask >> data.ndims == 0, "attr has the mask ", mask, " for ", ArgumentName{id},
             "; it may only have bits for the ", data.ndims, " axes");
-    return {static_cast<unsigned>(mask)};
+    const AxisSet axes(static_cast<unsigned>(mask));
+    require_support((axes & batch.axes()).none(), "attr has the mask ", mask, " for ",
+                    ArgumentName{id}, "; it may have no bit for the axes of runtime samples");
+    return axes;
 }
 
 }  // namespace
@@ -122,7 +125,7 @@ void SteppedOperation::add_post_ops(Steps &steps, const MemoryDesc &dst, bool wi
 
 Operand SteppedOperation::take_operand(int id, MemoryDesc &md, const MemoryDesc &dst) {
     const std::string name = concat("the descriptor of ", ArgumentName{id});
-    require_fixed_sizes(md, name.c_str());
+    require_known_or_open(md, name.c_str());
     AxisSet axes;
     bool broadcasts = md.ndims == dst.ndims;
     for (int axis = 0; broadcasts && axis < dst.ndims; ++axis) {
@@ -133,22 +136,22 @@ Operand SteppedOperation::take_operand(int id, MemoryDesc &md, const MemoryDesc 
             "; it must have the rank of dst, and each size must be 1 or that of dst, ",
             dst.sizes());
     if (md.kind == bnorm_format_kind_any) md = layout_for(md, dst);
-    return {take(id, Access::input, Match::tensor, md), keep(stretch(md, dst)), axes};
+    return {take(id, Access::input, Match::tensor, md), planned(stretch(md, dst)), axes};
 }
 
 Operand SteppedOperation::take_quantity(int id, int mask, bnorm_data_type_t type,
                                         const MemoryDesc &data) {
-    const AxisSet axes = axes_of(mask, id, data);
+    const AxisSet axes = axes_of(mask, id, data, batch());
     const MemoryDesc &vector = keep(vector_over(axes, type, data));
     Operand operand(take(id, Access::input, Match::vector, vector),
-                    keep(broadcast(vector, axes, data)), axes);
+                    planned(broadcast(vector, axes, data)), axes);
     operand.is_one_value = axes.none();
     return operand;
 }
 
 // As in oneDNN, the slopes have axis 1 innermost.
 Operand SteppedOperation::take_slopes(int id, int mask, const MemoryDesc &dst) {
-    const AxisSet axes = axes_of(mask, id, dst);
+    const AxisSet axes = axes_of(mask, id, dst, batch());
     bnorm_dims_t dims{};
     bnorm_dims_t strides;
     for (int axis = 0; axis < dst.ndims; ++axis) dims[axis] = axes[axis] ? dst.dims[axis] : 1;

@@ -16,6 +16,14 @@ protected:
     static MemoryDesc vector_over(AxisSet axes, bnorm_data_type_t type, const MemoryDesc &data);
     // A copy that lives as long as the operation.
     const MemoryDesc &keep(const MemoryDesc &md) { return layouts_.emplace_front(md); }
+    // A layout that has the dims of src as engines see it: with the samples that are planned for.
+    const MemoryDesc &planned(const MemoryDesc &layout) {
+        return keep(batch().with_samples(layout, batch().planned_samples()));
+    }
+    // Fails if a tensor has runtime values, unless the batch is open.
+    void require_known_or_open(const MemoryDesc &md, const char *name) const {
+        if (!batch()) require_fixed_sizes(md, name);
+    }
 
     // These append to `steps`, and list the arguments that the steps read. `wide` says that the
     // arithmetic is in f64.

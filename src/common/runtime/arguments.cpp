@@ -1,10 +1,7 @@
 #include "common/runtime/arguments.hpp"
 
 #include <algorithm>
-#include <bitset>
-#include <new>
 
-#include "common/base/data_type.hpp"
 #include "common/base/error.hpp"
 #include "common/memory/derived_desc.hpp"
 #include "common/memory/overlap.hpp"
@@ -12,21 +9,33 @@
 namespace bnorm::impl {
 namespace {
 
-int slot_in(const std::vector<ArgumentSpec> &specs, int id) {
-    if (!is_for_attribute(id)) return slot_of(id);
-    for (const ArgumentSpec &spec : specs) {
-        if (spec.id == id) return spec.slot;
-    }
-    return 0;
+bnorm_memory_t value_of(const bnorm_exec_arg_t &argument) { return argument.memory; }
+const void *value_of(const bnorm_direct_arg_t &argument) { return argument.data; }
+
+template <class Given>
+[[gnu::always_inline]] inline void check_list(const Given *given, int count) {
+    require(count >= 0, "nargs is ", count, "; it may not be negative");
+    require(count == 0 || given != nullptr, "args is null; nargs is ", count);
 }
 
-void check_engine(const ArgumentSpec &spec, const Memory &memory) {
+template <class Given>
+[[gnu::always_inline]] inline auto find_given(int id, const Given *given, int count) {
+    decltype(value_of(*given)) found = nullptr;
+    for (const Given *next = given; next < given + count; ++next) {
+        if (next->arg != id || value_of(*next) == nullptr) continue;
+        require(found == nullptr, ArgumentName{id}, " is given twice");
+        found = value_of(*next);
+    }
+    return found;
+}
+
+[[gnu::noinline]] void check_engine(const ArgumentSpec &spec, const Memory &memory) {
     const ArgumentName name{spec.id};
     if (spec.match == Match::scalar) {
         require(memory.engine->kind() == bnorm_cpu, name,
                 " is on a GPU engine; it must be on a CPU engine");
     } else {
-        require(memory.engine == spec.engine || spec.engine->can_access(*memory.engine), name,
+        require(memory.engine.get() == spec.engine || spec.engine->can_access(*memory.engine), name,
                 " is on another engine; it must be on the primitive's");
     }
 }
@@ -42,138 +51,197 @@ bool fits_pattern(const MemoryDesc &md, const MemoryDesc &pattern) {
     return same;
 }
 
-void check_descriptor(const ArgumentSpec &spec, const Memory &memory) {
+[[gnu::always_inline]] inline bool is_vector_like(const Memory &memory, const ArgumentSpec &spec) {
+    return memory.is_contiguous && memory.type == spec.type &&
+           length(memory.bytes) == length(spec.bytes);
+}
+
+// Returns the descriptor that the execution goes by, which is the primitive's if it was given the
+// parent of a submemory.
+[[gnu::noinline]] const MemoryDesc &check_descriptor(const ArgumentSpec &spec,
+                                                     const Memory &memory) {
     const ArgumentName name{spec.id};
     const MemoryDesc &given = memory.md;
     const MemoryDesc &wanted = *spec.md;
     switch (spec.match) {
         case Match::tensor:
+            if (wanted.is_submemory && is_submemory_of(wanted, given)) return wanted;
             require(equal(given, wanted), name, " is ", given, "; the primitive was created for ",
                     wanted);
             break;
+        case Match::samples:
+            fail(bnorm_invalid_arguments, name, " is ", given, "; the primitive was created for ",
+                 wanted,
+                 ", with the runtime sizes of BNORM_ARG_SRC and no gaps between those axes");
         case Match::pattern:
             require(fits_pattern(given, wanted), name, " is ", given,
                     "; the primitive was created for ", wanted);
             break;
         case Match::later: break;
         case Match::vector:
-            require(given.type == wanted.type && memory.vector_length == spec.elements, name,
-                    " is ", given, "; it must be ", spec.elements, " contiguous ", wanted.type,
-                    " values");
+            require(is_vector_like(memory, spec), name, " is ", given, "; it must be ",
+                    wanted.elements(), " contiguous ", wanted.type, " values");
             break;
         case Match::bytes:
-            require(length(memory.bytes) >= spec.elements && memory.vector_length >= 0, name,
-                    " is ", given, "; it must be at least ", spec.elements, " contiguous bytes");
+            require(length(memory.bytes) >= length(spec.bytes) && memory.is_contiguous, name,
+                    " is ", given, "; it must be at least ", length(spec.bytes),
+                    " contiguous bytes");
             break;
         case Match::scalar:
-            require(
-                (given.type == bnorm_f32 || given.type == bnorm_f64) && memory.vector_length == 1,
-                name, " is ", given, "; it must be one f32 or f64 value");
+            require((given.type == bnorm_f32 || given.type == bnorm_f64) && given.elements() == 1 &&
+                        memory.is_contiguous,
+                    name, " is ", given, "; it must be one f32 or f64 value");
             break;
+    }
+    return given;
+}
+
+bool is_tensor(const ArgumentSpec &spec) { return spec.match <= Match::samples; }
+
+}  // namespace
+
+[[gnu::always_inline]] inline void Arguments::add(const ArgumentSpec &spec, uintptr_t address,
+                                                  Range bytes) {
+    Argument &argument = arguments_[spec.slot];
+    const auto alignment = static_cast<uintptr_t>(
+        spec.match == Match::scalar ? size_of(argument.md->type) : spec.alignment);
+    require((address & (alignment - 1)) == 0, ArgumentName{spec.id}, " is ",
+            address & (alignment - 1), " bytes past a multiple of ", alignment,
+            "; it must be aligned to its elements");
+    argument.begin = address + bytes.begin;
+    argument.end = address + bytes.end;
+    present_ |= uint64_t{1} << spec.slot;
+}
+
+// The usual matches are settled here, and all others by functions that a call seldom reaches.
+[[gnu::always_inline]] inline void Arguments::take(const ArgumentSpec &spec, bnorm_memory &memory) {
+    if (memory.engine.get() != spec.engine || spec.match == Match::scalar)
+        check_engine(spec, memory);
+    const bool matches = spec.match == Match::vector ? is_vector_like(memory, spec)
+                         : spec.match == Match::samples
+                             ? signature_.batch.fits(memory.md, spec, sizes_)
+                             : spec.match == Match::tensor && equal(memory.md, *spec.md);
+    const MemoryDesc &md = matches ? memory.md : check_descriptor(spec, memory);
+    const Range bytes = &md == spec.md ? spec.bytes : memory.bytes;
+    arguments_[spec.slot].md = &md;
+    if (length(bytes) == 0) return;
+
+    const ArgumentName name{spec.id};
+    if (memory.storage->handle() == nullptr)
+        return require(signature_.allows_no_data || samples_ == 0, name,
+                       " has a null data handle; it needs a buffer");
+    const Storage::Place &place = memory.storage->place();
+    add(spec, place.address, bytes);
+    require(static_cast<uint64_t>(bytes.end) <= place.capacity, name, " has a buffer of ",
+            place.capacity, " bytes; its descriptor needs ", bytes.end);
+}
+
+[[gnu::always_inline]] inline void Arguments::count_samples() {
+    const OpenBatch &batch = signature_.batch;
+    samples_ = batch.count_samples(signature_.specs.front(), sizes_);
+    slice_samples_ =
+        std::min({samples_, batch.count_even_samples(sizes_), batch.planned_samples()});
+}
+
+// Comparing addresses settles nearly every pair.
+[[gnu::always_inline]] inline void Arguments::check_overlaps() const {
+    for (const ArgumentSpec &output : signature_.specs) {
+        const Argument *written = output.access == Access::output ? in_slot(output.slot) : nullptr;
+        if (written == nullptr) continue;
+        for (const ArgumentSpec &other : signature_.specs) {
+            const Argument *near = in_slot(other.slot);
+            if (near && near != written && near->begin < written->end && written->begin < near->end)
+                check_overlap(output, other);
+        }
     }
 }
 
-void check_buffer(const ArgumentSpec &spec, const Memory &memory) {
-    const ArgumentName name{spec.id};
-    const Storage::Place &place = memory.storage->place();
-    const auto alignment =
-        static_cast<uintptr_t>(spec.match == Match::bytes ? 1 : size_of(memory.md.type));
-    require((place.address & (alignment - 1)) == 0, name, " is ", place.address & (alignment - 1),
-            " bytes past a multiple of ", alignment, "; it must be aligned to its elements");
-    require(static_cast<uint64_t>(memory.bytes.end) <= place.capacity, name, " has a buffer of ",
-            place.capacity, " bytes; its descriptor needs ", memory.bytes.end);
+[[gnu::hot]] Arguments::Arguments(const Signature &signature, const bnorm_exec_arg_t *given,
+                                  int count)
+    : signature_(signature) {
+    check_list(given, count);
+    const OpenBatch &batch = signature.batch;
+    for (const ArgumentSpec &spec : signature.specs) {
+        bnorm_memory *memory = arguments_[spec.slot].memory = find_given(spec.id, given, count);
+        require(memory || spec.optional, ArgumentName{spec.id}, " is missing; the primitive needs ",
+                *spec.md);
+        if (memory == nullptr) continue;
+        if (batch && spec.id == BNORM_ARG_SRC) {
+            for (int axis = 0; axis < batch.rank(); ++axis) sizes_[axis] = memory->md.dims[axis];
+            count_samples();
+        }
+        take(spec, *memory);
+    }
+    check_overlaps();
 }
 
-// Bytes from the first element of `a` to that of `b`.
-dim_t distance(const Memory &a, const Memory &b) {
-    return static_cast<dim_t>(b.storage->place().address - a.storage->place().address) +
-           b.bytes.begin - a.bytes.begin;
+[[gnu::hot]] Arguments::Arguments(const Signature &signature, const bnorm_direct_arg_t *given,
+                                  int count, dim_t samples)
+    : signature_(signature) {
+    check_list(given, count);
+    const OpenBatch &batch = signature.batch;
+    if (batch || samples != 1) {
+        batch.find_sizes(samples, sizes_);
+        count_samples();
+    }
+    for (const ArgumentSpec &spec : signature.specs) {
+        if (spec.id == BNORM_ARG_SCRATCHPAD) continue;
+        const void *data = find_given(spec.id, given, count);
+        if (length(spec.bytes) == 0 || samples_ == 0) continue;
+        require(data || spec.optional || signature.allows_no_data, ArgumentName{spec.id},
+                " is missing or null; the primitive needs ", *spec.md);
+        if (data == nullptr) continue;
+        arguments_[spec.slot].md = spec.md;
+        arguments_[spec.slot].memory = nullptr;
+        const dim_t further = (batch.count_samples(spec, sizes_) - 1) * spec.sample_bytes;
+        add(spec, reinterpret_cast<uintptr_t>(data), {spec.bytes.begin, spec.bytes.end + further});
+    }
+    check_overlaps();
 }
 
-bool is_in_place(const ArgumentSpec &output, const Memory &written, const ArgumentSpec &input,
-                 const Memory &read) {
-    if (input.access != Access::input || distance(written, read) != 0) return false;
-    return output.in_place_of == input.id ||
-           (output.match == Match::tensor && input.match == Match::tensor &&
-            size_of(written.md.type) == size_of(read.md.type) && same_layout(written.md, read.md));
+void Arguments::set_scratchpad(bnorm_memory &scratchpad) {
+    constexpr int slot = slot_of(BNORM_ARG_SCRATCHPAD);
+    const uintptr_t address = scratchpad.storage->place().address;
+    arguments_[slot] = {address, address + scratchpad.bytes.end, &scratchpad.md, &scratchpad};
+    present_ |= uint64_t{1} << slot;
 }
 
-// For two memories whose addresses interleave.
-void check_overlap(const ArgumentSpec &output, const Memory &written, const ArgumentSpec &other,
-                   const Memory &memory) {
-    const dim_t apart = distance(written, memory);
-    require(written.storage->place().space != memory.storage->place().space ||
-                is_in_place(output, written, other, memory) ||
-                !share_bytes(written.md, memory.md, apart),
-            ArgumentName{output.id}, " overlaps ", ArgumentName{other.id}, ", which starts ", apart,
+// For two arguments whose addresses interleave.
+[[gnu::hot]] void Arguments::check_overlap(const ArgumentSpec &output,
+                                           const ArgumentSpec &other) const {
+    const Argument &written = arguments_[output.slot];
+    const Argument &near = arguments_[other.slot];
+    const auto apart = static_cast<dim_t>(near.begin - written.begin);
+    const bool is_in_place =
+        other.access == Access::input && apart == 0 &&
+        (output.in_place_of == other.id ||
+         (is_tensor(output) && is_tensor(other) && output.alignment == other.alignment &&
+          same_layout(*written.md, *near.md)));
+    if (is_in_place || (written.memory && written.memory->storage->place().space !=
+                                              near.memory->storage->place().space))
+        return;
+    const auto layout_of = [&](const ArgumentSpec &spec) {
+        const MemoryDesc &md = *arguments_[spec.slot].md;
+        if (!md.has_runtime_values()) return md;
+        const OpenBatch &batch = signature_.batch;
+        MemoryDesc known = batch.with_samples(md, batch.count_samples(spec, sizes_));
+        known.strides[batch.rank() - 1] = spec.sample_bytes / spec.alignment;
+        return known;
+    };
+    require(!share_bytes(layout_of(output), layout_of(other), apart), ArgumentName{output.id},
+            " overlaps ", ArgumentName{other.id}, ", which starts ", apart,
             " bytes from it; only an input and an output tensor of one layout may share memory, "
             "exactly in place");
 }
 
-}  // namespace
-
-Arguments::Arguments(const std::vector<ArgumentSpec> &specs, const bnorm_exec_arg_t *given,
-                     int count, bool allow_no_data) {
-    require(count >= 0, "nargs is ", count, "; it may not be negative");
-    require(count == 0 || given != nullptr, "args is null; nargs is ", count);
-    std::bitset<argument_slots> repeated;
-    for (int i = 0; i < count; ++i) {
-        if (given[i].memory == nullptr) continue;
-        const int slot = slot_in(specs, given[i].arg);
-        if (given_[slot]) repeated[slot] = true;
-        given_[slot] = given[i].memory;
-    }
-
-    for (const ArgumentSpec &spec : specs) {
-        const ArgumentName name{spec.id};
-        const Memory *memory = given_[spec.slot];
-        require(!repeated[spec.slot], name, " is given twice");
-        require(memory || spec.optional, name, " is missing; the primitive needs ", *spec.md);
-        if (memory == nullptr) continue;
-        check_engine(spec, *memory);
-        memory = &match(spec, *memory);
-        if (length(memory->bytes) == 0) continue;
-        if (memory->storage->handle() == nullptr) {
-            require(allow_no_data, name, " has a null data handle; it needs a buffer");
-            continue;
-        }
-        check_buffer(spec, *memory);
-        memories_[spec.slot] = memory;
-    }
-    check_overlaps(specs);
-}
-
-const Memory &Arguments::match(const ArgumentSpec &spec, const Memory &given) {
-    if (spec.match == Match::tensor && spec.md->is_submemory && is_submemory_of(*spec.md, given.md))
-        return *new (&slices_[spec.slot].memory) Memory(*spec.md, *given.engine, *given.storage);
-    check_descriptor(spec, given);
-    return given;
-}
-
-// Comparing addresses settles nearly every pair.
-void Arguments::check_overlaps(const std::vector<ArgumentSpec> &specs) const {
-    struct Span {
-        uintptr_t begin;
-        uintptr_t end;
-        const ArgumentSpec *spec;
-    };
-    std::array<Span, argument_slots> spans;
-    size_t count = 0;
-    for (const ArgumentSpec &spec : specs) {
-        const Memory *memory = memories_[spec.slot];
-        if (memory == nullptr) continue;
-        const uintptr_t address = memory->storage->place().address;
-        const Span span{address + memory->bytes.begin, address + memory->bytes.end, &spec};
-        for (size_t i = 0; i < count; ++i) {
-            if (std::max(span.begin, spans[i].begin) >= std::min(span.end, spans[i].end)) continue;
-            const ArgumentSpec &earlier = *spans[i].spec;
-            if (earlier.access == Access::output) {
-                check_overlap(earlier, *memories_[earlier.slot], spec, *memory);
-            } else if (spec.access == Access::output) {
-                check_overlap(spec, *memory, earlier, *memories_[earlier.slot]);
-            }
-        }
-        spans[count++] = span;
+void Arguments::cut(const Arguments &whole, dim_t first) {
+    const OpenBatch &batch = signature_.batch;
+    const dim_t even = batch.count_even_samples(sizes_);
+    samples_ = smaller(slice_samples_, even - first % even);
+    for (const ArgumentSpec &spec : signature_.specs) {
+        if (const Argument *argument = whole.in_slot(spec.slot))
+            arguments_[spec.slot].begin =
+                argument->begin + batch.index_in(spec, sizes_, first) * spec.sample_bytes;
     }
 }
 

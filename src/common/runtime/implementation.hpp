@@ -26,6 +26,12 @@ protected:
     ~CodeCache() = default;
 };
 
+// The share of an execution that one of the caller's threads does.
+struct Part {
+    int index;
+    int count;
+};
+
 // One way to run one problem, with every decision already made. Primitives share it, and it
 // refers to its problem, which the primitive descriptor keeps alive.
 class Implementation {
@@ -42,6 +48,12 @@ public:
 
     // The arguments have passed every check.
     virtual void execute(bnorm_stream &stream, const Arguments &args) const = 0;
+
+    // Null if it can run on the caller's threads, whole or in parts that wait for nothing.
+    virtual const char *why_not_directly(bool /*in_parts*/) const {
+        return "primitive is no normalization on a CPU engine; only those have a direct call";
+    }
+    virtual void execute_directly(Part /*part*/, const Arguments & /*args*/) const {}
 };
 
 // A candidate's answer to a problem.

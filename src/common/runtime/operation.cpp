@@ -79,10 +79,13 @@ double Operation::settle_epsilon(float epsilon) const {
 }
 
 ArgumentSpec &Operation::take(int id, Access access, Match match, const MemoryDesc &md) {
-    ArgumentSpec &spec = specs_.emplace_back(ArgumentSpec{id, access, match, &md, engine_.get()});
+    // An execution learns the sizes of an open batch from src, before it checks any other tensor.
+    const auto place = batch_ && id == BNORM_ARG_SRC ? specs_.begin() : specs_.end();
+    ArgumentSpec &spec = *specs_.emplace(place, id, access, match, md, *engine_);
     if (is_for_attribute(id)) spec.slot = next_slot_++;
     require_support(spec.slot < argument_slots, "attr needs more than ", attribute_slots,
                     " operands and scales; that is the most that a primitive takes");
+    if (batch_ && match == Match::tensor) batch_.admit(spec);
     return spec;
 }
 

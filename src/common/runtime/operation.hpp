@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "common/runtime/argument_spec.hpp"
 #include "common/runtime/attributes.hpp"
+#include "common/runtime/open_batch.hpp"
 
 namespace bnorm::impl {
 
@@ -26,13 +26,15 @@ public:
     Engine &engine() const { return *engine_; }
     const Attributes &attributes() const { return attributes_; }
     const std::vector<ArgumentSpec> &specs() const { return specs_; }
+    const OpenBatch &batch() const { return batch_; }
 
     virtual bnorm_primitive_kind_t kind() const = 0;
 
     // Whether there is so little to do that even a tensor with elements needs no buffer.
     virtual bool allows_no_data() const { return false; }
 
-    // The checks of an execution that go beyond each argument's descriptor.
+    // The checks of an execution that go beyond each argument's descriptor, if there are any.
+    virtual bool has_checks() const { return false; }
     virtual void check(const Arguments & /*args*/) const {}
 
     // One line for verbose output.
@@ -76,6 +78,9 @@ protected:
     // The caller's epsilon, with any digits that the attributes add.
     double settle_epsilon(float epsilon) const;
 
+    // Leaves the number of samples to run time. Each tensor that is taken later must follow them.
+    void open(const OpenBatch &batch) { batch_ = batch; }
+
     ArgumentSpec &take(int id, Access access, Match match, const MemoryDesc &md);
 
     // The descriptor of an argument, or null if it was not taken.
@@ -92,7 +97,8 @@ private:
     std::shared_ptr<Engine> engine_;
     Attributes attributes_;
     std::vector<ArgumentSpec> specs_;
-    int next_slot_ = fixed_slots;
+    OpenBatch batch_;
+    uint8_t next_slot_ = fixed_slots;
 };
 
 // Checks that operations share, on tensors that the caller knows by these names.

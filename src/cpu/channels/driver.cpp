@@ -10,6 +10,7 @@
 #include "cpu/channels/schedules.hpp"
 #include "cpu/channels/vector_walker.hpp"
 #include "cpu/copy/strided.hpp"
+#include "cpu/execution/driver.hpp"
 #include "cpu/platform/scratch.hpp"
 
 namespace bnorm::impl::cpu {
@@ -21,7 +22,7 @@ dim_t exchange_bytes(const PlannedReduction &planned) {
                : 0;
 }
 
-class ChannelDriver final : public Implementation {
+class ChannelDriver final : public Driver {
 public:
     // `across` walks the sums across the channels, and is null if the problem has none.
     ChannelDriver(const Problem &problem, const KernelSet &set, std::unique_ptr<const Walker> along,
@@ -29,9 +30,9 @@ public:
 
     dim_t scratch_bytes() const override { return Scratch::with_alignment(bytes_); }
     void prepare() override;
-    void execute(Stream &stream, const Arguments &args) const override;
 
 private:
+    void run(const Threads &threads, const Arguments &args) const override;
     bool suits_one_walk(const Work &work, int parts) const;
 
     const Problem &problem_;
@@ -46,7 +47,8 @@ private:
 ChannelDriver::ChannelDriver(const Problem &problem, const KernelSet &set,
                              std::unique_ptr<const Walker> along,
                              std::unique_ptr<const Walker> across)
-    : problem_(problem),
+    : Driver(problem),
+      problem_(problem),
       along_(Reduction::along_positions(problem), std::move(along), set),
       samples_(sums_over_samples(problem)) {
     if (across) across_.emplace(Reduction::across_channels(problem), std::move(across), set);
@@ -68,12 +70,15 @@ bool ChannelDriver::suits_one_walk(const Work &work, int parts) const {
     return chunks > 1 && divide_up(chunks, parts) * parts * 4 <= chunks * 5;
 }
 
-void ChannelDriver::execute(Stream &stream, const Arguments &args) const {
-    const Threads threads(stream);
-    const Split split = along_.split_for(threads.count());
-    const Split across_split = across_ ? across_->split_for(threads.count()) : Split{};
+void ChannelDriver::run(const Threads &threads, const Arguments &args) const {
+    const IndexSpace &space = problem_.space;
+    const Extent extent = problem_.extent_in(args);
+    const Plan plan = along_.plan.without(space.channels.count() - extent.channels,
+                                          space.positions.count() - extent.positions);
+    const Split split = along_.split_for(plan, threads);
+    const Split across_split = across_ ? across_->split_for(across_->plan, threads) : Split{};
     const Team team(threads, std::max(split.parts(), across_split.parts()));
-    const Execution execution(along_.reduction, along_.set, args, along_.plan.reach(split.parts()));
+    const Execution execution(along_.reduction, along_.set, args, plan.reach(split.parts()));
     const Work &work = execution.work;
     const bool is_one_walk = suits_one_walk(work, split.parts());
     const bool shares = samples_.width() > 0 || along_.exchanges(split.position_parts) ||
@@ -86,10 +91,10 @@ void ChannelDriver::execute(Stream &stream, const Arguments &args) const {
     const OrderedSums samples = sums_samples ? samples_.in(scratch.data()) : OrderedSums();
 
     execution.zero_stored_padding();
-    const Normalizer normalizer(along_, execution, samples);
-    const IndexSpace &space = problem_.space;
+    const Normalizer normalizer(along_, plan, execution, samples);
     if (execution.vectors.count == 0 && problem_.phase != bnorm_phase_apply) {
-        zero_results(execution, {0, space.channels.count()}, {0, space.positions.count()});
+        if (!threads.leads()) return;
+        zero_results(execution, {0, extent.channels}, {0, extent.positions});
         return zero_sums_of_nothing(problem_, args);
     }
 
@@ -110,8 +115,7 @@ void ChannelDriver::execute(Stream &stream, const Arguments &args) const {
             finish_samples(execution, values, totals);
         });
     }
-    if (problem_.fills_padding())
-        zero_padding(*problem_.data.result.layout, execution.data_of(problem_.data.result));
+    if (problem_.fills_padding()) execution.zero_padding_of(problem_.data.result);
 }
 
 template <class MakeWalker>
@@ -142,8 +146,8 @@ Verdict drive_reference(const Problem &problem, const KernelSet &set) {
 }
 
 void zero_sums_of_nothing(const Problem &problem, const Arguments &args) {
-    for (const Memory *output : problem.sums_of_nothing(args)) {
-        if (output) zero_elements(output->md, host_data(output));
+    for (const Argument *output : problem.sums_of_nothing(args)) {
+        if (output) zero_elements(*output->md, host_data(output));
     }
 }
 

@@ -15,9 +15,9 @@ ChannelVectors without_outputs(const Problem &problem, ChannelVectors vectors) {
 
 }  // namespace
 
-Normalizer::Normalizer(const PlannedReduction &planned, const Execution &execution,
-                       const OrderedSums &samples)
-    : Phases(planned, execution, center_for(execution.problem)), samples_(samples) {}
+Normalizer::Normalizer(const PlannedReduction &planned, const Plan &plan,
+                       const Execution &execution, const OrderedSums &samples)
+    : Phases(planned, plan, execution, center_for(execution.problem)), samples_(samples) {}
 
 Phases::Center Normalizer::center_for(const Problem &problem) {
     if (problem.backward) return Center::given_mean;

@@ -9,7 +9,7 @@ namespace bnorm::impl::cpu {
 class Normalizer final : public Phases {
 public:
     // Groups leave their terms in `samples`, unless that is empty.
-    Normalizer(const PlannedReduction &planned, const Execution &execution,
+    Normalizer(const PlannedReduction &planned, const Plan &plan, const Execution &execution,
                const OrderedSums &samples = {});
 
     // The block is whole groups, unless the statistics are given.

@@ -10,7 +10,7 @@ namespace bnorm::impl::cpu {
 class ParameterSums final : public Phases {
 public:
     ParameterSums(const PlannedReduction &planned, const Execution &execution)
-        : Phases(planned, execution, Center::zero) {}
+        : Phases(planned, planned.plan, execution, Center::zero) {}
 
     void reduce(Range block, dim_t chunk, const Sums &sums, const Turn &turn,
                 Buffers &buffers) const override;

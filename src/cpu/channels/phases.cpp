@@ -49,8 +49,10 @@ void for_each_batch_of_statistics(const Reduction &reduction, Range channels, co
 
 }  // namespace
 
-Phases::Phases(const PlannedReduction &planned, const Execution &execution, Center center)
+Phases::Phases(const PlannedReduction &planned, const Plan &plan, const Execution &execution,
+               Center center)
     : planned_(planned),
+      plan_(plan),
       reduction_(planned.reduction),
       problem_(reduction_.problem),
       execution_(execution),

@@ -14,7 +14,7 @@ public:
     Phases &operator=(const Phases &) = delete;
 
     const PlannedReduction &planned() const { return planned_; }
-    const Plan &plan() const { return planned_.plan; }
+    const Plan &plan() const { return plan_; }
     const Work &work() const { return work_; }
     bnorm_data_type_t real() const { return problem_.real(); }
     bool streams() const { return binding_.reach == Reach::memory; }
@@ -42,7 +42,9 @@ protected:
     // What the sums are taken about.
     enum class Center { zero, given_mean, running_mean };
 
-    Phases(const PlannedReduction &planned, const Execution &execution, Center center);
+    // `plan` is that of `planned`, or a slice of it.
+    Phases(const PlannedReduction &planned, const Plan &plan, const Execution &execution,
+           Center center);
     ~Phases() = default;
 
     // Sets the sums to those of some positions, for channels that have the same valid ones. Where
@@ -67,6 +69,7 @@ protected:
     }
 
     const PlannedReduction &planned_;
+    const Plan &plan_;
     const Reduction &reduction_;
     const Problem &problem_;
     const Execution &execution_;

@@ -44,6 +44,14 @@ Plan::Plan(const Geometry &geometry, const Tuning &tuning)
           larger(round_down(geometry.block_limit, geometry.channel_unit), geometry.channel_unit)),
       block_(choose_block()) {}
 
+Plan Plan::without(dim_t channels, dim_t positions) const {
+    Plan slice = *this;
+    slice.geometry_.channels -= channels;
+    slice.geometry_.positions -= positions;
+    if (positions > 0) slice.chunks_ = count_chunks(slice.geometry_);
+    return slice;
+}
+
 // The cache that a thread's inputs may fill. The rest is left for the result and for prefetched
 // data.
 dim_t Plan::cache_per_thread() const {
@@ -146,7 +154,7 @@ double Plan::cost(const Split &split) const {
 }
 
 Split Plan::split(int threads, bool may_share_channels) const {
-    const dim_t usable = tuning_.threads_for(traffic_bytes(), threads);
+    const dim_t usable = smaller(useful_threads(), threads);
     if (usable <= 1) return {};
     const dim_t most_position_parts = geometry_.reduces && !may_share_channels ? 1 : chunks_;
     Split best;

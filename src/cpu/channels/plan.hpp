@@ -53,6 +53,10 @@ class Plan {
 public:
     Plan(const Geometry &geometry, const Tuning &tuning);
 
+    // The plan for a slice of a batch, which lacks the last of the channels or of the positions.
+    // Only a plan that does not reduce may lose positions.
+    Plan without(dim_t channels, dim_t positions) const;
+
     const Geometry &geometry() const { return geometry_; }
     const Tuning &tuning() const { return tuning_; }
     dim_t chunks() const { return chunks_; }
@@ -72,6 +76,7 @@ public:
     bool fetches_next_block() const { return tuning_.blocks_use_last_cache; }
     dim_t largest_block() const { return largest_block_; }
 
+    dim_t useful_threads() const { return tuning_.threads_for(traffic_bytes()); }
     // `may_share_channels` says that there is scratch in which threads can combine their sums.
     Split split(int threads, bool may_share_channels) const;
     Share share(const Split &split, int part) const;

@@ -3,8 +3,6 @@
 #include <numeric>
 #include <utility>
 
-#include "cpu/platform/threads.hpp"
-
 namespace bnorm::impl::cpu {
 namespace {
 
@@ -35,7 +33,15 @@ PlannedReduction::PlannedReduction(const Reduction &direction, std::unique_ptr<c
       set(kernel_set),
       quantization(reduction.problem.recipe.find(step_quantize)),
       plan(geometry_of(reduction, *walker), tuning()),
-      usual_threads(Threads::usual_count()),
-      usual_split(split_anew(usual_threads)) {}
+      usual_threads(Threads::usually_up_to(plan.useful_threads())),
+      usual_split(plan.split(usual_threads, quantization == nullptr)) {}
+
+// A quantization takes all the positions of a channel, so one thread must have them.
+Split PlannedReduction::split_for(const Plan &slice, const Threads &threads) const {
+    const int count = threads.up_to(slice.useful_threads());
+    const bool is_usual = count == usual_threads && threads.can_meet() && !*reduction.problem.batch;
+    return is_usual ? usual_split
+                    : slice.split(count, threads.can_meet() && quantization == nullptr);
+}
 
 }  // namespace bnorm::impl::cpu

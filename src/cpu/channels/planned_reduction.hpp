@@ -5,6 +5,7 @@
 
 #include "cpu/channels/walker.hpp"
 #include "cpu/kernels/kernel_set.hpp"
+#include "cpu/platform/threads.hpp"
 
 namespace bnorm::impl::cpu {
 
@@ -12,12 +13,8 @@ struct PlannedReduction {
     PlannedReduction(const Reduction &direction, std::unique_ptr<const Walker> chosen,
                      const KernelSet &kernel_set);
 
-    // The thread count may change between creation and execution.
-    Split split_for(int threads) const {
-        return threads == usual_threads ? usual_split : split_anew(threads);
-    }
-    // A quantization takes all the positions of a channel, so one thread must have them.
-    Split split_anew(int threads) const { return plan.split(threads, quantization == nullptr); }
+    // For `plan` or a slice of it. The thread count may change between creation and execution.
+    Split split_for(const Plan &slice, const Threads &threads) const;
 
     // Whether sums go through an exchange: threads share channels, or a group outgrows the buffers.
     bool exchanges(dim_t position_parts) const {

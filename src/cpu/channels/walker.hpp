@@ -3,7 +3,6 @@
 
 #include "cpu/channels/binding.hpp"
 #include "cpu/channels/plan.hpp"
-#include "cpu/copy/strided.hpp"
 
 namespace bnorm::impl::cpu {
 
@@ -32,8 +31,7 @@ public:
 
 // For walkers that visit real elements only.
 inline void zero_result_padding(const Binding &binding) {
-    if (binding.data.result)
-        zero_padding(*binding.execution->problem.data.result.layout, binding.data.result);
+    binding.execution->zero_padding_of(binding.execution->problem.data.result);
 }
 
 }  // namespace bnorm::impl::cpu

@@ -11,6 +11,7 @@ Execution::Execution(const Reduction &along_positions, const KernelSet &kernel_s
       problem(along.problem),
       set(kernel_set),
       args(arguments),
+      extent(problem.extent_in(args)),
       work(problem.work_for(args)),
       reach(data_reach),
       mask(problem, args) {
@@ -42,7 +43,7 @@ void Execution::bind_vectors() {
         v.summary[row] = array_of(problem.summary, args) + row * along.channels.count();
     v.epsilon = recipe.epsilon;
     const bool has_one_mask = problem.mask && !problem.space.groups;
-    v.count = static_cast<double>(has_one_mask ? count_valid(0) : along.positions.count());
+    v.count = static_cast<double>(has_one_mask ? count_valid(0) : extent.positions);
     v.phase = problem.phase;
     v.frozen = recipe.statistics_are_given;
     v.about_zero = recipe.statistics == Statistics::mean_square;
@@ -79,10 +80,9 @@ void Execution::write_parameter_gradients(Range parameters, const Sums &sums) co
                       });
 }
 
-void Execution::zero_stored_padding() const {
-    const Step *store = problem.recipe.find(step_store);
-    if (store && store->operand.in(args))
-        zero_padding(*store->operand.layout, data_of(store->operand));
+void Execution::zero_padding_of(const Operand &output) const {
+    if (output.in(args) && output.layout->is_padded())
+        zero_padding(problem.layout_in(output, args), data_of(output));
 }
 
 }  // namespace bnorm::impl::cpu

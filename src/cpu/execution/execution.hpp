@@ -41,9 +41,7 @@ public:
         return {set, real, args, buffers.strip};
     }
     bool streams() const { return reach == Reach::memory; }
-    dim_t count_valid(dim_t channel) const {
-        return mask.of(channel).count({0, along.positions.count()});
-    }
+    dim_t count_valid(dim_t channel) const { return mask.of(channel).count({0, extent.positions}); }
 
     // Some of the values, in the type of `room`. The second copies them only if it has to.
     void read(const ByPosition &vector, Range positions, Array room) const;
@@ -51,8 +49,10 @@ public:
 
     // The sums are those of diff_shift and diff_scale, from the first of these parameters on.
     void write_parameter_gradients(Range parameters, const Sums &sums) const;
+    // The output may be absent.
+    void zero_padding_of(const Operand &output) const;
     // A store visits no padding, so that is zeroed beforehand.
-    void zero_stored_padding() const;
+    void zero_stored_padding() const { zero_padding_of(problem.recipe.operand_of(step_store)); }
 
     // Takes what a CoefficientKernel returned. A weight of 1 changes no bit, so it does not matter
     // when other threads learn of it.
@@ -65,6 +65,7 @@ public:
     const Problem &problem;
     const KernelSet &set;
     const Arguments &args;
+    Extent extent;
     Work work;
     Reach reach;
     Mask mask;

@@ -155,7 +155,7 @@ Operand stash_of(const Problem &problem) {
     const Operand stash = rest.stored ? rest.stored : problem.data.result;
     // The stash may be in place of an operand that is as large, and is still to be read.
     const auto is_smaller = [&](const Step &step) {
-        for (int axis = 1; axis < src.ndims; ++axis) {
+        for (int axis = std::max(problem.batch->rank(), 1); axis < src.ndims; ++axis) {
             if (src.dims[axis] > 1 && !step.operand.axes[axis]) return true;
         }
         return !step.operand.is_from_attribute();

@@ -51,7 +51,7 @@ Moments averages_of(const Problem &problem, const void *src, Range channels, dou
         if (problem.phase != bnorm_phase_all)
             r = std::isinf(given) || (given + v.epsilon < FLT_MIN && d.second > 0) ? NAN : 0;
         if (r == 0) continue;
-        found.resize(problem.variance.in(execution.args)->md.extent());
+        found.resize(problem.variance.in(execution.args)->md->extent());
         found[place] = r;
     }
 }

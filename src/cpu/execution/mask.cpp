@@ -54,11 +54,12 @@ dim_t ValidPositions::end_of_first(dim_t wanted, Range positions) const {
 
 Mask::Mask(const Problem &problem, const Arguments &args) {
     if (!problem.mask) return;
+    const Extent extent = problem.extent_in(args);
     if (masks_each_sample(problem)) {
         alike_ = problem.space.groups.sample_channels;
-        samples_ = problem.space.channels.count() / alike_;
+        samples_ = extent.channels / alike_;
     }
-    words_for_each_ = problem.space.positions.count() / word_bits + 1;
+    words_for_each_ = extent.positions / word_bits + 1;
     const dim_t bytes = samples_ * words_for_each_ * dim_t{sizeof(Word)};
     words_ = reinterpret_cast<Word *>(memory_.emplace(bytes).data());
     for (dim_t sample = 0; sample < samples_; ++sample) {
@@ -66,7 +67,7 @@ Mask::Mask(const Problem &problem, const Arguments &args) {
         if (sample > 0)
             problem.space.channels.offsets(*problem.mask.layout,
                                            {sample * alike_, sample * alike_ + 1}, &offset);
-        read(problem, host_data<const uint8_t>(problem.mask.in(args)) + offset,
+        read(problem, extent.positions, host_data<const uint8_t>(problem.mask.in(args)) + offset,
              words_ + sample * words_for_each_);
     }
 }
@@ -76,9 +77,8 @@ void Mask::prepare(const Problem &problem, int threads) {
     if (problem.mask) const ThreadMemory for_mask(1);
 }
 
-void Mask::read(const Problem &problem, const uint8_t *mask, Word *words) const {
+void Mask::read(const Problem &problem, dim_t positions, const uint8_t *mask, Word *words) const {
     std::fill_n(words, words_for_each_, Word{});
-    const Numbering &positions = problem.space.positions;
     const auto add = [&](Range numbers, dim_t offset, dim_t stride) {
         for (dim_t next = numbers.begin, count = 0; next < numbers.end; next += count) {
             count = smaller(word_bits - next % word_bits, numbers.end - next);
@@ -87,8 +87,8 @@ void Mask::read(const Problem &problem, const uint8_t *mask, Word *words) const 
                 << next % word_bits;
         }
     };
-    if (positions.count() > 0)
-        positions.for_each_stretch(*problem.mask.layout, {0, positions.count()}, add);
+    if (positions > 0)
+        problem.space.positions.for_each_stretch(*problem.mask.layout, {0, positions}, add);
 
     dim_t valid = 0;
     for (Word *word = words; word < words + words_for_each_; ++word) {

@@ -90,7 +90,8 @@ public:
 private:
     static constexpr dim_t all_channels = INT64_MAX;
 
-    void read(const Problem &problem, const uint8_t *mask, ValidPositions::Word *words) const;
+    void read(const Problem &problem, dim_t positions, const uint8_t *mask,
+              ValidPositions::Word *words) const;
 
     dim_t alike_ = all_channels;
     dim_t samples_ = 1;

@@ -128,9 +128,9 @@ struct Squares {
     static constexpr bool has_first = false;
     static constexpr auto second = &RowValues::second;
 
-    template <class Of>
-    BNORM_INLINE Squares(const RowBatch & /*batch*/, const RowValues & /*values*/,
-                         const Of & /*of*/) {}
+    template <class Values, class Of>
+    BNORM_INLINE Squares(const RowBatch & /*batch*/, const Values & /*values*/, const Of & /*of*/) {
+    }
 
     template <class At>
     BNORM_INLINE Term<float> operator()(const At &at) const {
@@ -143,8 +143,8 @@ struct Deviations {
     static constexpr bool has_first = true;
     static constexpr auto second = &RowValues::second;
 
-    template <class Of>
-    BNORM_INLINE Deviations(const RowBatch & /*batch*/, const RowValues &values, const Of &of)
+    template <class Values, class Of>
+    BNORM_INLINE Deviations(const RowBatch & /*batch*/, const Values &values, const Of &of)
         : center(of(values.half_center) * broadcast(2.0F)) {}
 
     template <class At>
@@ -219,8 +219,8 @@ BNORM_INLINE inline bool holds(bool at_run_time) {
 // The value of dst, before any row scale.
 template <Known shifts, Known rounds>
 struct Affine {
-    template <class Of>
-    BNORM_INLINE Affine(const RowBatch &batch, const RowValues &values, const Of &of)
+    template <class Values, class Of>
+    BNORM_INLINE Affine(const RowBatch &batch, const Values &values, const Of &of)
         : coefficients{of(values.coefficients.origin), of(values.coefficients.gain),
                        of(values.coefficients.offset), zeros<float>(), zeros<float>()},
           rounding(batch.rounding) {}
@@ -242,11 +242,15 @@ using Shifted = Affine<Known::yes, Known::no>;
 using Unshifted = Affine<Known::no, Known::no>;
 using AnyAffine = Affine<Known::not_yet, Known::not_yet>;
 
+BNORM_INLINE inline bool only_scales(const RowBatch &batch) {
+    return batch.about_zero && !batch.shift && batch.rounding != bnorm_f16;
+}
+
 // That value with no center or shift, as in RMS normalization, takes fewer instructions.
 template <bool rounds_to_bf16>
 struct Scaled {
-    template <class Of>
-    BNORM_INLINE Scaled(const RowBatch & /*batch*/, const RowValues &values, const Of &of)
+    template <class Values, class Of>
+    BNORM_INLINE Scaled(const RowBatch & /*batch*/, const Values &values, const Of &of)
         : inv_std(of(values.inv_std)) {}
 
     template <class At>

@@ -50,10 +50,8 @@ struct RowBatch {
 };
 
 // The values of each row of a batch. They are in one struct, so that one register finds them all.
-struct RowValues {
-    // With room for a pack more, and out of each other's cache sets.
-    static constexpr dim_t size = max_batch_rows + max_lanes + 16;
-
+template <dim_t size>
+struct RowValuesFor {
     float half_center[size];
     float first[size];  // The sums, as in Terms. Those of gradients take half of d.
     float second[size];
@@ -63,6 +61,38 @@ struct RowValues {
     Coefficients<float[size]> coefficients;
     int32_t is_out_of_range[size];
 };
+
+// With room for a pack more, and out of each other's cache sets.
+using RowValues = RowValuesFor<max_batch_rows + max_lanes + 16>;
+
+// What is known of a forward pass's rows before an execution, for those that go one by one.
+struct LoneRowForm {
+    dim_t length;
+    dim_t src_stride;
+    dim_t result_stride;
+    float per_element;  // One over the length.
+    float epsilon;
+    bnorm_data_type_t rounding;
+    bool about_zero;
+    bool may_center;
+    bool adds_one;
+    bool parameters_are_like_data;  // Or else they are f32.
+};
+
+// All but the first two may be null.
+struct LoneRowData {
+    void *src;
+    void *result;
+    const void *scale;
+    const void *shift;
+    float *mean;
+    float *variance;
+    float *inv_std;
+    dim_t rows;
+};
+
+// Returns how many rows it has done. It stops at one that needs more than a sum about zero in f32.
+using LoneRowKernel = dim_t (*)(const LoneRowForm &, const LoneRowData &);
 
 using RowKernel = void (*)(const RowBatch &, RowValues &);
 
@@ -84,6 +114,7 @@ struct RowKernels {
     RowKernel forward_and_sum;
     // Puts a value for each position into the order of the lanes, or is null if that is their own.
     void (*arrange)(const float *values, dim_t length, float *arranged);
+    LoneRowKernel lone;  // All of `forward` for a few rows, with no buffer. It may be null.
 };
 
 // What a batch's sums showed.

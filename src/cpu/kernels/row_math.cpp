@@ -1,17 +1,11 @@
 // The arithmetic on each row, in f32. These are plain loops, vectorized by the compiler.
 #include <cfloat>
 
-#include "cpu/kernels/moments.hpp"
+#include "cpu/kernels/row_moments.hpp"
 #include "cpu/kernels/tables.hpp"
 
 namespace bnorm::impl::cpu::BNORM_TARGET {
 namespace {
-
-// Sums lose digits as their center strays from the mean, so a row is summed again if the two are
-// too many standard deviations apart. The limit is looser for a center of zero, because the error
-// that the mean is allowed grows with its size.
-constexpr float far_from_zero = 2;
-constexpr float far_from_center = 0.5F;
 
 RowFindings from_moments(const RowOptions &options, RowValues &v, dim_t rows, bool moves_centers) {
     const float per_element = 1 / options.length;
@@ -19,29 +13,8 @@ RowFindings from_moments(const RowOptions &options, RowValues &v, dim_t rows, bo
     const int32_t may_move = moves_centers ? 1 : 0;
     int32_t findings = 0;
 #pragma omp simd reduction(| : findings)
-    for (dim_t i = 0; i < rows; ++i) {
-        const float center = 2 * v.half_center[i];
-        const float excess = v.first[i] * per_element;
-        const float spread = v.second[i] * per_element - excess * excess;
-        const float variance = spread < 0 ? 0 : spread;
-        const float r = inverse_sd(variance, epsilon, true);
-        v.mean[i] = center + excess;
-        v.variance[i] = variance;
-        v.inv_std[i] = r;
-        v.coefficients.origin[i] = center / -2;
-        v.coefficients.gain[i] = 2 * r;
-        v.coefficients.offset[i] = -excess * r;
-
-        const float far = center == 0 ? far_from_zero : far_from_center;
-        const bool is_far =
-            (may_move & (excess != 0) & (excess * excess >= far * far * variance)) != 0;
-        v.half_center[i] = (is_far ? center + excess : center) / 2;
-        const bool in_range = (variance + epsilon >= static_cast<float>(smallest_safe_variance)) &
-                              (v.second[i] + epsilon <= FLT_MAX);
-        v.is_out_of_range[i] = in_range ? 0 : 1;
-        findings |= (is_far ? 1 : 0) | (in_range ? 0 : 2);
-    }
-    return {(findings & 1) != 0, (findings & 2) != 0};
+    for (dim_t i = 0; i < rows; ++i) findings |= finish_row(v, i, per_element, epsilon, may_move);
+    return {(findings & center_is_far) != 0, (findings & row_is_out_of_range) != 0};
 }
 
 void from_statistics(const RowOptions &options, RowValues &v, dim_t rows) {

@@ -8,6 +8,16 @@ namespace {
 
 inline constexpr int width = vector_lanes<float>;
 
+// Those of one row, before their lanes are added up.
+struct RowSums {
+    Vector first;
+    Vector second;
+};
+
+HWY_INLINE RowSums operator+(const RowSums &a, const RowSums &b) {
+    return {hn::Add(a.first, b.first), hn::Add(a.second, b.second)};
+}
+
 // The sums of neighbouring lanes, those of `low` first.
 HWY_INLINE Vector add_neighbours(Vector low, Vector high) {
     return hn::Add(hn::ConcatEven(FloatTag(), high, low), hn::ConcatOdd(FloatTag(), high, low));
@@ -28,6 +38,13 @@ BNORM_KERNEL inline void add_up_lanes(float *values, dim_t rows, float *totals) 
     }
     for (dim_t i = 0; left == 2 && i < rows; i += width)
         hn::StoreU(pairs_at(2 * i), tag, totals + i);
+}
+
+// The same tree, for one row.
+HWY_INLINE float add_up_lanes(Vector sums) {
+#pragma GCC unroll 4
+    for (int left = width; left > 1; left /= 2) sums = add_neighbours(sums, sums);
+    return hn::GetLane(sums);
 }
 
 // Kahan's summation, for sums that have no digits to spare. An infinite sum has lost nothing.

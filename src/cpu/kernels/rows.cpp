@@ -1,5 +1,6 @@
 // Which row kernels each type is built with, and which of them takes a batch.
 #include "cpu/kernels/appliers.hpp"
+#include "cpu/kernels/lone_rows.hpp"
 #include "cpu/kernels/tables.hpp"
 #include "cpu/kernels/transposed_rows.hpp"
 #include "cpu/kernels/wide_rows.hpp"
@@ -7,10 +8,6 @@
 
 namespace bnorm::impl::cpu::BNORM_TARGET {
 namespace {
-
-bool only_scales(const RowBatch &batch) {
-    return batch.about_zero && !batch.shift && batch.rounding != bnorm_f16;
-}
 
 template <class Family, class Value>
 void forward_with(const RowBatch &batch, RowValues &values) {
@@ -80,19 +77,26 @@ constexpr RowKernels kernels{Family::template sum<Average>,
                              nullptr,
                              Family::template sum<Addition>,
                              overlapper<Family>(),
-                             Family::arranges ? Family::arrange_values : nullptr};
+                             Family::arranges ? Family::arrange_values : nullptr,
+                             nullptr};
+
+template <class Format>
+constexpr RowKernels plain() {
+    RowKernels own = kernels<WideRows<Format>>;
+    own.lone = LoneRows<Format>::normalize;
+    return own;
+}
 
 #if defined(BNORM_ONLY_BF16_RESULTS)
 
-constexpr ByType<RowKernels> wide{{}, kernels<WideRows<Bf16>>, {}, {}, {}};
+constexpr ByType<RowKernels> wide{{}, plain<Bf16>(), {}, {}, {}};
 constexpr RowKernels transposed{};
 constexpr ByType<RowKernels> to_f32{};
 const ByType<RowKernels> *to_bytes(bnorm_data_type_t /*type*/) { return nullptr; }
 
 #else
 
-constexpr ByType<RowKernels> wide{
-    kernels<WideRows<F32>>, kernels<WideRows<Bf16>>, kernels<WideRows<F16>>, {}, {}};
+constexpr ByType<RowKernels> wide{plain<F32>(), plain<Bf16>(), plain<F16>(), {}, {}};
 
 constexpr RowKernels transposed{TransposedRows::sum<Average>,
                                 TransposedRows::sum<Deviations>,
@@ -101,6 +105,7 @@ constexpr RowKernels transposed{TransposedRows::sum<Average>,
                                 TransposedRows::sum_parameters,
                                 TransposedRows::apply<ForwardRow<AnyAffine, Known::no>>,
                                 TransposedRows::apply<BackwardRow<Known::no, false>>,
+                                nullptr,
                                 nullptr,
                                 nullptr,
                                 nullptr,

@@ -15,50 +15,27 @@ struct WideRows {
     BNORM_KERNEL static void sum(const RowBatch &given, RowValues &values) {
         const RowBatch batch = given;
         const dim_t whole = whole_packs_in(batch.length) * lanes;
-        const auto band_from = [&](dim_t row, dim_t i, dim_t end) BNORM_INLINE {
-            const Action action(batch, values, Of{row});
-            const Cursor<Format> cursor(batch, row);
-            const Term<float> term = action(place(cursor, i, Whole()));
-            LaneSums<float> sums{term.weight, term.weight * term.deviation};
-            for (i += lanes; i < end; i += lanes) sums.add(action(place(cursor, i, Whole())));
-            return sums;
+        const auto action_for = [&](dim_t row)
+                                    BNORM_INLINE { return Action(batch, values, Of{row}); };
+        const auto keep = [&](dim_t row, const RowSums &sums) BNORM_INLINE {
+            if (Action::has_first) hn::StoreU(sums.first, FloatTag(), batch.room[0] + row * width);
+            hn::StoreU(sums.second, FloatTag(), batch.room[1] + row * width);
         };
-        const auto keep_sums = [&](dim_t row, Vector first, Vector second) BNORM_INLINE {
-            if (Action::has_first) hn::StoreU(first, FloatTag(), batch.room[0] + row * width);
-            hn::StoreU(second, FloatTag(), batch.room[1] + row * width);
+        const auto kept = [&](dim_t row) BNORM_INLINE {
+            return RowSums{hn::LoadU(FloatTag(), batch.room[0] + row * width),
+                           hn::LoadU(FloatTag(), batch.room[1] + row * width)};
         };
 
         if (whole > band * lanes) {
-            for (dim_t row = 0; row < batch.rows; ++row) {
-                Vector first = hn::Zero(FloatTag());
-                Vector second = first;
-                Vector first_lost = first;
-                Vector second_lost = first;
-                for (dim_t i = 0; i < whole; i += band * lanes) {
-                    const LaneSums<float> sums =
-                        band_from(row, i, smaller(i + band * lanes, whole));
-                    add_compensated(first, first_lost, sum_of_vectors(sums.first));
-                    add_compensated(second, second_lost, sum_of_vectors(sums.second));
-                }
-                keep_sums(row, first, second);
-            }
+            for (dim_t row = 0; row < batch.rows; ++row)
+                keep(row, sum_bands(action_for(row), {batch, row}, whole));
         } else if (whole > 0) {
-            for (dim_t row = 0; row < batch.rows; ++row) {
-                const LaneSums<float> sums = band_from(row, 0, whole);
-                keep_sums(row, sum_of_vectors(sums.first), sum_of_vectors(sums.second));
-            }
+            for (dim_t row = 0; row < batch.rows; ++row)
+                keep(row, sum_band(action_for(row), {batch, row}, 0, whole));
         }
-        const auto rest = static_cast<int>(batch.length - whole);
-        for (dim_t row = 0; rest > 0 && row < batch.rows; ++row) {
-            const Term<float> term =
-                Action(batch, values, Of{row})(place({batch, row}, whole, rest));
-            const auto with_whole = [&](const float *room, const Floats &own) BNORM_INLINE {
-                return whole > 0
-                           ? hn::Add(hn::LoadU(FloatTag(), room + row * width), sum_of_vectors(own))
-                           : sum_of_vectors(own);
-            };
-            keep_sums(row, with_whole(batch.room[0], term.weight),
-                      with_whole(batch.room[1], term.weight * term.deviation));
+        for (dim_t row = 0; whole < batch.length && row < batch.rows; ++row) {
+            const RowSums rest = sum_rest(action_for(row), {batch, row}, whole, batch.length);
+            keep(row, whole > 0 ? kept(row) + rest : rest);
         }
         if (Action::has_first) add_up_lanes(given.room[0], batch.rows, values.first);
         add_up_lanes(given.room[1], batch.rows, values.*Action::second);
@@ -130,7 +107,37 @@ struct WideRows {
 
     static constexpr bool arranges = Format::order != Order::linear;
 
-private:
+    // The sums of some whole packs of a row, of all of them if there are many, and of a partial
+    // one.
+    template <class Action>
+    BNORM_INLINE static RowSums sum_band(const Action &action, const Cursor<Format> &row, dim_t i,
+                                         dim_t end) {
+        const Term<float> term = action(place(row, i, Whole()));
+        LaneSums<float> sums{term.weight, term.weight * term.deviation};
+        for (i += lanes; i < end; i += lanes) sums.add(action(place(row, i, Whole())));
+        return {sum_of_vectors(sums.first), sum_of_vectors(sums.second)};
+    }
+
+    template <class Action>
+    BNORM_INLINE static RowSums sum_bands(const Action &action, const Cursor<Format> &row,
+                                          dim_t whole) {
+        RowSums total{hn::Zero(FloatTag()), hn::Zero(FloatTag())};
+        RowSums lost = total;
+        for (dim_t i = 0; i < whole; i += band * lanes) {
+            const RowSums sums = sum_band(action, row, i, smaller(i + band * lanes, whole));
+            add_compensated(total.first, lost.first, sums.first);
+            add_compensated(total.second, lost.second, sums.second);
+        }
+        return total;
+    }
+
+    template <class Action>
+    BNORM_INLINE static RowSums sum_rest(const Action &action, const Cursor<Format> &row,
+                                         dim_t whole, dim_t length) {
+        const Term<float> term = action(place(row, whole, static_cast<int>(length - whole)));
+        return {sum_of_vectors(term.weight), sum_of_vectors(term.weight * term.deviation)};
+    }
+
     struct Of {
         BNORM_INLINE Floats operator()(const float *by_row) const { return broadcast(by_row[row]); }
         dim_t row;

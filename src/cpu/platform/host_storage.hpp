@@ -34,12 +34,4 @@ private:
     std::atomic<bool> claimed_{false};
 };
 
-// The first element of a memory of a CPU engine, or null for null.
-template <class T = void>
-T *host_data(const Memory *memory) {
-    if (memory == nullptr) return nullptr;
-    return static_cast<T *>(
-        static_cast<void *>(static_cast<char *>(memory->storage->handle()) + memory->bytes.begin));
-}
-
 }  // namespace bnorm::impl::cpu

@@ -2,8 +2,9 @@
 
 namespace bnorm::impl::cpu {
 
-void Scratch::take(dim_t bytes, const Memory *scratchpad) {
-    auto *storage = scratchpad ? static_cast<HostStorage *>(&*scratchpad->storage) : nullptr;
+void Scratch::take(dim_t bytes, const Argument *scratchpad) {
+    auto *storage =
+        scratchpad ? static_cast<HostStorage *>(scratchpad->memory->storage.get()) : nullptr;
     if (storage && storage->try_claim()) {
         claimed_ = storage;
         data_ = host_data<char>(scratchpad);

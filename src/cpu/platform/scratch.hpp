@@ -16,7 +16,7 @@ public:
     // The size of a scratchpad that has so many bytes from the start of a cache line on.
     static dim_t with_alignment(dim_t bytes) { return bytes > 0 ? bytes + cache_line : 0; }
 
-    explicit Scratch(dim_t bytes, const Memory *scratchpad = nullptr) {
+    explicit Scratch(dim_t bytes, const Argument *scratchpad = nullptr) {
         if (bytes > 0) take(bytes, scratchpad);
     }
     Scratch(const Scratch &) = delete;
@@ -30,7 +30,7 @@ public:
 private:
     static constexpr dim_t cache_line = 64;
 
-    void take(dim_t bytes, const Memory *scratchpad);
+    void take(dim_t bytes, const Argument *scratchpad);
 
     char *data_ = nullptr;
     HostStorage *claimed_ = nullptr;

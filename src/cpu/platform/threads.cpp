@@ -1,6 +1,8 @@
 // All of the library's use of OpenMP.
 #include "cpu/platform/threads.hpp"
 
+#include <algorithm>
+
 #ifdef _OPENMP
 #include <omp.h>
 #endif
@@ -60,20 +62,21 @@ int Threads::usual_count() {
 #endif
 }
 
-Threads::Threads(const Stream &stream) {
-    const bnorm_threadpool_t &pool = static_cast<const CpuStream &>(stream).pool;
-    if (pool.parallel_for) pool_ = &pool;
-    count_ = pool_ ? std::max(pool.get_num_threads(pool.context), 1) : usual_count();
+int Threads::count() const {
+    if (stream_ == nullptr || stream_->stays_on_caller) return own_.count;
+    const bnorm_threadpool_t &pool = stream_->pool;
+    return pool.parallel_for ? std::max(pool.get_num_threads(pool.context), 1) : usual_count();
 }
 
 void Threads::run(int rounds, int parts, const void *work, Call call) const {
+    const bnorm_threadpool_t &pool = stream_->pool;
     Task task{work, call, float_mode(), 0};
 #ifdef _OPENMP
-    if (!pool_ && !came_through_fork) return run_in_region(task, rounds, parts);
+    if (!pool.parallel_for && !came_through_fork) return run_in_region(task, rounds, parts);
 #endif
     for (; task.round < rounds; ++task.round) {
-        if (pool_) {
-            pool_->parallel_for(pool_->context, parts, Task::run, &task);
+        if (pool.parallel_for) {
+            pool.parallel_for(pool.context, parts, Task::run, &task);
         } else {
             run_on_workers(parts, Task::run, &task);
         }

@@ -39,10 +39,8 @@ struct Tuning {
     }
     // Where tensors of this many bytes fit, when these threads share them.
     Reach reach_of(dim_t bytes, int threads) const;
-    // How many of some threads are worth waking for this much traffic.
-    int threads_for(dim_t bytes, int threads) const {
-        return static_cast<int>(larger(smaller(bytes / thread_cost, threads), 1));
-    }
+    // How many threads are worth waking for this much traffic.
+    dim_t threads_for(dim_t bytes) const { return larger(divide(bytes, thread_cost).quotient, 1); }
 };
 
 // For vectors of under 512 bits. It was measured on Zen 3.

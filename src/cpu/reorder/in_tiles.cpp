@@ -179,13 +179,13 @@ public:
             boxes_.emplace_back(box, copier.bytes_for_each());
     }
 
-    void prepare() override { const ThreadMemory ready(parts_for(Threads::usual_count())); }
+    void prepare() override { const ThreadMemory ready(Threads::usually_up_to(useful_threads())); }
 
     void execute(Stream &stream, const Arguments &args) const override {
         const Array from{host_data(args[BNORM_ARG_FROM]), request_.src().type};
         const Array to{host_data(args[BNORM_ARG_TO]), request_.dst().type};
         const Threads threads(stream);
-        const int parts = parts_for(threads.count());
+        const int parts = threads.up_to(useful_threads());
         const ThreadMemory memory(parts);
         const Reach reach = tuning().reach_of(bytes(), parts);
         threads.run_in_rounds(1, parts, [&](int /*round*/, int part) {
@@ -204,7 +204,7 @@ private:
                (size_of(request_.src().type) + size_of(request_.dst().type));
     }
 
-    int parts_for(int threads) const { return tuning().threads_for(bytes(), threads); }
+    dim_t useful_threads() const { return tuning().threads_for(bytes()); }
 
     void copy_tiles(const TiledBox &tiled, Range tiles, Array from, Array to, Reach reach,
                     std::byte *room) const {

@@ -55,11 +55,11 @@ public:
           tiles_across_(divide_up(columns_.count(), width_)),
           tiles_(tiles_across_ * divide_up(rows_.count(), tile_elements / width_)) {}
 
-    void prepare() override { const ThreadMemory ready(parts_for(Threads::usual_count())); }
+    void prepare() override { const ThreadMemory ready(Threads::usually_up_to(useful_threads())); }
 
     void execute(Stream &stream, const Arguments &args) const override {
         const Threads threads(stream);
-        const int parts = parts_for(threads.count());
+        const int parts = threads.up_to(useful_threads());
         const ThreadMemory memory(parts);
         threads.run_in_rounds(1, parts, [&](int /*round*/, int part) {
             const Range tiles = even_part(tiles_, parts, part);
@@ -70,9 +70,8 @@ public:
     }
 
 private:
-    int parts_for(int threads) const {
-        const dim_t bytes = request_.dst().elements() * size_of(real_);
-        return tuning().threads_for(bytes, threads);
+    dim_t useful_threads() const {
+        return tuning().threads_for(request_.dst().elements() * size_of(real_));
     }
 
     Window window_of(dim_t tile) const {

@@ -44,7 +44,7 @@ bool BatchCursor::advance() {
     if (next_row_.remainder == tile_rows) next_row_ = {next_row_.quotient + 1, 0};
     start_ = std::exchange(next_, start_of(next_row_));
     // A prefetch past the end of a tensor would walk the page tables for every line.
-    fetches_next_ = rows_.end + count <= plan_.rows;
+    fetches_next_ = rows_.end + count <= execution_.extent.channels;
     return true;
 }
 

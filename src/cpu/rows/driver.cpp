@@ -1,11 +1,14 @@
 #include "cpu/rows/driver.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "cpu/channels/vector_walker.hpp"
+#include "cpu/execution/driver.hpp"
 #include "cpu/execution/ordered_sums.hpp"
 #include "cpu/platform/scratch.hpp"
+#include "cpu/rows/lone_rows.hpp"
 #include "cpu/rows/worker.hpp"
 
 namespace bnorm::impl::cpu {
@@ -19,10 +22,12 @@ Problem after_stashing(Problem problem, const Operand &stash) {
     return problem;
 }
 
-class RowDriver final : public Implementation {
+class RowDriver final : public Driver {
 public:
     RowDriver(const Problem &problem, RowPlan plan, const KernelSet &set)
-        : plan_(std::move(plan)),
+        : Driver(problem),
+          lone_(LoneRows::of(problem, plan)),
+          plan_(std::move(plan)),
           problem_(after_stashing(problem, plan_.fusion.stash)),
           fallback_(Reduction::along_positions(problem_),
                     vector_walker_for(Reduction::along_positions(problem_), set), set),
@@ -33,25 +38,32 @@ public:
         return shares ? Scratch::with_alignment(sums_.bytes()) : 0;
     }
 
-    void prepare() override { const ThreadMemory ready(parts_for(Threads::usual_count())); }
+    void prepare() override { const ThreadMemory ready(Threads::usually_up_to(plan_.chunks)); }
 
-    void execute(Stream &stream, const Arguments &args) const override {
-        const Threads threads(stream);
-        const int parts = parts_for(threads.count());
+private:
+    [[gnu::hot]] void run(const Threads &threads, const Arguments &args) const override {
+        if (!lone_.take(args)) return run_batches(threads, args, 0);
+        if (!threads.leads()) return;
+        if (const std::optional<dim_t> first = lone_.run(args))
+            run_batches(Threads(Part{0, 1}), args, *first);
+    }
+
+    [[gnu::noinline]] void run_batches(const Threads &threads, const Arguments &args,
+                                       dim_t first) const {
+        const dim_t rows = problem_.extent_in(args).channels;
+        const int parts = threads.up_to(
+            *problem_.batch ? count_row_chunks(rows, plan_.length, false) : plan_.chunks);
         const Team team(threads, parts);
         const Execution execution(fallback_.reduction, fallback_.set, args,
-                                  fallback_.plan.reach(parts));
+                                  fallback_.plan.without(plan_.rows - rows, 0).reach(parts));
         if (execution.work.sums_parameters) return run_with_sums(team, parts, execution);
         execution.zero_stored_padding();
         team.run(1, parts, execution.streams(), [&](int /*round*/, int part, Buffers &buffers) {
-            const Range chunks = even_part(plan_.chunks, parts, part);
-            const Range rows{plan_.rows_of(chunks.begin).begin, plan_.rows_of(chunks.end - 1).end};
-            run_rows(plan_, fallback_, execution, rows, {}, buffers);
+            const Range own = even_part(rows - first, parts, part);
+            run_rows(plan_, fallback_, execution, {first + own.begin, first + own.end}, {},
+                     buffers);
         });
     }
-
-private:
-    int parts_for(int threads) const { return static_cast<int>(smaller(threads, plan_.chunks)); }
 
     void run_with_sums(const Team &team, int parts, const Execution &execution) const {
         const dim_t length = plan_.length;
@@ -77,6 +89,7 @@ private:
         });
     }
 
+    LoneRows lone_;
     RowPlan plan_;
     Problem problem_;
     PlannedReduction fallback_;

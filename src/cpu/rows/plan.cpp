@@ -37,16 +37,6 @@ dim_t count_transposed_rows(dim_t row_bytes) {
     return ((packs - 1) | 1) * max_lanes;
 }
 
-// The sums of a chunk are about 1% of its data, but a few threads can have shorter ones.
-dim_t count_chunks(dim_t rows, dim_t length, bool has_sums) {
-    constexpr dim_t max_chunks = 1024;
-    constexpr dim_t min_elements = 16384;
-    const dim_t worthwhile = rows * length / min_elements;
-    if (!has_sums) return std::clamp<dim_t>(worthwhile, 1, smaller(rows, max_chunks));
-    const dim_t affordable = larger(rows / 256, smaller(rows / 16, rows < 512 ? 4 : 8));
-    return floor_power_of_two(std::min({worthwhile, affordable, max_chunks}));
-}
-
 // Whether the channel driver's kernels would leave their vectors mostly empty.
 bool fills_few_lanes(const Problem &problem) {
     const std::optional<View> view = view_of(Reduction::along_positions(problem));
@@ -71,6 +61,16 @@ MergedAxes as_one_tile(const IndexSpace &space, const DataLayouts &layouts,
 }
 
 }  // namespace
+
+// The sums of a chunk are about 1% of its data, but a few threads can have shorter ones.
+dim_t count_row_chunks(dim_t rows, dim_t length, bool has_sums) {
+    constexpr dim_t max_chunks = 1024;
+    constexpr dim_t min_elements = 16384;
+    const dim_t worthwhile = rows * length / min_elements;
+    if (!has_sums) return std::clamp<dim_t>(worthwhile, 1, smaller(rows, max_chunks));
+    const dim_t affordable = larger(rows / 256, smaller(rows / 16, rows < 512 ? 4 : 8));
+    return floor_power_of_two(std::min({worthwhile, affordable, max_chunks}));
+}
 
 std::optional<RowPlan> RowPlan::of(const Problem &problem, const KernelSet &set) {
     const dim_t length = problem.space.positions.count();
@@ -120,7 +120,8 @@ std::optional<RowPlan> RowPlan::of(const Problem &problem, const KernelSet &set)
                    rows,
                    length,
                    batch_rows,
-                   count_chunks(rows, length, problem.most_work().sums_parameters),
+                   count_row_chunks(rows, length, problem.most_work().sums_parameters),
+                   only_normalizes,
                    overlaps};
 }
 

@@ -32,7 +32,11 @@ struct RowPlan {
     dim_t batch_rows;
     // Threads take whole chunks of rows. Each has its own sums of the parameters' gradients.
     dim_t chunks;
-    bool overlaps;  // A batch may be summed while the one before it is written.
+    bool only_normalizes;  // It is a forward pass with no adder, quantization or strip.
+    bool overlaps;         // A batch may be summed while the one before it is written.
 };
+
+// `has_sums` says that each chunk has its own sums of the parameters' gradients.
+dim_t count_row_chunks(dim_t rows, dim_t length, bool has_sums);
 
 }  // namespace bnorm::impl::cpu

@@ -70,7 +70,7 @@ public:
 
 private:
     void fall_back(Range rows) const {
-        run_channels(Normalizer(fallback_, execution_), rows, buffers_);
+        run_channels(Normalizer(fallback_, fallback_.plan, execution_), rows, buffers_);
     }
 
     // Calls `visit(indices, done)` for the batch's places in the statistics.

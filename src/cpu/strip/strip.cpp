@@ -56,7 +56,7 @@ void Strip::write(const Tensor &tensor) const {
 }
 
 void Strip::write(const Operand &output) const {
-    if (const Memory *memory = output.in(bench.args)) write({*output.layout, host_data(memory)});
+    if (void *data = host_data(output.in(bench.args))) write({*output.layout, data});
 }
 
 void Strip::run(const Step *first, const Step *last) const {

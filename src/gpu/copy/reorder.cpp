@@ -16,8 +16,8 @@ struct Located {
     dim_t start;
 };
 
-Located on_device(const Memory &memory) {
-    return {memory.md, buffer_of(&memory), memory.md.offset};
+Located on_device(const Argument &tensor) {
+    return {*tensor.md, buffer_of(&tensor), first_element_of(&tensor)};
 }
 
 // Calls `launch(groups, group, arguments...)`.
@@ -44,19 +44,17 @@ void launch_copy(Submission &submission, Kernel &kernel, const Located &from, co
     with_copy(kernel, from, to, [&](const auto &...own) { submission.launch(kernel, own...); });
 }
 
-bool is_on_host(const Memory &memory) { return memory.engine->kind() == bnorm_cpu; }
+bool is_on_host(const Argument &tensor) { return tensor.memory->engine->kind() == bnorm_cpu; }
 
 // Transfers block, so the host's buffer is the caller's again when the execution returns.
-void upload(Submission &submission, const Memory &host, cl_mem buffer, dim_t byte_offset) {
-    const char *first = static_cast<const char *>(host.storage->handle()) + host.bytes.begin;
+void upload(Submission &submission, const Argument &host, cl_mem buffer, dim_t byte_offset) {
     submission.enqueue(cl().EnqueueWriteBuffer, "clEnqueueWriteBuffer", buffer, CL_TRUE,
-                       byte_offset, length(host.bytes), first);
+                       byte_offset, host.end - host.begin, host_data(&host));
 }
 
-void download(Submission &submission, cl_mem buffer, dim_t byte_offset, const Memory &host) {
-    char *first = static_cast<char *>(host.storage->handle()) + host.bytes.begin;
+void download(Submission &submission, cl_mem buffer, dim_t byte_offset, const Argument &host) {
     submission.enqueue(cl().EnqueueReadBuffer, "clEnqueueReadBuffer", buffer, CL_TRUE, byte_offset,
-                       length(host.bytes), first);
+                       host.end - host.begin, host_data(&host));
 }
 
 // The two tensors have the same bytes.
@@ -65,20 +63,19 @@ public:
     explicit Transfer(const Reorder &problem) : Compiled(problem.engine()) {}
 
     void execute(Stream &stream, const Arguments &args) const override {
-        const Memory *from = args[BNORM_ARG_FROM];
-        const Memory *to = args[BNORM_ARG_TO];
-        const bool moves = from != nullptr && (is_on_host(*from) != is_on_host(*to) ||
-                                               buffer_of(from) != buffer_of(to) ||
-                                               from->bytes.begin != to->bytes.begin);
+        const Argument *from = args[BNORM_ARG_FROM];
+        const Argument *to = args[BNORM_ARG_TO];
+        const bool moves =
+            from != nullptr && (is_on_host(*from) != is_on_host(*to) ||
+                                buffer_of(from) != buffer_of(to) || from->start() != to->start());
         Submission submission(stream, nullptr, moves ? 1 : 0);
         if (moves && is_on_host(*from)) {
-            upload(submission, *from, buffer_of(to), to->bytes.begin);
+            upload(submission, *from, buffer_of(to), to->start());
         } else if (moves && is_on_host(*to)) {
-            download(submission, buffer_of(from), from->bytes.begin, *to);
+            download(submission, buffer_of(from), from->start(), *to);
         } else if (moves) {
             submission.enqueue(cl().EnqueueCopyBuffer, "clEnqueueCopyBuffer", buffer_of(from),
-                               buffer_of(to), from->bytes.begin, to->bytes.begin,
-                               length(to->bytes));
+                               buffer_of(to), from->start(), to->start(), to->end - to->begin);
         }
         submission.submit();
     }
@@ -116,21 +113,21 @@ public:
     }
 
     void execute(Stream &stream, const Arguments &args) const override {
-        const Memory &from = *args[BNORM_ARG_FROM];
-        const Memory &to = *args[BNORM_ARG_TO];
-        const Memory *scratchpad = args[BNORM_ARG_SCRATCHPAD];
+        const Argument &from = *args[BNORM_ARG_FROM];
+        const Argument &to = *args[BNORM_ARG_TO];
+        const Argument *scratchpad = args[BNORM_ARG_SCRATCHPAD];
         if (scratchpad == nullptr) {
             Submission submission(stream, nullptr, 1);
             launch(submission, args, on_device(from), on_device(to));
             return submission.submit();
         }
-        const Memory &host = is_on_host(from) ? from : to;
-        const dim_t size = size_of(host.md.type);
+        const Argument &host = is_on_host(from) ? from : to;
+        const dim_t size = size_of(host.md->type);
         // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a descriptor's type has a size.
-        const dim_t start = (scratchpad->bytes.begin + size - 1) / size;
-        const Located staged{host.md, buffer_of(scratchpad), start};
+        const dim_t start = (scratchpad->start() + size - 1) / size;
+        const Located staged{*host.md, buffer_of(scratchpad), start};
         // A destination's gaps make the round trip, to come back as they were.
-        const bool uploads = &host == &from || host.md.extent() != host.md.elements();
+        const bool uploads = &host == &from || host.md->extent() != host.md->elements();
         Submission submission(stream, scratchpad, &host == &to && uploads ? 3 : 2);
         if (uploads) upload(submission, host, staged.buffer, start * size);
         launch(submission, args, &host == &from ? staged : on_device(from),
@@ -186,12 +183,14 @@ ImplList<Reorder> reorders() { return {{"ocl:transfer", transfer}, {"ocl:strided
 
 Defines reorder_program(bool wide) { return define("REORDER", 1) + define("WIDE", wide ? 1 : 0); }
 
-void zero_padding(Submission &submission, Kernel &kernel, const Memory &tensor) {
-    launch_copy(submission, kernel, {tensor.md, nullptr, 0}, on_device(tensor));
+void zero_padding(Submission &submission, Kernel &kernel, const MemoryDesc &layout,
+                  const Argument &tensor) {
+    launch_copy(submission, kernel, {layout, nullptr, 0},
+                {layout, buffer_of(&tensor), first_element_of(&tensor)});
 }
 
-void zero_elements(Submission &submission, Kernel &kernel, const Memory &tensor) {
-    MemoryDesc all_padding = tensor.md;
+void zero_elements(Submission &submission, Kernel &kernel, const Argument &tensor) {
+    MemoryDesc all_padding = *tensor.md;
     all_padding.dims[0] = 0;
     launch_copy(submission, kernel, {all_padding, nullptr, 0},
                 {all_padding, buffer_of(&tensor), all_padding.offset});

@@ -9,9 +9,8 @@ namespace {
 
 constexpr dim_t pack_alignment = 16;
 
-dim_t past_alignment(const Memory &memory) {
-    return static_cast<dim_t>((memory.storage->place().address + memory.bytes.begin) %
-                              pack_alignment);
+dim_t past_alignment(const Argument &argument) {
+    return static_cast<dim_t>(argument.begin % pack_alignment);
 }
 
 }  // namespace
@@ -40,8 +39,7 @@ Command::Command(const Reduction &reduction, const Mapping &mapping, const Scrat
     : takes_chain(gpu::takes_chain(reduction.problem, mapping.variant)) {
     const Problem &problem = reduction.problem;
     const auto placement = [&](Role role) {
-        const MemoryDesc *md = reduction.layouts[role];
-        return Placement{md ? md->offset : 0, mapping.outer_stride[role], mapping.run_stride[role]};
+        return Placement{0, mapping.outer_stride[role], mapping.run_stride[role]};
     };
     launch.options = mapping.variant.options;
     launch.flat = mapping.flat;
@@ -77,7 +75,8 @@ Command::Command(const Reduction &reduction, const Mapping &mapping, const Scrat
     launch.running_limit = bits_of(problem.running_limit(), problem.wide);
 }
 
-void Command::set_grid(const Grid &grid) {
+void Command::set_grid(const Grid &chosen) {
+    grid = chosen;
     launch.tiling = {grid.units,
                      grid.outers,
                      grid.inners,
@@ -89,16 +88,36 @@ void Command::set_grid(const Grid &grid) {
                      static_cast<int>(grid.columns),
                      static_cast<int>(grid.rows),
                      grid.rows_are_adjacent};
-    groups = grid.groups();
     group = grid.group();
+}
+
+// The samples are the outermost of the units, or else of the stops. Only a flat row holds several.
+Command Command::sliced(const Problem &problem, const Arguments &slice) const {
+    const dim_t planned = problem.batch->planned_samples();
+    Command command = *this;
+    Grid part = grid;
+    dim_t &outermost = problem.sample.channels > 0 ? part.units
+                       : part.outers > 1           ? part.outers
+                                                   : part.inners;
+    const dim_t columns = outermost * launch.flat.last_columns / planned * slice.samples();
+    if (columns > 0)
+        command.launch.flat.last_columns =
+            static_cast<int>((columns - 1) % launch.flat.last_columns + 1);
+    outermost = divide_up(outermost * slice.samples(), planned);
+    command.set_grid(part);
+    command.group = group;
+    const Extent extent = problem.extent_in(slice);
+    command.launch.channels = extent.channels;
+    command.launch.count = extent.positions;
+    return command;
 }
 
 // Only a buffer over the host's memory can fail this.
 void check_alignment(const Problem &problem, const Chain &chain, const Arguments &args) {
     const auto check = [&](const Operand &operand) {
-        const Memory *memory = operand.in(args);
-        if (memory == nullptr || operand.is_from_attribute()) return;
-        require(memory->storage->place().address % pack_alignment == 0,
+        const Argument *tensor = operand.in(args);
+        if (tensor == nullptr || operand.is_from_attribute()) return;
+        require(tensor->memory->storage->place().address % pack_alignment == 0,
                 ArgumentName{argument_ids[operand.slot].id},
                 " is a cl_mem over misaligned host memory; it must be aligned to 16 bytes");
     };
@@ -114,23 +133,24 @@ OwnedBuffer upload_layouts(const Reduction &reduction) {
                                CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, sizeof layouts, &layouts);
 }
 
-Binding::Binding(const Problem &problem, const Arguments &args, const Memory *scratchpad,
+Binding::Binding(const Problem &problem, const Arguments &args, const Argument *scratchpad,
                  cl_mem layouts, const Fusion &fusion)
-    : args_(args),
+    : problem_(problem),
+      args_(args),
       chain_(fusion.chain),
       batch_weight_(bits_of(batch_weight_in(args), problem.wide)) {
     const auto vector = [&](Long &start, const Operand &operand) {
-        const Memory *memory = operand.in(args);
-        if (memory) start = memory->bytes.begin;
-        if (memory && past_alignment(*memory) != 0) vectors_are_aligned_ = false;
-        return buffer_of(memory);
+        const Argument *values = operand.in(args);
+        if (values) start = values->start();
+        if (values && past_alignment(*values) != 0) vectors_are_aligned_ = false;
+        return buffer_of(values);
     };
     if (scratchpad)
-        scratch_start_ = scratchpad->bytes.begin + pack_alignment - past_alignment(*scratchpad);
+        scratch_start_ = scratchpad->start() + pack_alignment - past_alignment(*scratchpad);
     if (problem.checks_variances()) starts_.inv_std = scratch_start_;
     scratch_start_ += inverse_sd_bytes(problem);
     const PerTensor<Operand> &data = problem.data;
-    const Memory *workspace = data.workspace.in(args);
+    const Argument *workspace = data.workspace.in(args);
     buffers_ = {buffer_of(data.src.in(args)),
                 buffer_of(data.diff_dst.in(args)),
                 buffer_of(data.result.in(args)),
@@ -150,17 +170,27 @@ Binding::Binding(const Problem &problem, const Arguments &args, const Memory *sc
                 vector(starts_.running_variance, problem.running_variance),
                 vector(starts_.summary, problem.summary),
                 vector(starts_.quantized_by, problem.recipe.operand_of(step_quantize))};
-    if (workspace) workspace_start_ = 8 * workspace->bytes.begin;
+    for (const Role role : {Role::src, Role::diff_dst, Role::result})
+        first_[role] = first_element_of(data[role].in(args));
+    if (workspace) first_.workspace = 8 * workspace->start();
 }
 
 void Binding::enqueue(Submission &submission, const Command &command) const {
+    if (*problem_.batch) return launch(submission, command.sliced(problem_, args_));
+    launch(submission, command);
+}
+
+void Binding::launch(Submission &submission, const Command &command) const {
     // OpenCL promises a kernel 1024 bytes of arguments.
     static_assert(sizeof(Launch) + sizeof(buffers_) + sizeof(OperandStarts) +
                       (max_step_operands + 1) * sizeof(cl_mem) <=
                   1024);
     Launch launch = command.launch;
     launch.starts = starts_;
-    launch.workspace.start = workspace_start_;
+    launch.src.start = first_.src;
+    launch.diff_dst.start = first_.diff_dst;
+    launch.result.start = first_.result;
+    launch.workspace.start = first_.workspace;
     launch.coefficients = scratch_start_;
     launch.group_statistics += scratch_start_;
     launch.partial_sums += scratch_start_;
@@ -169,9 +199,10 @@ void Binding::enqueue(Submission &submission, const Command &command) const {
     std::apply(
         [&](auto... buffers) {
             if (command.takes_chain)
-                return chain_.launch(submission, *command.kernel, command.groups, command.group,
-                                     args_, launch, buffers...);
-            submission.launch(*command.kernel, command.groups, command.group, launch, buffers...);
+                return chain_.launch(submission, *command.kernel, command.grid.groups(),
+                                     command.group, args_, launch, buffers...);
+            submission.launch(*command.kernel, command.grid.groups(), command.group, launch,
+                              buffers...);
         },
         buffers_);
 }

@@ -30,12 +30,15 @@ struct Scratch {
 struct Command {
     Command(const Reduction &reduction, const Mapping &mapping, const Scratch &scratch);
 
-    void set_grid(const Grid &grid);
+    void set_grid(const Grid &chosen);
+
+    // The same for a slice of an open batch, which has only the first of the planned samples.
+    Command sliced(const Problem &problem, const Arguments &slice) const;
 
     Launch launch{};
+    Grid grid{};
     bool takes_chain;
     Kernel *kernel = nullptr;
-    dim_t groups = 0;
     dim_t group = 0;
 };
 
@@ -48,17 +51,20 @@ OwnedBuffer upload_layouts(const Reduction &reduction);
 class Binding {
 public:
     // `scratchpad` and `layouts` may be null.
-    Binding(const Problem &problem, const Arguments &args, const Memory *scratchpad, cl_mem layouts,
-            const Fusion &fusion);
+    Binding(const Problem &problem, const Arguments &args, const Argument *scratchpad,
+            cl_mem layouts, const Fusion &fusion);
 
     void enqueue(Submission &submission, const Command &command) const;
 
 private:
+    void launch(Submission &submission, const Command &command) const;
+
+    const Problem &problem_;
     const Arguments &args_;
     const Chain &chain_;
     std::array<cl_mem, 18> buffers_;  // In the order of the kernels' arguments.
     VectorStarts starts_{};
-    Long workspace_start_ = 0;
+    Offsets first_{};  // The number of each tensor's first element, or bit.
     Long scratch_start_ = 0;
     Long batch_weight_;
     bool vectors_are_aligned_ = true;

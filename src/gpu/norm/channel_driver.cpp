@@ -89,7 +89,7 @@ public:
         int commands = 0;
         for_each_command(
             args, [&](const Command & /*command*/) { ++commands; },
-            [&](const Memory & /*padded*/) { ++commands; });
+            [&](const Operand & /*padded*/) { ++commands; });
         return commands;
     }
 
@@ -98,7 +98,10 @@ public:
                               fusion_);
         for_each_command(
             args, [&](const Command &command) { binding.enqueue(submission, command); },
-            [&](const Memory &padded) { zero_padding(submission, *padding_, padded); });
+            [&](const Operand &padded) {
+                zero_padding(submission, *padding_, reduction_.problem.layout_in(padded, args),
+                             *padded.in(args));
+            });
     }
 
 private:
@@ -207,9 +210,8 @@ private:
             if (is_needed) launch(planned.command);
         }
         if (padding_ == nullptr) return;
-        for (const Memory *output :
-             {problem.data.result.in(args), problem.recipe.operand_of(step_store).in(args)}) {
-            if (output && output->md.is_padded()) zero(*output);
+        for (const Operand &output : {problem.data.result, problem.recipe.operand_of(step_store)}) {
+            if (output.in(args) && output.layout->is_padded()) zero(output);
         }
     }
 
@@ -262,10 +264,14 @@ public:
     void execute(Stream &stream, const Arguments &args) const override {
         check_alignment(problem_, reductions_.back().chain(), args);
         int commands = lost_ ? 1 : 0;
-        for (const Launches &launches : reductions_) commands += launches.count(args);
+        args.for_each_slice([&](const Arguments &slice) {
+            for (const Launches &launches : reductions_) commands += launches.count(slice);
+        });
         Submission submission(stream, args[BNORM_ARG_SCRATCHPAD], commands);
         if (lost_) lost_->enqueue(submission, args);
-        for (const Launches &launches : reductions_) launches.enqueue(submission, args);
+        args.for_each_slice([&](const Arguments &slice) {
+            for (const Launches &launches : reductions_) launches.enqueue(submission, slice);
+        });
         submission.submit();
     }
 

@@ -65,7 +65,12 @@ void set_strides(Mapping &mapping, const Offsets &outer, const Offsets &run) {
 // A pack lies along the width, or along the positions if there is no width.
 std::optional<Mapping> as_tile(const Reduction &reduction, const MergedAxes &tile, dim_t lanes) {
     const bool planar = tile.width == 1;
-    if ((planar ? tile.positions : tile.width) % lanes != 0 ||
+    // A batch that is open may end after any sample.
+    const Problem &problem = reduction.problem;
+    const bool holds_samples = planar ? tile.outer.size == 1 && problem.sample.positions > 0
+                                      : tile.runs.size == 1 && problem.sample.channels > 0;
+    const dim_t samples = holds_samples ? problem.batch->planned_samples() : 1;
+    if ((planar ? tile.positions : tile.width) / samples % lanes != 0 ||
         !is_aligned(reduction.layouts, {tile.outer.stride, tile.runs.stride}, lanes))
         return std::nullopt;
     const dim_t channels = planar ? 1 : lanes;

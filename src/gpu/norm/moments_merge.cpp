@@ -17,15 +17,15 @@ public:
                             define("BACKWARD", 0))) {}
 
     void execute(Stream &stream, const Arguments &args) const override {
-        const Memory *parts = args[BNORM_ARG_SHARD_MOMENTS];
-        const Memory *whole = args[BNORM_ARG_MOMENTS];
+        const Argument *parts = args[BNORM_ARG_SHARD_MOMENTS];
+        const Argument *whole = args[BNORM_ARG_MOMENTS];
         Kernel &kernel = *kernel_;
         const dim_t group = smaller(kernel.max_group, 64);
         Submission submission(stream, nullptr, request_.channels() > 0 ? 1 : 0);
         if (request_.channels() > 0) {
             submission.launch(kernel, divide_up(request_.channels(), group), group,
                               request_.shards(), request_.channels(), buffer_of(parts),
-                              parts->md.offset, buffer_of(whole), whole->md.offset);
+                              parts->md->offset, buffer_of(whole), whole->md->offset);
         }
         submission.submit();
     }

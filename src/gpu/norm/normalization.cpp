@@ -20,7 +20,7 @@ public:
         const auto outputs = problem_.sums_of_nothing(args);
         const auto absent = std::count(outputs.begin(), outputs.end(), nullptr);
         Submission submission(stream, nullptr, static_cast<int>(outputs.size() - absent));
-        for (const Memory *output : outputs) {
+        for (const Argument *output : outputs) {
             if (output) zero_elements(submission, *kernel_, *output);
         }
         submission.submit();

@@ -75,12 +75,16 @@ public:
         if (stand_in_) return stand_in_->execute(stream, args);
         check_alignment(problem_, fusion_.chain, args);
         const bool sums = problem_.work_for(args).sums_parameters;
-        const Memory *scratchpad = sums || lost_ ? args[BNORM_ARG_SCRATCHPAD] : nullptr;
-        const Binding binding(problem_, args, scratchpad, layouts_.get(), fusion_);
-        Submission submission(stream, scratchpad, 1 + int{sums} + int{lost_.has_value()});
+        const Argument *scratchpad = sums || lost_ ? args[BNORM_ARG_SCRATCHPAD] : nullptr;
+        int commands = lost_ ? 1 : 0;
+        args.for_each_slice([&](const Arguments & /*slice*/) { commands += sums ? 2 : 1; });
+        Submission submission(stream, scratchpad, commands);
         if (lost_) lost_->enqueue(submission, args);
-        binding.enqueue(submission, rows_);
-        if (sums) binding.enqueue(submission, merge_);
+        args.for_each_slice([&](const Arguments &slice) {
+            const Binding binding(problem_, slice, scratchpad, layouts_.get(), fusion_);
+            binding.enqueue(submission, rows_);
+            if (sums) binding.enqueue(submission, merge_);
+        });
         submission.submit();
     }
 

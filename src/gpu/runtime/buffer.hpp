@@ -4,7 +4,7 @@
 #include <atomic>
 #include <mutex>
 
-#include "common/runtime/memory.hpp"
+#include "common/runtime/arguments.hpp"
 #include "gpu/runtime/engine.hpp"
 
 namespace bnorm::impl::gpu {
@@ -38,8 +38,13 @@ private:
 };
 
 // Null for null.
-inline cl_mem buffer_of(const Memory *memory) {
-    return memory ? static_cast<cl_mem>(memory->storage->handle()) : nullptr;
+inline cl_mem buffer_of(const Argument *argument) {
+    return argument ? static_cast<cl_mem>(argument->memory->storage->handle()) : nullptr;
+}
+
+// The number of a tensor's first element in its buffer, or 0 for null.
+inline dim_t first_element_of(const Argument *tensor) {
+    return tensor ? tensor->start() / larger(size_of(tensor->md->type), 1) : 0;
 }
 
 }  // namespace bnorm::impl::gpu

@@ -12,13 +12,13 @@ GpuStream::GpuStream(Engine &owner, cl_command_queue queue)
     reference_ = OwnedQueue(queue);
 }
 
-Submission::Submission(Stream &stream, const Memory *scratchpad, int commands)
+Submission::Submission(Stream &stream, const Argument *scratchpad, int commands)
     : stream_(static_cast<GpuStream &>(stream)),
       commands_left_(commands),
       waits_(stream_.events().dependencies),
       wait_count_(stream_.events().count) {
     if (scratchpad == nullptr || commands == 0) return;
-    turn_ = &static_cast<Buffer &>(*scratchpad->storage).turn();
+    turn_ = &static_cast<Buffer &>(*scratchpad->memory->storage).turn();
     turn_lock_ = std::unique_lock(turn_->mutex);
     wait_for_turn();
 }

@@ -43,7 +43,7 @@ private:
 class Submission {
 public:
     // `scratchpad` may be null. `commands` is how many will be enqueued.
-    Submission(Stream &stream, const Memory *scratchpad, int commands);
+    Submission(Stream &stream, const Argument *scratchpad, int commands);
     Submission(const Submission &) = delete;
     Submission &operator=(const Submission &) = delete;
     ~Submission();

@@ -49,9 +49,9 @@ public:
         OperandStarts starts{};
         std::array<cl_mem, max_step_operands> buffers{};
         for (size_t i = 0; i < operands_.size(); ++i) {
-            const Memory *memory = operands_[i].in(args);
-            buffers[i] = buffer_of(memory);
-            starts.bytes[i] = memory ? memory->bytes.begin : 0;
+            const Argument *operand = operands_[i].in(args);
+            buffers[i] = buffer_of(operand);
+            starts.bytes[i] = operand ? operand->start() : 0;
         }
         std::apply(
             [&](auto... operands) {
