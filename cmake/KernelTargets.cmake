@@ -6,7 +6,8 @@ include(Highway)
 function(bnorm_add_kernel_target name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" SOURCES)
   if(NOT arg_SOURCES)
-    set(arg_SOURCES runs.cpp columns.cpp activating.cpp rows.cpp stages.cpp steps.cpp channels.cpp row_math.cpp copies.cpp)
+    set(arg_SOURCES runs.cpp columns.cpp activating.cpp rows.cpp stages.cpp steps.cpp channels.cpp groups.cpp
+      row_math.cpp copies.cpp)
   endif()
   list(TRANSFORM arg_SOURCES PREPEND cpu/kernels/)
   set(target bnorm_kernels_${name})
@@ -72,10 +73,10 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
   endif()
 endif()
 bnorm_add_kernel_target(baseline ${portable} -DBNORM_FEWEST_KERNELS
-  SOURCES runs.cpp columns.cpp stages.cpp steps.cpp channels.cpp copies.cpp)
+  SOURCES runs.cpp columns.cpp stages.cpp steps.cpp channels.cpp groups.cpp copies.cpp)
 
 # Their plain loops are for the compiler to vectorize.
-set_source_files_properties(cpu/kernels/channels.cpp cpu/kernels/row_math.cpp
+set_source_files_properties(cpu/kernels/channels.cpp cpu/kernels/groups.cpp cpu/kernels/row_math.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 # The others have their own vectors, and the compiler would only put their offsets into more.
 set_source_files_properties(cpu/kernels/runs.cpp cpu/kernels/columns.cpp cpu/kernels/rows.cpp

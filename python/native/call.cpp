@@ -1,62 +1,43 @@
 #include "call.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <memory>
-#include <string_view>
 
 #include "primitives.hpp"
 
 namespace bnorm::python {
 namespace {
 
-struct Header {
-    int argument;
-    Type type;
-    dim rank;
-};
-
-struct Axis {
-    dim size;
-    dim stride;
-};
-
-template <class T>
-void write(std::string &bytes, const T &value) {
-    bytes.append(reinterpret_cast<const char *>(&value), sizeof value);
-}
-
-template <class T>
-T read(std::string_view &bytes) {
-    T value;
-    std::memcpy(&value, bytes.data(), sizeof value);
-    bytes.remove_prefix(sizeof value);
-    return value;
-}
-
 // The library has no rank 0, so a scalar is a vector of one.
-memory::desc read_descriptor(std::string_view &bytes, const Header &header) {
-    if (header.rank == 0) return {{1}, header.type, memory::format_tag::x};
+memory::desc read_descriptor(const dim *&word) {
+    const auto type = static_cast<Type>(*word++);
+    const dim rank = *word++;
+    if (rank == 0) return {{1}, type, memory::format_tag::x};
     memory::dims dims;
     memory::dims strides;
-    for (dim i = 0; i < header.rank; ++i) {
-        const auto axis = read<Axis>(bytes);
-        dims.push_back(axis.size);
-        strides.push_back(axis.stride);
+    for (dim i = 0; i < rank; ++i) {
+        dims.push_back(*word++);
+        strides.push_back(*word++);
     }
-    return {dims, header.type, strides};
+    return {dims, type, strides};
 }
+
+constexpr size_t words_of_settings = sizeof(Settings) / sizeof(dim);
 
 // A primitive with a memory object for each argument, so that a run only sets their addresses.
 class Executable {
 public:
-    explicit Executable(std::string_view description) {
-        const auto settings = read<Settings>(description);
+    explicit Executable(const Description &description)
+        : description_(description.begin(), description.end()) {
+        Settings settings;
+        std::memcpy(static_cast<void *>(&settings), description.begin(), sizeof settings);
         Descriptors descriptors;
-        while (!description.empty()) {
-            const auto header = read<Header>(description);
-            const memory::desc desc = read_descriptor(description, header);
-            descriptors.emplace(header.argument, desc);
-            add(header.argument, desc);
+        for (const dim *word = description.begin() + words_of_settings; word < description.end();) {
+            const auto argument = static_cast<int>(*word++);
+            const memory::desc desc = read_descriptor(word);
+            descriptors.emplace(argument, desc);
+            add(argument, desc);
         }
         given_ = arguments_.size();
         const primitive_desc_base desc = describe_primitive(settings, descriptors);
@@ -69,11 +50,14 @@ public:
             batch_weight_ = add(BNORM_ARG_BATCH_WEIGHT, {{1}, Type::f64, memory::format_tag::x});
     }
 
+    bool serves(const Description &call) const {
+        return std::equal(call.begin(), call.end(), description_.begin(), description_.end());
+    }
     size_t workspace_bytes() const { return workspace_.get_desc().get_size(); }
 
     void run(const stream &on, const Call::Addresses &addresses, double batch_weight,
              void *workspace) const {
-        for (size_t i = 0; i < given_; ++i) memories_[i].set_data_handle(addresses[i]);
+        for (size_t i = 0; i < given_; ++i) bnorm_memory_set_data_handle(arguments_[i].memory, addresses[i]);
         if (workspace_) workspace_.set_data_handle(workspace);
         if (batch_weight_) batch_weight_.set_data_handle(&batch_weight);
         const std::unique_ptr<char[]> scratch(scratchpad_ ? new char[scratch_bytes_] : nullptr);
@@ -91,6 +75,7 @@ private:
         return added;
     }
 
+    std::vector<dim> description_;
     primitive primitive_;
     std::vector<memory> memories_;
     std::vector<bnorm_exec_arg_t> arguments_;
@@ -103,12 +88,15 @@ private:
 
 // Making one takes microseconds, so a full cache simply starts again. Only a run has scratch, so
 // each takes the same few kilobytes whatever its tensors are.
-const Executable &executable_for(const std::string &description) {
+const Executable &executable_for(const Description &description) {
     constexpr size_t capacity = 512;
-    thread_local std::unordered_map<std::string, Executable> cache;
-    if (const auto found = cache.find(description); found != cache.end()) return found->second;
+    thread_local std::unordered_multimap<uint64_t, Executable> cache;
+    const uint64_t hash = description.hash();
+    for (auto [found, end] = cache.equal_range(hash); found != end; ++found) {
+        if (found->second.serves(description)) return found->second;
+    }
     if (cache.size() == capacity) cache.clear();
-    return cache.emplace(description, Executable(description)).first->second;
+    return cache.emplace(hash, description)->second;
 }
 
 }  // namespace
@@ -119,17 +107,21 @@ const engine &cpu() {
 }
 
 Call::Call(const Settings &settings) {
-    constexpr size_t usual_length = 768;
-    description_.reserve(usual_length);
-    write(description_, settings);
+    std::array<dim, words_of_settings> words;
+    static_assert(sizeof words == sizeof settings);
+    std::memcpy(words.data(), &settings, sizeof words);
+    for (const dim word : words) description_.add(word);
 }
 
 void Call::add(int argument, Type type, int rank, const dim *dims, const dim *strides,
                void *address) {
+    if (rank > BNORM_MAX_NDIMS) throw error(bnorm_invalid_arguments, "a tensor has more than 12 axes");
     addresses_.at(count_++) = address;
-    write(description_, Header{argument, type, rank});
-    for (int i = 0; i < rank; ++i)
-        write(description_, Axis{dims[i], dims[i] == 1 ? 0 : strides[i]});
+    for (const dim word : {argument, static_cast<int>(type), rank}) description_.add(word);
+    for (int i = 0; i < rank; ++i) {
+        description_.add(dims[i]);
+        description_.add(dims[i] == 1 ? 0 : strides[i]);
+    }
 }
 
 size_t Call::workspace_bytes() const { return executable_for(description_).workspace_bytes(); }

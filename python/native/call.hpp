@@ -3,7 +3,6 @@
 
 #include <array>
 #include <bnorm.hpp>
-#include <string>
 
 namespace bnorm::python {
 
@@ -35,11 +34,31 @@ struct Settings {
 
 const engine &cpu();
 
+constexpr int max_arguments = 16;
+
+// The settings of a call, and then each argument's number and layout. It is made on each call, so
+// it allocates nothing, and has its hash by the time that it is whole.
+class Description {
+public:
+    void add(dim word) {
+        words_[size_++] = word;
+        hash_ = (hash_ << 7 | hash_ >> 57) + static_cast<uint64_t>(word);
+    }
+
+    const dim *begin() const { return words_.data(); }
+    const dim *end() const { return begin() + size_; }
+    uint64_t hash() const { return hash_; }
+
+private:
+    size_t size_ = 0;
+    uint64_t hash_ = 0;
+    std::array<dim, sizeof(Settings) / sizeof(dim) + size_t{max_arguments} * (3 + 2 * BNORM_MAX_NDIMS)> words_;
+};
+
 // The pass, the types of parameters, and most flags and attributes follow from which arguments
 // are added. Each thread keeps the primitives of its recent calls.
 class Call {
 public:
-    static constexpr int max_arguments = 16;
     using Addresses = std::array<void *, max_arguments>;
 
     explicit Call(const Settings &settings);
@@ -58,8 +77,8 @@ public:
     void *workspace = nullptr;
 
 private:
-    std::string description_;  // The settings, and then each argument's number and layout.
-    Addresses addresses_{};
+    Description description_;
+    Addresses addresses_;
     int count_ = 0;
 };
 

@@ -34,7 +34,7 @@ public:
     Signature(const nb::tuple &args, const nb::dict &kwargs, nb::handle array_type)
         : array_type_(array_type) {
         text.reserve(256);
-        slots.reserve(Call::max_arguments);
+        slots.reserve(max_arguments);
         for (const nb::handle value : args) add_argument(value);
         for (const auto [name, value] : kwargs) {
             add_constant(name);

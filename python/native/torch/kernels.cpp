@@ -89,13 +89,13 @@ Results batch_norm_backward(const Required &diff_y, const Required &x, const Opt
 
 Results layer_norm(const Required &x, const Sizes &row, const Optional &weight,
                    const Optional &bias, const double &eps) {
-    return run_forward({Kind::layer, eps, row}, {x, weight, bias});
+    return run_forward({Kind::layer, eps, &row}, {x, weight, bias});
 }
 
 Results layer_norm_backward(const Required &diff_y, const Required &x, const Sizes &row,
                             const Required &mean, const Required &inv_std, const Optional &weight,
                             const Optional &bias, const OutputMask &wanted) {
-    return run_backward({Kind::layer, usual_epsilon, row}, {x, weight, bias, mean, inv_std}, diff_y,
+    return run_backward({Kind::layer, usual_epsilon, &row}, {x, weight, bias, mean, inv_std}, diff_y,
                         wanted);
 }
 
@@ -115,13 +115,13 @@ Results group_norm_backward(const Required &diff_y, const Required &x, const Req
 
 Results rms_norm(const Required &x, const Sizes &row, const Optional &weight,
                  const std::optional<double> &eps) {
-    return run_forward({Kind::rms, eps, row}, {x, weight});
+    return run_forward({Kind::rms, eps, &row}, {x, weight});
 }
 
 Results rms_norm_backward(const Required &diff_y, const Required &x, const Sizes &row,
                           const Required &inv_std, const Optional &weight,
                           const OutputMask &wanted) {
-    return run_backward({Kind::rms, 0, row}, {x, weight, {}, {}, inv_std}, diff_y, wanted);
+    return run_backward({Kind::rms, 0, &row}, {x, weight, {}, {}, inv_std}, diff_y, wanted);
 }
 
 template <auto kernel>

@@ -52,12 +52,13 @@ private:
 };
 
 // `fields` is a _formulas.Norm. A field of another type is for PyTorch to judge.
-Norm norm_of(const nb::tuple &fields) {
+Norm norm_of(const nb::tuple &fields, memory::dims &row) {
     int kind = 0;
     Norm norm{};
     require(nb::try_cast(fields[0], kind) && nb::try_cast(fields[1], norm.epsilon) &&
-            nb::try_cast(fields[2], norm.row) && nb::try_cast(fields[3], norm.groups, false) &&
+            nb::try_cast(fields[2], row) && nb::try_cast(fields[3], norm.groups, false) &&
             nb::try_cast(fields[4], norm.frozen) && nb::try_cast(fields[5], norm.momentum));
+    norm.row = &row;
     norm.kind = static_cast<Kind>(kind);
     norm.activation =
         activation_named(nb::cast<const char *>(fields[6]), nb::cast<double>(fields[7]));
@@ -69,7 +70,8 @@ nb::list try_forward(const nb::tuple &fields, nb::handle inputs, bool saves) {
     const std::vector<OwnedTensor> t = from_python(inputs);
     Outputs out;
     try {
-        const Norm norm = norm_of(fields);
+        memory::dims row;
+        const Norm norm = norm_of(fields, row);
         const Running running;
         out = forward(norm, {t[0], t[1], t[2], t[3], t[4], t[5], t.at(6)},
                       saves ? Saving::precisely : Saving::nothing);
@@ -85,7 +87,8 @@ nb::list try_backward(const nb::tuple &fields, nb::handle inputs, const Wanted &
     const std::vector<OwnedTensor> t = from_python(inputs);
     Gradients out;
     try {
-        const Norm norm = norm_of(fields);
+        memory::dims row;
+        const Norm norm = norm_of(fields, row);
         const Running running;
         out = backward(norm, {t[2], t[3], t[4], t[5], t[6], t[7], t.at(8)}, t[0], t[1], wanted);
     } catch (const error &) {

@@ -36,9 +36,9 @@ public:
         : norm_(norm), x_(x), parameter_type_(x.type) {
         require(x.is_float() && x.rank <= BNORM_MAX_NDIMS && x.elements() > 0);
         if (has_rows(norm.kind)) {
-            kept_ = x.rank - static_cast<int>(norm.row.size());
-            require(!norm.row.empty() && kept_ >= 0 &&
-                    std::equal(norm.row.begin(), norm.row.end(), x.sizes + kept_));
+            kept_ = x.rank - static_cast<int>(norm.row->size());
+            require(!norm.row->empty() && kept_ >= 0 &&
+                    std::equal(norm.row->begin(), norm.row->end(), x.sizes + kept_));
         } else {
             require(x.rank >= 2);
             // PyTorch refuses statistics of one value, or gives NaN.

@@ -24,7 +24,7 @@ enum class Kind {
 struct Norm {
     Kind kind;
     std::optional<double> epsilon = 0;  // RMS has a default.
-    memory::dims row = {};              // The normalized shape.
+    const memory::dims *row = nullptr;  // The normalized shape.
     dim groups = 0;
     bool frozen = false;  // It uses the running statistics.
     double momentum = 0;

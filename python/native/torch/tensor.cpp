@@ -15,6 +15,7 @@ namespace {
 void prefer_huge_pages([[maybe_unused]] const Tensor &tensor) {
 #ifdef MADV_HUGEPAGE
     constexpr size_t from_bytes = 4 << 20;  // As NumPy does for its own arrays.
+    if (tensor.elements() * sizeof(double) < from_bytes) return;
     const size_t bytes = tensor.elements() * memory::data_type_size(tensor.type);
     if (bytes < from_bytes) return;
     auto *data = static_cast<char *>(tensor.data_to_write());

@@ -12,22 +12,42 @@ namespace {
 bnorm_memory_t value_of(const bnorm_exec_arg_t &argument) { return argument.memory; }
 const void *value_of(const bnorm_direct_arg_t &argument) { return argument.data; }
 
-template <class Given>
-[[gnu::always_inline]] inline void check_list(const Given *given, int count) {
-    require(count >= 0, "nargs is ", count, "; it may not be negative");
-    require(count == 0 || given != nullptr, "args is null; nargs is ", count);
+[[gnu::noinline]] int slot_of_attribute(const Signature &signature, int id) {
+    for (const ArgumentSpec &spec : signature.specs) {
+        if (spec.id == id) return spec.slot;
+    }
+    return 0;
 }
 
+// What the caller gave for each slot.
 template <class Given>
-[[gnu::always_inline]] inline auto find_given(int id, const Given *given, int count) {
-    decltype(value_of(*given)) found = nullptr;
-    for (const Given *next = given; next < given + count; ++next) {
-        if (next->arg != id || value_of(*next) == nullptr) continue;
-        require(found == nullptr, ArgumentName{id}, " is given twice");
-        found = value_of(*next);
+class GivenValues {
+public:
+    using Value = decltype(value_of(Given{}));
+
+    [[gnu::always_inline]] GivenValues(const Signature &signature, const Given *given, int count) {
+        require(count >= 0, "nargs is ", count, "; it may not be negative");
+        require(count == 0 || given != nullptr, "args is null; nargs is ", count);
+        for (int i = 0; i < count; ++i) {
+            if (value_of(given[i]) == nullptr) continue;
+            const int id = given[i].arg;
+            const int slot = is_for_attribute(id) ? slot_of_attribute(signature, id) : slot_of(id);
+            repeated_ |= given_ & uint64_t{1} << slot;
+            given_ |= uint64_t{1} << slot;
+            values_[slot] = value_of(given[i]);
+        }
     }
-    return found;
-}
+
+    [[gnu::always_inline]] Value operator[](const ArgumentSpec &spec) const {
+        require((repeated_ >> spec.slot & 1) == 0, ArgumentName{spec.id}, " is given twice");
+        return (given_ >> spec.slot & 1) != 0 ? values_[spec.slot] : nullptr;
+    }
+
+private:
+    uint64_t given_ = 0;
+    uint64_t repeated_ = 0;
+    std::array<Value, argument_slots> values_;
+};
 
 [[gnu::noinline]] void check_engine(const ArgumentSpec &spec, const Memory &memory) {
     const ArgumentName name{spec.id};
@@ -111,6 +131,7 @@ bool is_tensor(const ArgumentSpec &spec) { return spec.match <= Match::samples; 
     argument.begin = address + bytes.begin;
     argument.end = address + bytes.end;
     present_ |= uint64_t{1} << spec.slot;
+    written_ |= uint64_t{spec.access == Access::output} << spec.slot;
 }
 
 // The usual matches are settled here, and all others by functions that a call seldom reaches.
@@ -143,15 +164,21 @@ bool is_tensor(const ArgumentSpec &spec) { return spec.match <= Match::samples; 
         std::min({samples_, batch.count_even_samples(sizes_), batch.planned_samples()});
 }
 
+inline const ArgumentSpec &Arguments::spec_in(int slot) const {
+    return *std::find_if(signature_.specs.begin(), signature_.specs.end(),
+                         [&](const ArgumentSpec &spec) { return spec.slot == slot; });
+}
+
 // Comparing addresses settles nearly every pair.
 [[gnu::always_inline]] inline void Arguments::check_overlaps() const {
-    for (const ArgumentSpec &output : signature_.specs) {
-        const Argument *written = output.access == Access::output ? in_slot(output.slot) : nullptr;
-        if (written == nullptr) continue;
-        for (const ArgumentSpec &other : signature_.specs) {
-            const Argument *near = in_slot(other.slot);
-            if (near && near != written && near->begin < written->end && written->begin < near->end)
-                check_overlap(output, other);
+    for (uint64_t outputs = written_; outputs != 0; outputs &= outputs - 1) {
+        const int output = __builtin_ctzll(outputs);
+        const Argument &written = arguments_[output];
+        // Two outputs are compared once, in the turn of the first.
+        for (uint64_t others = (present_ & ~written_) | (outputs & (outputs - 1)); others != 0; others &= others - 1) {
+            const int other = __builtin_ctzll(others);
+            if (arguments_[other].begin < written.end && written.begin < arguments_[other].end)
+                check_overlap(spec_in(output), spec_in(other));
         }
     }
 }
@@ -159,10 +186,10 @@ bool is_tensor(const ArgumentSpec &spec) { return spec.match <= Match::samples; 
 [[gnu::hot]] Arguments::Arguments(const Signature &signature, const bnorm_exec_arg_t *given,
                                   int count)
     : signature_(signature) {
-    check_list(given, count);
+    const GivenValues values(signature, given, count);
     const OpenBatch &batch = signature.batch;
     for (const ArgumentSpec &spec : signature.specs) {
-        bnorm_memory *memory = arguments_[spec.slot].memory = find_given(spec.id, given, count);
+        bnorm_memory *memory = arguments_[spec.slot].memory = values[spec];
         require(memory || spec.optional, ArgumentName{spec.id}, " is missing; the primitive needs ",
                 *spec.md);
         if (memory == nullptr) continue;
@@ -178,7 +205,7 @@ bool is_tensor(const ArgumentSpec &spec) { return spec.match <= Match::samples; 
 [[gnu::hot]] Arguments::Arguments(const Signature &signature, const bnorm_direct_arg_t *given,
                                   int count, dim_t samples)
     : signature_(signature) {
-    check_list(given, count);
+    const GivenValues values(signature, given, count);
     const OpenBatch &batch = signature.batch;
     if (batch || samples != 1) {
         batch.find_sizes(samples, sizes_);
@@ -186,7 +213,7 @@ bool is_tensor(const ArgumentSpec &spec) { return spec.match <= Match::samples; 
     }
     for (const ArgumentSpec &spec : signature.specs) {
         if (spec.id == BNORM_ARG_SCRATCHPAD) continue;
-        const void *data = find_given(spec.id, given, count);
+        const void *data = values[spec];
         if (length(spec.bytes) == 0 || samples_ == 0) continue;
         require(data || spec.optional || signature.allows_no_data, ArgumentName{spec.id},
                 " is missing or null; the primitive needs ", *spec.md);

@@ -79,6 +79,7 @@ private:
     void take(const ArgumentSpec &spec, bnorm_memory &memory);
     void add(const ArgumentSpec &spec, uintptr_t address, Range bytes);
     void count_samples();
+    const ArgumentSpec &spec_in(int slot) const;
     void check_overlaps() const;
     void check_overlap(const ArgumentSpec &output, const ArgumentSpec &other) const;
     void cut(const Arguments &whole, dim_t first);
@@ -87,6 +88,7 @@ private:
 
     const Signature &signature_;
     uint64_t present_ = 0;  // A bit for each slot. The other slots are left as they are.
+    uint64_t written_ = 0;
     dim_t samples_ = 1;
     dim_t slice_samples_ = 1;
     BatchSizes sizes_;

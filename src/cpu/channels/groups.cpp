@@ -1,20 +1,13 @@
 #include "cpu/channels/groups.hpp"
 
 #include <algorithm>
-#include <cmath>
 
-#include "cpu/kernels/coefficient_range.hpp"
 #include "cpu/kernels/moments.hpp"
 
 namespace bnorm::impl::cpu {
 namespace {
 
 constexpr dim_t group_batch = 32;
-
-template <class Real>
-Real *as(Array array) {
-    return static_cast<Real *>(array.data);
-}
 
 // Finishes the channels of a few groups of one sample.
 template <class Real>
@@ -36,59 +29,30 @@ public:
     // Without sums, the statistics are given.
     [[gnu::noinline]] void forward(const Sums *sums, const CoefficientArrays &out) {
         if (sums && count_ == 0) return forward_with_nothing();
-        if (sums) pool_moments(*sums);
+        if (sums) math_.groups.pool_moments({length(channels_), size_, 0, nullptr}, *sums, count_, v_.sums());
         finish(sums ? math_.from_moments : math_.from_given_statistics);
         if (sums && samples_.width() > 0) keep_statistics();
-        std::fill_n(as<Real>(out.weight), length(channels_), 1);
-        for_each_stretch([&](dim_t g, Range own, const Real *scale, const Real *shift) {
-            const Coefficients<Real> f = of_group(g, false);
-            const CoefficientArrays to = out + own.begin;
-            for (dim_t i = 0; i < length(own); ++i) {
-                as<Real>(to.origin)[i] = f.origin;
-                as<Real>(to.gain)[i] = f.gain * scale[i];
-                as<Real>(to.offset)[i] = f.offset == 0 ? shift[i] : f.offset * scale[i] + shift[i];
-            }
-            if (real == bnorm_f64 ||
-                (f.weight == 1 && are_moderate(&f.gain, 1) && are_moderate(scale, length(own))))
-                return;
-            for (dim_t i = 0; i < length(own); ++i) {
-                const Coefficients<double> member = forward_in_f32(
-                    {f.origin, double{f.gain} * scale[i], as<Real>(to.offset)[i], 0, f.weight});
-                set_coefficients<Real>(to, i, member, false);
-                execution_.note_weights(member.weight != 1);
-            }
+        for_each_piece_of_members([&](const Members &members, dim_t first, dim_t group) {
+            Real shift[channel_batch];
+            math_.read(vectors_.shift, parameters_at(first, members.count), 0, shift);
+            execution_.note_weights(
+                math_.groups.share_forward(members, v_.coefficients() + group, shift, out + first));
         });
     }
 
     [[gnu::noinline]] void backward(const Sums &sums, const CoefficientArrays &out) {
-        const bool frozen = vectors_.frozen;
         pool_gradients(sums);
         finish(math_.from_gradients);
         const bool keeps_terms = samples_.width() > 0;
         const Sums terms =
             keeps_terms ? samples_.term(sample_, channels_.begin - sample_start_) : Sums{};
-        for_each_stretch([&](dim_t g, Range own, const Real *scale, const Real * /*shift*/) {
-            const Coefficients<Real> f = of_group(g, true);
-            const double r = double{f.gain} * f.weight;
-            for (dim_t c = own.begin, i = 0; c < own.end; ++c, ++i) {
-                as<Real>(out.origin)[c] = f.origin;
-                as<Real>(out.gain)[c] = f.gain;
-                as<Real>(out.offset)[c] = f.offset;
-                as<Real>(out.slope)[c] = f.slope;
-                as<Real>(out.weight)[c] = scale[i];
-                if (!keeps_terms) continue;
-                terms.first[c] = sums.first[c];
-                terms.second[c] = sums.second[c] * r;
-            }
-            if (!frozen && f.weight == 1) return;
-            for (dim_t c = own.begin, i = 0; c < own.end; ++c, ++i) {
-                const Coefficients<double> member =
-                    frozen ? Coefficients<double>{0, r * scale[i], 0, 0, 1}
-                           : Coefficients<double>{f.origin, f.gain, f.offset, f.slope,
-                                                  double{f.weight} * scale[i]};
-                set_coefficients<Real>(out, c, real == bnorm_f32 ? backward_in_f32(member) : member,
-                                       true);
-            }
+        if (keeps_terms) {
+            std::copy_n(sums.first, length(channels_), terms.first);
+            std::copy_n(sums.second, length(channels_), terms.second);
+        }
+        for_each_piece_of_members([&](const Members &members, dim_t first, dim_t group) {
+            math_.groups.share_backward(members, v_.coefficients() + group, vectors_.frozen,
+                                        keeps_terms ? terms.second + first : nullptr, out + first);
         });
         if (keeps_terms && count_ == 0) clear(terms, length(channels_));
     }
@@ -97,69 +61,24 @@ private:
     static constexpr bnorm_data_type_t real =
         sizeof(Real) == sizeof(double) ? bnorm_f64 : bnorm_f32;
 
-    Coefficients<Real> of_group(dim_t g, bool backward) const {
-        return {v_.f.origin[g], v_.f.gain[g], v_.f.offset[g], backward ? v_.f.slope[g] : 0,
-                v_.f.weight[g]};
+    Indices parameters_at(dim_t first, dim_t count) const {
+        return {channels_.begin + first - sample_start_, count, nullptr};
     }
 
-    // Whether no product of two such values can overflow f32 or lose digits. Zeros count as
-    // moderate.
-    static bool are_moderate(const Real *values, dim_t count) {
-        int32_t extremes = 0;
-#pragma omp simd reduction(| : extremes)
-        for (dim_t i = 0; i < count; ++i) {
-            const Real size = std::fabs(values[i]);
-            extremes |= size > 0x1p60F ? 1 : 0;
-            extremes |= (size < 0x1p-60F ? 1 : 0) & (size > 0 ? 1 : 0);
-        }
-        return extremes == 0;
-    }
-
-    // Calls `visit(group, channels, scale, shift)` in order, with numbers that count from the
-    // batch's first. The parameters start at the first of those channels.
+    // Calls `visit(members, first channel, first group)`, with numbers that count from the batch's
+    // first. Where a group is cut decides its roundings, so that does not depend on the others.
     template <class Visit>
-    void for_each_stretch(const Visit &visit) const {
+    void for_each_piece_of_members(const Visit &visit) const {
+        const dim_t whole_groups = larger(round_down(channel_batch, size_), size_);
+        const dim_t before = channels_.begin - groups_.first * size_;
         Real scale[channel_batch];
-        Real shift[channel_batch];
-        dim_t group = 0;
-        dim_t group_end = (groups_.first + 1) * size_;
-        for_each_piece(channels_, channel_batch, [&](Range piece) {
-            const Indices at{piece.begin - sample_start_, length(piece), nullptr};
-            math_.read(vectors_.scale, at, 1, scale);
-            math_.read(vectors_.shift, at, 0, shift);
-            for (dim_t begin = piece.begin, end = 0; begin < piece.end; begin = end) {
-                end = smaller(group_end, piece.end);
-                visit(group, Range{begin - channels_.begin, end - channels_.begin},
-                      scale + (begin - piece.begin), shift + (begin - piece.begin));
-                if (end < group_end) continue;
-                ++group;
-                group_end += size_;
-            }
+        for_each_piece({0, length(channels_)}, whole_groups, [&](Range some) {
+            for_each_piece(some, channel_batch, [&](Range piece) {
+                const auto [group, skipped] = divide(before + piece.begin, size_);
+                math_.read(vectors_.scale, parameters_at(piece.begin, length(piece)), 1, scale);
+                visit(Members{length(piece), size_, skipped, scale}, piece.begin, group);
+            });
         });
-    }
-
-    // In f64, pooling about an outlier would cost digits that the result has room for.
-    Real common_center(const Sums &members) const {
-        const Real *centers = as<Real>(members.center);
-        if (real == bnorm_f32) return centers[0];
-        double above = 0;
-        for (dim_t c = 1; c < size_; ++c) above += centers[c] - centers[0];
-        return static_cast<Real>(centers[0] + above / static_cast<double>(size_));
-    }
-
-    void pool_moments(const Sums &sums) {
-        const Real *centers = as<Real>(sums.center);
-        for (dim_t g = 0, c = 0; g < groups_.count; ++g) {
-            const double center = v_.center[g] = common_center(sums + c);
-            Moments total{0, 0};
-            for (const dim_t end = c + size_; c < end; ++c) {
-                const Moments own =
-                    moved_by(centers[c] - center, {sums.first[c], sums.second[c]}, count_);
-                total = {total.first + own.first, total.second + own.second};
-            }
-            v_.first[g] = total.first;
-            v_.second[g] = total.second;
-        }
     }
 
     void pool_gradients(const Sums &sums) {
@@ -167,13 +86,8 @@ private:
         std::fill_n(v_.first, groups_.count, 0.0);
         std::fill_n(v_.second, groups_.count, 0.0);
         if (vectors_.frozen) return;
-        for_each_stretch([&](dim_t g, Range own, const Real *scale, const Real * /*shift*/) {
-            Moments total{v_.first[g], v_.second[g]};
-            for (dim_t c = own.begin; c < own.end; ++c, ++scale)
-                total = {total.first + sums.first[c] * *scale,
-                         total.second + sums.second[c] * *scale};
-            v_.first[g] = total.first;
-            v_.second[g] = total.second;
+        for_each_piece_of_members([&](const Members &members, dim_t first, dim_t group) {
+            math_.groups.pool_gradients(members, sums + first, v_.sums() + group);
         });
     }
 

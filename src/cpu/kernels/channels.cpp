@@ -58,7 +58,8 @@ public:
                    (s.second[c] > DBL_MAX);
         };
         dim_t far = 0;
-        for (dim_t c = 0; c < channels; ++c) far += is_far(c) ? 1 : 0;
+#pragma omp simd reduction(| : far)
+        for (dim_t c = 0; c < channels; ++c) far |= is_far(c) ? -1 : 0;
         if (far == 0) return false;
 #pragma omp simd
         for (dim_t c = 0; c < channels; ++c) {
@@ -404,7 +405,8 @@ constexpr ChannelKernels kernels_in{Channels<Real>::recenter,
                                     Channels<Real>::update_running_statistics,
                                     Channels<Real>::from_moments,
                                     Channels<Real>::from_given_statistics,
-                                    Channels<Real>::from_gradients};
+                                    Channels<Real>::from_gradients,
+ sizeof(Real) == sizeof(float) ? group_kernels.f32 : group_kernels.f64};
 
 }  // namespace
 

@@ -248,6 +248,29 @@ using CoefficientKernel = bool (*)(const ChannelVectors &, const Indices &, cons
                                    const CoefficientArrays &);
 
 // Arithmetic on channels. Those that take Indices take at most channel_batch.
+// Consecutive channels of some groups. Groups and channels are counted from the first of each.
+struct Members {
+    dim_t count;
+    dim_t size;     // Of a whole group.
+    dim_t skipped;  // The channels of the first group that come before these.
+    const void *scale;
+};
+
+// All but the first take at most channel_batch members.
+struct GroupKernels {
+    // Gives whole groups the sums of their members, which have `count` elements each.
+    void (*pool_moments)(const Members &, const Sums &, double count, const Sums &pooled);
+    // Adds the members' sums, each times its scale, to those of their groups.
+    void (*pool_gradients)(const Members &, const Sums &, const Sums &pooled);
+    // These give each member its group's coefficients, with its own scale and shift. The first
+    // returns what a CoefficientKernel does.
+    bool (*share_forward)(const Members &, const CoefficientArrays &of_groups, const void *shift,
+                          const CoefficientArrays &out);
+    // It also multiplies `second_sums`, unless that is null, by the inverse standard deviation.
+    void (*share_backward)(const Members &, const CoefficientArrays &of_groups, bool frozen,
+                           double *second_sums, const CoefficientArrays &out);
+};
+
 struct ChannelKernels {
     // Moves each center to the mean of the `count` elements summed so far.
     void (*recenter)(const Sums &, dim_t channels, double count);
@@ -275,6 +298,7 @@ struct ChannelKernels {
     CoefficientKernel from_moments;
     CoefficientKernel from_given_statistics;
     CoefficientKernel from_gradients;
+    const GroupKernels &groups;
 };
 
 }  // namespace bnorm::impl::cpu

@@ -19,6 +19,7 @@
     extern const RowMath row_math;                         \
     extern const ByReal<StageKernels> stages;              \
     extern const ByReal<StepKernels> step_kernels;         \
+    extern const ByReal<GroupKernels> group_kernels;       \
     extern const ByReal<ChannelKernels> channel_kernels;   \
     }
 
