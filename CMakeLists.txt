@@ -29,6 +29,7 @@ cmake_dependent_option(BNORM_OPENCL "Build the GPU engine" ON BNORM_OPENCL_INCLU
 option(BNORM_WERROR "Treat compiler warnings as errors" OFF)
 option(BNORM_ONEDNN "Compare with oneDNN 3.x in the benchmark and peer tests, if it is found" ON)
 set(BNORM_ONEDNN_ROOT "" CACHE PATH "Where to look for oneDNN first")
+set(BNORM_ONNXRUNTIME_ROOT "" CACHE PATH "Where to look first for ONNX Runtime's headers, which an example needs")
 
 set(CMAKE_C_STANDARD 99)
 set(CMAKE_CXX_STANDARD 17)

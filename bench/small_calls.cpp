@@ -4,9 +4,12 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cmath>
 #include <cstdio>
+#include <ctime>
 #include <stdexcept>
+#include <thread>
 
 #include "stream_loop.hpp"
 #include "timing.hpp"
@@ -102,6 +105,20 @@ private:
     memory scale_;
 };
 
+// The processor time that the process takes while it sleeps, after an execution on all threads.
+double seconds_spent_waiting() {
+    const engine cpu(engine::kind::cpu, 0);
+    const memory::desc data({1024, 1024}, memory::data_type::f32, memory::format_tag::ab);
+    std::vector<float> values(data.get_size() / sizeof(float));
+    const memory tensor(data, cpu, values.data());
+    layer_normalization_forward(
+        {cpu, prop_kind::forward_inference, data, data, rms_epsilon, normalization_flags::none})
+        .execute(stream(cpu), {{BNORM_ARG_SRC, tensor}, {BNORM_ARG_DST, tensor}});
+    const std::clock_t before = std::clock();
+    std::this_thread::sleep_for(std::chrono::milliseconds(500));
+    return static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC;
+}
+
 }  // namespace
 
 void run_small_calls(const Options &options) {
@@ -129,6 +146,9 @@ void run_small_calls(const Options &options) {
                      "        Changing the number of rows adds %.3f us to a call.\n",
                      (counts[0] - (counts[1] + counts[2]) / 2) / 4 * 1e6);
     }
+    std::fprintf(options.csv ? stderr : stdout,
+                 "After an execution, the %d other threads spin for %.1f ms in all.\n",
+                 thread_count() - 1, seconds_spent_waiting() * 1e3);
 }
 
 }  // namespace bench

@@ -18,3 +18,9 @@ if(TARGET onednn)
   add_executable(example_beside_onednn beside_onednn.cpp)
   target_link_libraries(example_beside_onednn PRIVATE bnorm::bnorm onednn)
 endif()
+
+find_path(BNORM_ONNXRUNTIME_INCLUDE_DIR onnxruntime_cxx_api.h HINTS ${BNORM_ONNXRUNTIME_ROOT}/include
+  PATH_SUFFIXES onnxruntime onnxruntime/core/session DOC "The folder that holds ONNX Runtime's headers, for its example")
+if(BNORM_ONNXRUNTIME_INCLUDE_DIR)
+  add_subdirectory(onnxruntime)
+endif()

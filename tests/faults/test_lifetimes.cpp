@@ -74,6 +74,33 @@ TEST_CASE("Execution allocates nothing") {
     CHECK(heap.requests > at_start);
 }
 
+TEST_CASE("Neither does one with another number of samples") {
+    Problem problem({{BNORM_RUNTIME_DIM_VAL, 32, 400}, Type::f32, Tag::abc});
+    problem.pass = Pass::forward_inference;
+    problem.groups = GENERATE(0, 4);
+    problem.layer = problem.groups == 0 && GENERATE(false, true);
+    if (!problem.layer && problem.groups == 0) problem.flags = Flags::use_global_stats;
+    const bnorm::primitive norm(problem.forward_desc());
+    const Tensor statistic({{32}, Type::f32, Tag::x}, Values(32, 1));
+    for (const int64_t samples : {1, 9, 4}) {
+        const Tensor data({{samples, 32, 400}, Type::f32, Tag::abc}, Values(samples * 32 * 400, 1));
+        const std::unordered_map<int, bnorm::memory> args{{BNORM_ARG_SRC, data.memory()},
+                                                          {BNORM_ARG_DST, data.memory()},
+                                                          {BNORM_ARG_MEAN, statistic.memory()},
+                                                          {BNORM_ARG_VARIANCE, statistic.memory()}};
+        std::vector<bnorm_direct_arg_t> pointers;
+        pointers.reserve(args.size());
+        for (const auto &[id, tensor] : args) pointers.push_back({id, tensor.get_data_handle()});
+        bnorm::stream &queue = stream();
+        const int64_t before = heap.requests;
+        norm.execute(queue, args);
+        if (!on_gpu()) norm.execute_direct(pointers, samples, 1, 2);
+        const int64_t after = heap.requests;
+        CHECK(after == before);
+        queue.wait();
+    }
+}
+
 TEST_CASE("More threads than ever need memory, and without it nothing is written", "[host]") {
     Problem problem(describe({64, 17, 40, 40}, Type::f32, Layout::plain));
     problem.dst = describe({64, 17, 40, 40}, Type::f32, Layout::blocked16);

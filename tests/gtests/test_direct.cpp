@@ -1,4 +1,5 @@
 // The direct call, and the stream that stays on the calling thread.
+#include <filesystem>
 #include <thread>
 
 #include "support/catch.hpp"
@@ -138,4 +139,29 @@ TEST_CASE("Only a normalization on a CPU has a direct call") {
     const bnorm::primitive other = on_gpu() ? bnorm::primitive(rms_rows(2).forward_desc())
                                             : bnorm::reorder({engine(), md, engine(), md});
     check_unimplemented([&] { other.execute_direct({{BNORM_ARG_SRC, nullptr}}); }, {"CPU engine"});
+}
+
+TEST_CASE("A stream that stays on the calling thread needs a CPU engine, and gives the same bits") {
+    const auto stays = bnorm::stream::flags::calling_thread;
+    if (on_gpu()) return check_invalid([&] { bnorm::stream(engine(), stays); }, {"CPU engine"});
+    Problem problem = rms_rows(16384);
+    problem.fill_the_rest(1);
+    const Call call(problem.forward_desc(), problem.inputs);
+    const bnorm::stream own(engine(), stays);
+#ifdef __linux__
+    // OpenMP would give a new thread a new team. A thread that has just ended may still be listed.
+    const auto count_threads = [] {
+        return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
+    };
+    bool has_started_any = true;
+    std::thread([&] {
+        const auto before = count_threads();
+        call.run_on(own);
+        has_started_any = count_threads() > before;
+    }).join();
+    CHECK_FALSE(has_started_any);
+#else
+    call.run_on(own);
+#endif
+    check_same_bits(call.values_of({BNORM_ARG_DST}), run(problem, problem.implementations()[0]));
 }
