@@ -9,7 +9,7 @@ if(NOT DEFINED CMAKE_UNITY_BUILD)
   set_target_properties(bnorm_python PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endif()
 target_include_directories(bnorm_python PRIVATE native)
-target_link_libraries(bnorm_python PRIVATE bnorm::bnorm)
+target_link_libraries(bnorm_python PRIVATE bnorm::bnorm bnorm_quick_clears)
 # A C++ runtime that is linked in must not meet another one in the process.
 target_link_options(bnorm_python PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
 if(uses_openmp)

@@ -12,9 +12,11 @@ target_compile_options(bnorm_internal INTERFACE -fopenmp-simd)
 # A C caller may pass any int as an enumeration, and our checks of it must not be optimized away.
 target_compile_options(bnorm_internal INTERFACE -fno-strict-enums)
 # GCC clears a small struct with `rep stos`, whose start costs a small execution a twentieth.
+add_library(bnorm_quick_clears INTERFACE)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-  target_compile_options(bnorm_internal INTERFACE -mmemset-strategy=vector_loop:512:noalign,libcall:-1:noalign)
+  target_compile_options(bnorm_quick_clears INTERFACE -mmemset-strategy=vector_loop:512:noalign,libcall:-1:noalign)
 endif()
+target_link_libraries(bnorm_internal INTERFACE bnorm_quick_clears)
 
 # An execution may be on a small stack. One that is too small must fault on its guard page.
 add_library(bnorm_stack_limits INTERFACE)

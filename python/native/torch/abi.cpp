@@ -68,6 +68,8 @@ void load_abi(const std::function<uintptr_t(const char *)> &address_of) {
                    {constant("aoti_torch_dtype_bool"), Type::u8}}};
 }
 
+void decline() { throw error(bnorm_unimplemented, "bnorm does not take these tensors"); }
+
 const stream &torch_stream() {
     static const stream shared = make_stream();
     return shared;

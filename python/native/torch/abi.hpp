@@ -61,8 +61,10 @@ void load_abi(const std::function<uintptr_t(const char *)> &address_of);
 const stream &torch_stream();
 
 // Throws bnorm::error, which leaves the call to PyTorch.
+[[noreturn, gnu::cold]] void decline();
+
 inline void require(bool condition) {
-    if (!condition) throw error(bnorm_unimplemented, "bnorm does not take these tensors");
+    if (!condition) decline();
 }
 
 inline void check(Status status) { require(status == 0); }

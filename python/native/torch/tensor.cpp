@@ -40,13 +40,17 @@ Order channels_last(int rank) {
 }
 
 // The getters fail only for tensors that are not plain memory, which never come here.
-Tensor::Tensor(TensorHandle held) : handle(held) {
+Tensor::Tensor(TensorHandle held, Type known_type, int known_rank)
+    : handle(held), type(known_type), rank(known_rank) {
+    abi.get_sizes(handle, const_cast<dim **>(&sizes));
+    abi.get_strides(handle, const_cast<dim **>(&strides));
+}
+
+Tensor::Tensor(TensorHandle held) : Tensor(held, Type::undef, 0) {
     int32_t dtype = -1;
     int64_t axes = 0;
     abi.get_dtype(handle, &dtype);
     abi.get_dim(handle, &axes);
-    abi.get_sizes(handle, const_cast<dim **>(&sizes));
-    abi.get_strides(handle, const_cast<dim **>(&strides));
     rank = static_cast<int>(axes);
     for (const auto &[theirs, ours] : abi.dtypes) {
         if (theirs == dtype) type = ours;
@@ -116,7 +120,7 @@ OwnedTensor empty(Type type, int rank, const dim *sizes, const Order &order) {
     TensorHandle handle = nullptr;
     check(
         abi.empty_strided(rank, sizes, strides.data(), dtype->first, abi.cpu_device, -1, &handle));
-    OwnedTensor made(handle);
+    OwnedTensor made(handle, type, rank);
     prefer_huge_pages(made);
     return made;
 }

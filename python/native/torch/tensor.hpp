@@ -19,6 +19,7 @@ class Tensor {
 public:
     Tensor() = default;
     explicit Tensor(TensorHandle held);
+    Tensor(TensorHandle held, Type known_type, int known_rank);
 
     explicit operator bool() const { return handle; }
 
