@@ -1,5 +1,6 @@
 /* One step of a quantized decoder, in one pass: add a block's output to the residual stream, take
- * the RMS normalization of that, and write it as int8 with a scale for each token. */
+ * the RMS normalization of that, and write it as int8 with a scale for each token. One primitive
+ * serves any number of tokens, and runs on plain pointers and on the calling thread. */
 #include <bnorm.h>
 #include <math.h>
 #include <stdio.h>
@@ -11,31 +12,19 @@ static void check(bnorm_status_t status) {
     exit(EXIT_FAILURE);
 }
 
-/* Wraps a buffer as the argument that the descriptor expects. */
-static bnorm_exec_arg_t wrap(const_bnorm_primitive_desc_t desc, bnorm_engine_t engine, int arg,
-                             void *buffer) {
-    bnorm_exec_arg_t wrapped = {arg, NULL};
-    check(bnorm_memory_create(&wrapped.memory,
-                              bnorm_primitive_desc_query_md(desc, bnorm_query_exec_arg_md, arg),
-                              engine, buffer));
-    return wrapped;
-}
-
 int main(void) {
     enum { tokens = 2, width = 4 };
-    const bnorm_dims_t dims = {tokens, width};
+    const bnorm_dims_t dims = {BNORM_RUNTIME_DIM_VAL, width};
     float block_output[tokens][width] = {{1, 1, 2, -4}, {0, 3, 0, 1}};
     float residual[tokens][width] = {{0, 1, 3, -4}, {3, 0, 3, 1}};
     float weight[width] = {1, 1, 1, 1};
-    int8_t quantized[tokens][width];
-    float scales[tokens];
+    int8_t quantized[tokens][width] = {{0}};
+    float scales[tokens] = {0};
 
     bnorm_engine_t engine = NULL;
-    bnorm_stream_t stream = NULL;
     bnorm_memory_desc_t floats = NULL;
     bnorm_memory_desc_t bytes = NULL;
     check(bnorm_engine_create(&engine, bnorm_cpu, 0));
-    check(bnorm_stream_create(&stream, engine, bnorm_stream_default_flags));
     check(bnorm_memory_desc_create_with_tag(&floats, 2, dims, bnorm_f32, bnorm_ab));
     check(bnorm_memory_desc_create_with_tag(&bytes, 2, dims, bnorm_s8, bnorm_ab));
 
@@ -54,14 +43,11 @@ int main(void) {
 
     /* The sum takes the place of the residual. */
     enum { count = 6 };
-    const bnorm_exec_arg_t args[count] = {wrap(desc, engine, BNORM_ARG_SRC, block_output),
-                                          wrap(desc, engine, BNORM_ARG_RESIDUAL, residual),
-                                          wrap(desc, engine, BNORM_ARG_SUM, residual),
-                                          wrap(desc, engine, BNORM_ARG_SCALE, weight),
-                                          wrap(desc, engine, BNORM_ARG_DST, quantized),
-                                          wrap(desc, engine, BNORM_ARG_ROW_SCALES, scales)};
-    check(bnorm_primitive_execute(step, stream, count, args));
-    check(bnorm_stream_wait(stream));
+    const bnorm_direct_arg_t args[count] = {
+        {BNORM_ARG_SRC, block_output}, {BNORM_ARG_RESIDUAL, residual},
+        {BNORM_ARG_SUM, residual},     {BNORM_ARG_SCALE, weight},
+        {BNORM_ARG_DST, quantized},    {BNORM_ARG_ROW_SCALES, scales}};
+    check(bnorm_primitive_execute_direct(step, count, args, tokens, 0, 1)); /* Part 0 of 1. */
     for (int i = 0; i < tokens; ++i) {
         printf("residual");
         for (int j = 0; j < width; ++j) printf(" %g", residual[i][j]);
@@ -70,13 +56,11 @@ int main(void) {
         printf(", scale %.5f\n", scales[i]);
     }
 
-    for (int i = 0; i < count; ++i) bnorm_memory_destroy(args[i].memory);
     bnorm_primitive_destroy(step);
     bnorm_primitive_desc_destroy(desc);
     bnorm_primitive_attr_destroy(attr);
     bnorm_memory_desc_destroy(bytes);
     bnorm_memory_desc_destroy(floats);
-    bnorm_stream_destroy(stream);
     bnorm_engine_destroy(engine);
     return EXIT_SUCCESS;
 }

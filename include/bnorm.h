@@ -708,7 +708,7 @@ BNORM_API bnorm_status_t bnorm_primitive_execute(const_bnorm_primitive_t primiti
 /// The work is cut into `parts`, of which this call does number `part`. The parts may run in any
 /// order or at once, none waits for another, and together they give the bits of one whole call.
 /// Several parts of a backward pass, of group normalization with running statistics, or of a pass
-/// with a padded output, give #bnorm_unimplemented.
+/// with a workspace or a padded output, give #bnorm_unimplemented.
 BNORM_API bnorm_status_t bnorm_primitive_execute_direct(const_bnorm_primitive_t primitive,
                                                         int nargs, const bnorm_direct_arg_t *args,
                                                         bnorm_dim_t samples, int part, int parts);

@@ -87,13 +87,15 @@ void Kernel::compute(Ort::KernelContext context) {
     const auto rank = static_cast<int64_t>(shape.size());
     const bool has_rows = op_.kind == Kind::layer || op_.kind == Kind::rms;
     const int64_t axis = !has_rows ? 1 : axis_ < 0 ? axis_ + rank : axis_;
-    if (axis < 0 || axis >= rank) throw std::invalid_argument("the input lacks the axis to normalize");
+    if (axis < 0 || axis >= rank)
+        throw std::invalid_argument("the input lacks the axis to normalize");
     memory::dims statistics_shape = shape;
     std::fill(statistics_shape.begin() + axis, statistics_shape.end(), 1);
     for (size_t i = 0; i < wants_output_.size(); ++i) {
         if (!wants_output_[i]) continue;
         const int id = op_.outputs[i];
-        Ort::UnownedValue output = context.GetOutput(i, is_statistic(id) ? statistics_shape : shape);
+        Ort::UnownedValue output =
+            context.GetOutput(i, is_statistic(id) ? statistics_shape : shape);
         layouts[id] = {type_of(output.GetTensorTypeAndShapeInfo().GetElementType()),
                        is_statistic(id) ? memory::dims() : shape};
         args.push_back({id, output.GetTensorMutableRawData()});
@@ -125,7 +127,8 @@ int64_t Kernel::lay_out_rows(Layouts &layouts, size_t axis) const {
         memory::dims &dims = layout.dims;
         if (dims.size() > shape.size()) throw std::invalid_argument("an input has too many axes");
         dims.insert(dims.begin(), shape.size() - dims.size(), 1);
-        while (product(dims, 0, leading) != 1 && !std::equal(dims.data(), dims.data() + leading, shape.data()))
+        while (product(dims, 0, leading) != 1 &&
+               !std::equal(dims.data(), dims.data() + leading, shape.data()))
             --leading;
     }
     const auto follows_positions = [&](int id) {
@@ -135,10 +138,12 @@ int64_t Kernel::lay_out_rows(Layouts &layouts, size_t axis) const {
         return product(dims, 0, axis) == 1 &&
                std::equal(dims.data() + axis, dims.data() + dims.size(), shape.data() + axis);
     };
-    const bool has_vectors = follows_positions(BNORM_ARG_SCALE) && follows_positions(BNORM_ARG_SHIFT);
+    const bool has_vectors =
+        follows_positions(BNORM_ARG_SCALE) && follows_positions(BNORM_ARG_SHIFT);
     for (auto &[id, layout] : layouts) {
         memory::dims &dims = layout.dims;
-        const bool has_samples = id != BNORM_ARG_SCALE && id != BNORM_ARG_SHIFT && id != BNORM_ARG_BIAS && dims == shape;
+        const bool has_samples =
+            id != BNORM_ARG_SCALE && id != BNORM_ARG_SHIFT && id != BNORM_ARG_BIAS && dims == shape;
         const bool varies = has_samples || product(dims, 0, leading) != 1;
         dims.erase(dims.begin(), dims.begin() + static_cast<std::ptrdiff_t>(leading));
         dims.insert(dims.begin(), varies ? BNORM_RUNTIME_DIM_VAL : 1);
@@ -157,7 +162,8 @@ int64_t Kernel::lay_out_groups(Layouts &layouts) const {
     const memory::dims shape = layouts.at(BNORM_ARG_SRC).dims;
     const memory::dims &scale = layouts.at(BNORM_ARG_SCALE).dims;
     const int64_t channels = product(scale, 0, scale.size());
-    const bool fits = channels == shape[1] || (channels > 0 && channels == groups_ && shape[1] % channels == 0);
+    const bool fits =
+        channels == shape[1] || (channels > 0 && channels == groups_ && shape[1] % channels == 0);
     if (!fits || layouts.at(BNORM_ARG_SHIFT).dims != scale)
         throw std::invalid_argument("scale and bias must have a value for each channel");
     layouts.at(BNORM_ARG_SRC).dims = layouts.at(BNORM_ARG_DST).dims = {
@@ -216,8 +222,9 @@ bnorm::primitive Kernel::create(const Layouts &layouts, size_t reduced_rank) con
     }
     return bnorm::layer_normalization_forward::primitive_desc(
         cpu,
-        statistics.is_zero() ? bnorm::prop_kind::forward_inference : bnorm::prop_kind::forward_training, src,
-        desc(BNORM_ARG_DST), statistics, parameters, epsilon_, flags, attr);
+        statistics.is_zero() ? bnorm::prop_kind::forward_inference
+                             : bnorm::prop_kind::forward_training,
+        src, desc(BNORM_ARG_DST), statistics, parameters, epsilon_, flags, attr);
 }
 
 }  // namespace example

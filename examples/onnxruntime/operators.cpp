@@ -28,9 +28,18 @@ const std::vector<Operator> standard_operators{
     {"InstanceNormalization", Kind::instance, 1e-5F, {x, scale, shift}, 3, {y}},
     {"GroupNormalization", Kind::group, 1e-5F, {x, scale, shift}, 3, {y}}};
 
-const std::vector<Operator> microsoft_operators{
-    {"SkipLayerNormalization", Kind::layer, 1e-12F, {x, skip, scale, shift, bias}, 3, {y, mean, inv_std, sum}},
-    {"SkipSimplifiedLayerNormalization", Kind::rms, 1e-12F, {x, skip, scale, bias}, 3, {y, mean, inv_std, sum}}};
+const std::vector<Operator> microsoft_operators{{"SkipLayerNormalization",
+                                                 Kind::layer,
+                                                 1e-12F,
+                                                 {x, skip, scale, shift, bias},
+                                                 3,
+                                                 {y, mean, inv_std, sum}},
+                                                {"SkipSimplifiedLayerNormalization",
+                                                 Kind::rms,
+                                                 1e-12F,
+                                                 {x, skip, scale, bias},
+                                                 3,
+                                                 {y, mean, inv_std, sum}}};
 
 template <class Work>
 OrtStatus *status_of(const Work &work) noexcept {
@@ -67,10 +76,12 @@ struct Registration : OrtCustomOp {
         GetInputMemoryType = [](Self, size_t) { return OrtMemTypeDefault; };
         InferOutputShapeFn = infer_shape;
         CreateKernelV2 = [](Self self, const OrtApi *, const OrtKernelInfo *node, void **kernel) {
-            return status_of([&] { *kernel = new Kernel(of(self).op, Ort::ConstKernelInfo(node)); });
+            return status_of(
+                [&] { *kernel = new Kernel(of(self).op, Ort::ConstKernelInfo(node)); });
         };
         KernelComputeV2 = [](void *kernel, OrtKernelContext *context) {
-            return status_of([&] { static_cast<Kernel *>(kernel)->compute(Ort::KernelContext(context)); });
+            return status_of(
+                [&] { static_cast<Kernel *>(kernel)->compute(Ort::KernelContext(context)); });
         };
         KernelDestroy = [](void *kernel) { delete static_cast<Kernel *>(kernel); };
     }
@@ -133,7 +144,8 @@ RegisterCustomOps(OrtSessionOptions *given, const OrtApiBase *base) {
     using namespace example;
     const OrtApi *api = base->GetApi(ORT_API_VERSION);
     if (api == nullptr)
-        return base->GetApi(1)->CreateStatus(ORT_FAIL, "bnorm's operators were built for a newer ONNX Runtime");
+        return base->GetApi(1)->CreateStatus(
+            ORT_FAIL, "bnorm's operators were built for a newer ONNX Runtime");
     Ort::InitApi(api);
     return status_of([&] {
         static const Domain standard("", standard_operators);

@@ -57,7 +57,8 @@ public:
 
     void run(const stream &on, const Call::Addresses &addresses, double batch_weight,
              void *workspace) const {
-        for (size_t i = 0; i < given_; ++i) bnorm_memory_set_data_handle(arguments_[i].memory, addresses[i]);
+        for (size_t i = 0; i < given_; ++i)
+            bnorm_memory_set_data_handle(arguments_[i].memory, addresses[i]);
         if (workspace_) workspace_.set_data_handle(workspace);
         if (batch_weight_) batch_weight_.set_data_handle(&batch_weight);
         const std::unique_ptr<char[]> scratch(scratchpad_ ? new char[scratch_bytes_] : nullptr);
@@ -115,7 +116,8 @@ Call::Call(const Settings &settings) {
 
 void Call::add(int argument, Type type, int rank, const dim *dims, const dim *strides,
                void *address) {
-    if (rank > BNORM_MAX_NDIMS) throw error(bnorm_invalid_arguments, "a tensor has more than 12 axes");
+    if (rank > BNORM_MAX_NDIMS)
+        throw error(bnorm_invalid_arguments, "a tensor has more than 12 axes");
     addresses_.at(count_++) = address;
     for (const dim word : {argument, static_cast<int>(type), rank}) description_.add(word);
     for (int i = 0; i < rank; ++i) {

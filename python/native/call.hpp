@@ -52,7 +52,9 @@ public:
 private:
     size_t size_ = 0;
     uint64_t hash_ = 0;
-    std::array<dim, sizeof(Settings) / sizeof(dim) + size_t{max_arguments} * (3 + 2 * BNORM_MAX_NDIMS)> words_;
+    std::array<dim,
+               sizeof(Settings) / sizeof(dim) + size_t{max_arguments} * (3 + 2 * BNORM_MAX_NDIMS)>
+        words_;
 };
 
 // The pass, the types of parameters, and most flags and attributes follow from which arguments

@@ -35,7 +35,7 @@ void check_random_parts(unsigned seed, int64_t max_elements) {
     INFO(problem.text());
     const ValuesByArgument whole = run(problem, problem.implementations()[0]);
     check_same_bits(run_in_parts(problem, 1), whole);
-    if (problem.has_padded_output() ||
+    if (problem.has_padded_output() || !problem.forward_desc().workspace_desc().is_zero() ||
         (problem.groups > 0 && problem.has(Flags::update_running_stats))) {
         const Call call(problem.forward_desc(), problem.inputs);
         return check_unimplemented([&] { call.run_directly(1, 0, 2); }, {"parts"});

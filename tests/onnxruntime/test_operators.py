@@ -51,7 +51,9 @@ def model_of(nodes, inputs, outputs, opset=23, has_shapes=True):
         [helper.make_empty_tensor_value_info(name) for name in outputs if name],
     )
     domains = {"": opset} | {node.domain: 1 for node in nodes if node.domain}
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid(*d) for d in domains.items()])
+    return helper.make_model(
+        graph, opset_imports=[helper.make_opsetid(*d) for d in domains.items()]
+    )
 
 
 def check_beside_the_host(model, inputs, tolerance=2e-5):

@@ -95,8 +95,8 @@ Results layer_norm(const Required &x, const Sizes &row, const Optional &weight,
 Results layer_norm_backward(const Required &diff_y, const Required &x, const Sizes &row,
                             const Required &mean, const Required &inv_std, const Optional &weight,
                             const Optional &bias, const OutputMask &wanted) {
-    return run_backward({Kind::layer, usual_epsilon, &row}, {x, weight, bias, mean, inv_std}, diff_y,
-                        wanted);
+    return run_backward({Kind::layer, usual_epsilon, &row}, {x, weight, bias, mean, inv_std},
+                        diff_y, wanted);
 }
 
 Results group_norm(const Required &x, const Optional &weight, const Optional &bias,

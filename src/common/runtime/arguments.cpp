@@ -175,7 +175,8 @@ inline const ArgumentSpec &Arguments::spec_in(int slot) const {
         const int output = __builtin_ctzll(outputs);
         const Argument &written = arguments_[output];
         // Two outputs are compared once, in the turn of the first.
-        for (uint64_t others = (present_ & ~written_) | (outputs & (outputs - 1)); others != 0; others &= others - 1) {
+        for (uint64_t others = (present_ & ~written_) | (outputs & (outputs - 1)); others != 0;
+             others &= others - 1) {
             const int other = __builtin_ctzll(others);
             if (arguments_[other].begin < written.end && written.begin < arguments_[other].end)
                 check_overlap(spec_in(output), spec_in(other));

@@ -29,7 +29,9 @@ public:
     // Without sums, the statistics are given.
     [[gnu::noinline]] void forward(const Sums *sums, const CoefficientArrays &out) {
         if (sums && count_ == 0) return forward_with_nothing();
-        if (sums) math_.groups.pool_moments({length(channels_), size_, 0, nullptr}, *sums, count_, v_.sums());
+        if (sums)
+            math_.groups.pool_moments({length(channels_), size_, 0, nullptr}, *sums, count_,
+                                      v_.sums());
         finish(sums ? math_.from_moments : math_.from_given_statistics);
         if (sums && samples_.width() > 0) keep_statistics();
         for_each_piece_of_members([&](const Members &members, dim_t first, dim_t group) {

@@ -393,20 +393,21 @@ private:
 };
 
 template <class Real>
-constexpr ChannelKernels kernels_in{Channels<Real>::recenter,
-                                    Channels<Real>::center_far_channels,
-                                    Channels<Real>::merge,
-                                    Channels<Real>::any_out_of_range,
-                                    Channels<Real>::any_variance_is_lost,
-                                    add_columns,
-                                    read<Real>,
-                                    write<Real>,
-                                    Channels<Real>::write_parameter_gradients,
-                                    Channels<Real>::update_running_statistics,
-                                    Channels<Real>::from_moments,
-                                    Channels<Real>::from_given_statistics,
-                                    Channels<Real>::from_gradients,
- sizeof(Real) == sizeof(float) ? group_kernels.f32 : group_kernels.f64};
+constexpr ChannelKernels kernels_in{
+    Channels<Real>::recenter,
+    Channels<Real>::center_far_channels,
+    Channels<Real>::merge,
+    Channels<Real>::any_out_of_range,
+    Channels<Real>::any_variance_is_lost,
+    add_columns,
+    read<Real>,
+    write<Real>,
+    Channels<Real>::write_parameter_gradients,
+    Channels<Real>::update_running_statistics,
+    Channels<Real>::from_moments,
+    Channels<Real>::from_given_statistics,
+    Channels<Real>::from_gradients,
+    sizeof(Real) == sizeof(float) ? group_kernels.f32 : group_kernels.f64};
 
 }  // namespace
 

@@ -95,8 +95,9 @@ struct GroupMath {
         }
         bool weighs = false;
         for (dim_t c = 0; are_plain == 0 && c < count; ++c) {
-            const Coefficients<double> member = forward_in_f32(
-                {f.origin[c], double{f.gain[c]} * scale[c], as<Real>(to.offset)[c], 0, f.weight[c]});
+            const Coefficients<double> member =
+                forward_in_f32({f.origin[c], double{f.gain[c]} * scale[c], as<Real>(to.offset)[c],
+                                0, f.weight[c]});
             set_coefficients<Real>(to, c, member, false);
             weighs = weighs || member.weight != 1;
         }
@@ -141,12 +142,14 @@ private:
     // nothing of groups, and so have full vectors.
     struct Shared : Coefficients<Real[channel_batch + vector_lanes<Real>]> {
         // A group's last vector may pass its end, where the next group's then goes.
-        BNORM_INLINE Shared(const Members &members, const CoefficientArrays &given, bool has_slope) {
+        BNORM_INLINE Shared(const Members &members, const CoefficientArrays &given,
+                            bool has_slope) {
             const CoefficientArrays of_groups = given;
             for_each_group(members, [&](dim_t g, Range own) BNORM_INLINE {
                 for (dim_t c = own.begin; c < own.end; c += vector_lanes<Real>) {
                     const auto copy = [&](Array from, Real *to) BNORM_INLINE {
-                        hn::StoreU(hn::Set(TagOf<Real>(), as<Real>(from)[g]), TagOf<Real>(), to + c);
+                        hn::StoreU(hn::Set(TagOf<Real>(), as<Real>(from)[g]), TagOf<Real>(),
+                                   to + c);
                     };
                     copy(of_groups.origin, this->origin);
                     copy(of_groups.gain, this->gain);
