@@ -1,6 +1,7 @@
 """Times examples/onnxruntime on a model, beside the host's kernels and beside no normalization."""
 
 import argparse
+import copy
 import statistics
 import time
 from typing import Any
@@ -23,7 +24,7 @@ def minilm() -> onnx.ModelProto:
 
 def without_normalizations(model: onnx.ModelProto) -> onnx.ModelProto:
     """Its results are wrong, and its speed is the most that any kernel could give."""
-    bare = onnx.ModelProto.FromString(model.SerializeToString())
+    bare = copy.deepcopy(model)
     for node in bare.graph.node:
         if node.op_type in ("SkipLayerNormalization", "LayerNormalization"):
             node.CopyFrom(onnx.helper.make_node("Identity", node.input[:1], node.output[:1]))

@@ -185,7 +185,7 @@ typedef enum {
     bnorm_stream_in_order = 0x1U,
     bnorm_stream_out_of_order = 0x2U,
     /// Ours, for a CPU engine. Executions run on the thread that calls them, and wake no other.
-    bnorm_stream_calling_thread = 0x100U,
+    bnorm_stream_calling_thread = 0x4000U,
     bnorm_stream_default_flags = bnorm_stream_in_order,
     bnorm_stream_flags_max = 0x7fff,
 } bnorm_stream_flags_t;

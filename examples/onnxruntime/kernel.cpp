@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <stdexcept>
+#include <string>
 #include <thread>
 
 namespace example {
@@ -29,6 +30,7 @@ memory::data_type type_of(ONNXTensorElementDataType type) {
         case ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT: return memory::data_type::f32;
         case ONNX_TENSOR_ELEMENT_DATA_TYPE_DOUBLE: return memory::data_type::f64;
         case ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT16: return memory::data_type::f16;
+        case ONNX_TENSOR_ELEMENT_DATA_TYPE_BFLOAT16: return memory::data_type::bf16;
         default: throw std::invalid_argument("a normalization needs floating-point tensors");
     }
 }
@@ -89,17 +91,7 @@ void Kernel::compute(Ort::KernelContext context) {
     const int64_t axis = !has_rows ? 1 : axis_ < 0 ? axis_ + rank : axis_;
     if (axis < 0 || axis >= rank)
         throw std::invalid_argument("the input lacks the axis to normalize");
-    memory::dims statistics_shape = shape;
-    std::fill(statistics_shape.begin() + axis, statistics_shape.end(), 1);
-    for (size_t i = 0; i < wants_output_.size(); ++i) {
-        if (!wants_output_[i]) continue;
-        const int id = op_.outputs[i];
-        Ort::UnownedValue output =
-            context.GetOutput(i, is_statistic(id) ? statistics_shape : shape);
-        layouts[id] = {type_of(output.GetTensorTypeAndShapeInfo().GetElementType()),
-                       is_statistic(id) ? memory::dims() : shape};
-        args.push_back({id, output.GetTensorMutableRawData()});
-    }
+    add_outputs(context, axis, layouts, args);
     const int64_t elements = product(shape, 0, rank);
     if (elements == 0) return;
 
@@ -118,15 +110,41 @@ void Kernel::compute(Ort::KernelContext context) {
     run_in_parts(context, primitive_for(layouts, rank - axis), args, samples, elements);
 }
 
+void Kernel::add_outputs(Ort::KernelContext context, int64_t axis, Layouts &layouts,
+                         std::vector<bnorm_direct_arg_t> &args) const {
+    const memory::dims shape = layouts.at(BNORM_ARG_SRC).dims;
+    memory::dims statistics_shape = shape;
+    std::fill(statistics_shape.begin() + axis, statistics_shape.end(), 1);
+    for (size_t i = 0; i < wants_output_.size(); ++i) {
+        if (!wants_output_[i]) continue;
+        const int id = op_.outputs[i];
+        Ort::UnownedValue output =
+            context.GetOutput(i, is_statistic(id) ? statistics_shape : shape);
+        if (id == BNORM_ARG_MEAN && op_.kind == Kind::rms) {
+            std::fill_n(output.GetTensorMutableData<float>(), product(shape, 0, axis), 0.0F);
+            continue;
+        }
+        layouts[id] = {type_of(output.GetTensorTypeAndShapeInfo().GetElementType()),
+                       is_statistic(id) ? memory::dims() : shape};
+        args.push_back({id, output.GetTensorMutableRawData()});
+    }
+}
+
 // The samples are as many leading axes as each tensor has either all or none of. They become one
 // axis, whose size is left to run time. Returns their number.
-int64_t Kernel::lay_out_rows(Layouts &layouts, size_t axis) const {
+int64_t Kernel::lay_out_rows(Layouts &layouts, size_t axis) {
     const memory::dims shape = layouts.at(BNORM_ARG_SRC).dims;
     size_t leading = axis;
     for (auto &[id, layout] : layouts) {
         memory::dims &dims = layout.dims;
         if (dims.size() > shape.size()) throw std::invalid_argument("an input has too many axes");
         dims.insert(dims.begin(), shape.size() - dims.size(), 1);
+        const auto [ours, theirs] =
+            std::mismatch(dims.begin(), dims.end(), shape.begin(),
+                          [](int64_t size, int64_t whole) { return size == whole || size == 1; });
+        if (ours != dims.end())
+            throw std::invalid_argument("an input has the size " + std::to_string(*ours) +
+                                        " where the first has " + std::to_string(*theirs));
         while (product(dims, 0, leading) != 1 &&
                !std::equal(dims.data(), dims.data() + leading, shape.data()))
             --leading;
@@ -194,6 +212,8 @@ bnorm::primitive Kernel::create(const Layouts &layouts, size_t reduced_rank) con
     Flags flags = op_.kind == Kind::rms ? Flags::rms_norm : Flags::none;
     if (has(BNORM_ARG_SCALE)) flags |= Flags::use_scale;
     if (has(BNORM_ARG_SHIFT)) flags |= Flags::use_shift;
+    // The host does not round the sum to 16 bits before it normalizes that.
+    if (has(BNORM_ARG_RESIDUAL)) flags |= Flags::use_unrounded_sum;
     bnorm::primitive_attr attr;
 
     if (op_.kind == Kind::instance || op_.kind == Kind::group) {

@@ -42,7 +42,9 @@ private:
     };
     using Layouts = std::map<int, Layout>;
 
-    int64_t lay_out_rows(Layouts &layouts, size_t axis) const;
+    void add_outputs(Ort::KernelContext context, int64_t axis, Layouts &layouts,
+                     std::vector<bnorm_direct_arg_t> &args) const;
+    static int64_t lay_out_rows(Layouts &layouts, size_t axis);
     int64_t lay_out_groups(Layouts &layouts) const;
     bnorm::primitive primitive_for(const Layouts &layouts, size_t reduced_rank);
     bnorm::primitive create(const Layouts &layouts, size_t reduced_rank) const;

@@ -113,9 +113,9 @@ struct Registration : OrtCustomOp {
 class Domain {
 public:
     Domain(const char *name, const std::vector<Operator> &operators) : domain_(name) {
-        constexpr Type types[] = {ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT,
-                                  ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT16,
-                                  ONNX_TENSOR_ELEMENT_DATA_TYPE_DOUBLE};
+        constexpr Type types[] = {
+            ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT, ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT16,
+            ONNX_TENSOR_ELEMENT_DATA_TYPE_BFLOAT16, ONNX_TENSOR_ELEMENT_DATA_TYPE_DOUBLE};
         for (const Operator &op : operators) {
             // A plain RMS normalization gives y the type of its scale.
             const bool mixes_types = op.kind == Kind::rms && op.inputs[1] == scale;

@@ -159,6 +159,24 @@ TEST_CASE("A row may be in place of the operand that a longer batch would share"
     check_against_oracle(fixed, forward_oracle(fixed), call.values_of(forward_outputs));
 }
 
+TEST_CASE("The memories of an open batch may be slices of a wider matrix") {
+    const Desc wide({3, 2, 48}, Type::f32, Tag::abc);
+    const Desc modulation({3, 1, 48}, Type::f32, Tag::abc);
+    const int64_t column = GENERATE(8, 3);
+    Problem fixed = inference(describe({3, 2, 8}, Type::f32, Layout::plain), 0);
+    fixed.src = wide.submemory_desc({3, 2, 8}, {0, 0, column});
+    fixed.more_post_ops = {
+        binary(Algorithm::binary_mul, modulation.submemory_desc({3, 1, 8}, {0, 0, 17}))};
+    fixed.fill_the_rest(1);
+    Problem open = fixed;
+    open.src = {{any_size, any_size, 8}, Type::f32, Dims{any_size, 48, 1}};
+    open.dst = {{any_size, any_size, 8}, Type::f32, Tag::abc};
+    open.more_post_ops[0].src1 = {{any_size, 1, 8}, Type::f32, Dims{48, 48, 1}};
+    if (on_gpu() && column % 4 != 0)
+        return check_invalid([&] { run_with(open.forward_desc(), fixed); }, {"offset 3"});
+    check_against_oracle(fixed, forward_oracle(fixed), run_with(open.forward_desc(), fixed));
+}
+
 TEST_CASE("An open batch may be empty, and its memories must agree in their sizes") {
     const Desc open({any_size, any_size, 8}, Type::f32, Tag::abc);
     Problem problem = inference(open, 0);
@@ -177,7 +195,11 @@ TEST_CASE("An open batch may be empty, and its memories must agree in their size
          {dense({3, 2, 8}), dense({2, 3, 4}), Desc({2, 3, 8}, Type::f32, Tag::bac),
           Desc({2, 3, 8}, Type::f32, Dims{32, 8, 1}), Desc({6, 8}, Type::f32, Tag::ab),
           Desc({2, 3, 8}, Type::f16, Tag::abc)})
-        check_invalid([&] { run_on(dense({2, 3, 8}), dst); }, {"BNORM_ARG_DST", "?x?x8"});
+        check_invalid(
+            [&] {
+                run_on(dense({2, 3, 8}), dst);
+            },
+            {"BNORM_ARG_DST", "?x?x8", "sizes 2x3"});
 }
 
 TEST_CASE("Any other runtime size is unimplemented") {
@@ -201,7 +223,7 @@ TEST_CASE("Any other runtime size is unimplemented") {
     refuses(problem, {"mask 3", "runtime samples"});
     problem = inference(images, 2, Flags::update_running_stats);
     problem.pass = Pass::forward_training;
-    refuses(problem, {"running statistics"});
+    refuses(problem, {"update_running_stats"});
     problem = inference(images, 0, Flags::use_global_stats | Flags::fuse_norm_relu);
     problem.pass = Pass::forward_training;
     refuses(problem, {"workspace"});

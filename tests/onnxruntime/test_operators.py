@@ -128,6 +128,24 @@ def test_other_types(data, scale, executions):
     assert executions() == 1
 
 
+def test_a_sum_in_f16_keeps_its_digits_and_its_range():
+    x = np.array([[[40000, 1, 2, 3], [1000, 1000.5, 1001, 1003]]], np.float16)
+    inputs = {"x": x, "skip": x + np.float16([0, 0.5, 0, 0]), "scale": np.ones(4, np.float16)}
+    node = helper.make_node("SkipLayerNormalization", list(inputs), ["y"], domain="com.microsoft")
+    check_beside_the_host(model_of([node], inputs, ["y"]), inputs, 2e-3)
+
+
+def test_bf16(executions):
+    inputs = {"x": random(4, 32), "scale": random(32)}
+    nodes = [
+        helper.make_node("Cast", [n], [f"{n}16"], to=onnx.TensorProto.BFLOAT16) for n in inputs
+    ]
+    nodes.append(helper.make_node("LayerNormalization", ["x16", "scale16"], ["y16"]))
+    nodes.append(helper.make_node("Cast", ["y16"], ["y"], to=onnx.TensorProto.FLOAT))
+    check_beside_the_host(model_of(nodes, inputs, ["y"], opset=17), inputs, 3e-2)
+    assert executions() == 1
+
+
 def test_a_model_without_microsofts_domain_keeps_the_hosts_fusions(executions):
     inputs = {"x": random(2, 16, 40, 40)}
     nodes = [
@@ -150,7 +168,7 @@ def test_bad_shapes_are_errors():
     session = session_of(
         model_of([helper.make_node("RMSNormalization", list(inputs), ["y"])], inputs, ["y"])
     )
-    with pytest.raises(Exception, match="31"):
+    with pytest.raises(Exception, match="size 31 where the first has 32"):
         session.run(None, inputs)
     assert session.run(None, {"x": random(0, 8), "scale": random(8)})[0].shape == (0, 8)
 

@@ -14,9 +14,6 @@ namespace {
 
 constexpr dim_t runtime_value = BNORM_RUNTIME_DIM_VAL;
 
-// Far beyond any address space, and low enough that sums and bit counts of sizes cannot overflow.
-constexpr dim_t max_elements = dim_t{1} << 56;
-
 dim_t checked_product(dim_t a, dim_t b, const MemoryDesc &md) {
     if (a == runtime_value || b == runtime_value) return runtime_value;
     require(b == 0 || a <= max_elements / b, "dims ", md.sizes(),

@@ -14,6 +14,9 @@ namespace bnorm::impl {
 using MemoryDesc = bnorm_memory_desc;
 constexpr int max_rank = BNORM_MAX_NDIMS;
 
+// Far beyond any address space, and low enough that sums and bit counts of sizes cannot overflow.
+constexpr dim_t max_elements = dim_t{1} << 56;
+
 // Where one logical axis puts its elements. An element's offset is the sum over its axes.
 struct AxisLayout {
     dim_t block = 1;

@@ -42,7 +42,7 @@ void GroupNorm::settle_groups() {
     while (!space.kept[sample_axis_]) ++sample_axis_;
     require_open_axes_among(AxisSet().set(sample_axis_), "the samples, on axis 0,");
     require_support(!batch() || !has(bnorm_update_running_stats), "flags is ", flags_,
-                    "; running statistics need a fixed number of samples");
+                    "; update_running_stats needs a fixed number of samples");
     problem_.parameter_axes = AxisSet(space.kept).reset(sample_axis_);
     const dim_t channels = vector_over(problem_.parameter_axes, bnorm_f32).dims[0];
     require(groups_ >= 1 && groups_ <= channels && channels % groups_ == 0, "groups is ", groups_,

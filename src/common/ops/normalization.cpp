@@ -64,10 +64,10 @@ void Normalization::settle_tensors(const Request &request, const Rules &rules) {
     for (const NamedTensor &tensor : {src, result, diff_dst}) {
         require_support(!request.backward || !tensor.md.has_runtime_values(), tensor.name, " is ",
                         tensor.md, "; a backward pass takes no runtime sizes or strides");
-        if (!src.md.has_runtime_values()) require_fixed_sizes(tensor.md, tensor.name);
     }
     for (const NamedTensor &tensor : {result, diff_dst}) {
         require_same_sizes(tensor.md, tensor.name, src.md);
+        if (!src.md.has_runtime_values()) require_fixed_sizes(tensor.md, tensor.name);
     }
 
     src_ = src.md;

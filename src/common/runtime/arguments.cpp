@@ -78,8 +78,8 @@ bool fits_pattern(const MemoryDesc &md, const MemoryDesc &pattern) {
 
 // Returns the descriptor that the execution goes by, which is the primitive's if it was given the
 // parent of a submemory.
-[[gnu::noinline]] const MemoryDesc &check_descriptor(const ArgumentSpec &spec,
-                                                     const Memory &memory) {
+[[gnu::noinline]] const MemoryDesc &check_descriptor(const ArgumentSpec &spec, const Memory &memory,
+                                                     Sizes batch) {
     const ArgumentName name{spec.id};
     const MemoryDesc &given = memory.md;
     const MemoryDesc &wanted = *spec.md;
@@ -91,8 +91,8 @@ bool fits_pattern(const MemoryDesc &md, const MemoryDesc &pattern) {
             break;
         case Match::samples:
             fail(bnorm_invalid_arguments, name, " is ", given, "; the primitive was created for ",
-                 wanted,
-                 ", with the runtime sizes of BNORM_ARG_SRC and no gaps between those axes");
+                 wanted, ", and BNORM_ARG_SRC starts with the sizes ", batch,
+                 ". A runtime stride must leave no gap");
         case Match::pattern:
             require(fits_pattern(given, wanted), name, " is ", given,
                     "; the primitive was created for ", wanted);
@@ -142,7 +142,9 @@ bool is_tensor(const ArgumentSpec &spec) { return spec.match <= Match::samples; 
                          : spec.match == Match::samples
                              ? signature_.batch.fits(memory.md, spec, sizes_)
                              : spec.match == Match::tensor && equal(memory.md, *spec.md);
-    const MemoryDesc &md = matches ? memory.md : check_descriptor(spec, memory);
+    const MemoryDesc &md =
+        matches ? memory.md
+                : check_descriptor(spec, memory, {sizes_.data(), signature_.batch.rank()});
     const Range bytes = &md == spec.md ? spec.bytes : memory.bytes;
     arguments_[spec.slot].md = &md;
     if (length(bytes) == 0) return;

@@ -8,11 +8,10 @@ namespace bnorm::impl {
 namespace {
 
 constexpr dim_t runtime = BNORM_RUNTIME_DIM_VAL;
-constexpr dim_t max_bytes = dim_t{1} << 59;
 
 // A slice is large enough to outgrow any cache and to fill any device, and small enough for 32-bit
-// offsets and a few MB of scratch. Its samples come in eights, so that each slice starts as aligned
-// as the first.
+// offsets and little scratch. Where a pack may hold several samples, they come in eights, so that
+// each slice starts as aligned as the first.
 dim_t count_planned_samples(const MemoryDesc &src, int rank, AxisSet kept, bool has_mask) {
     dim_t channels = 1;
     dim_t positions = 1;
@@ -21,7 +20,7 @@ dim_t count_planned_samples(const MemoryDesc &src, int rank, AxisSet kept, bool 
     dim_t samples = (dim_t{1} << 26) / (channels * positions);
     if (kept[0]) samples = smaller(samples, (dim_t{1} << 17) / channels);
     if (has_mask) samples = smaller(samples, (dim_t{1} << 22) / larger(positions, 64));
-    return larger(floor_power_of_two(samples), 8);
+    return larger(floor_power_of_two(samples), kept[0] ? 2 : 8);
 }
 
 }  // namespace
@@ -34,7 +33,7 @@ OpenBatch::OpenBatch(const MemoryDesc &src, AxisSet kept, bool has_mask) : dims_
                     src, "; only the number of samples may be left to run time, and only if ",
                     "no other size is 0");
     planned_samples_ = count_planned_samples(src, rank_, kept, has_mask);
-    most_samples_ = max_bytes;
+    most_samples_ = max_elements;
 }
 
 MemoryDesc OpenBatch::with_samples(const MemoryDesc &layout, dim_t samples) const {
@@ -69,18 +68,21 @@ void OpenBatch::admit(ArgumentSpec &spec) {
 
     const dim_t step = md.strides[innermost];
     require_layout(step >= sample.extent(), "each must lie after the one before");
-    // Kernels know only the last axis, and gaps along the others could spoil their alignment.
-    dim_t dense = innermost == rank_ - 1 ? step : sample.extent();
+    // A plan has only the last axis, so it cannot see that another would spoil a pack's alignment.
+    require_layout(innermost == rank_ - 1 || step == sample.extent() || step % 4 == 0,
+                   "one that follows only the first of their axes needs no gaps, or a stride that "
+                   "is a multiple of 4");
+    dim_t dense = step;
     for (int axis = innermost; axis >= 0; --axis) {
         if (md.dims[axis] == 1) continue;
         require_layout(md.strides[axis] == dense, "only the last of their axes may have gaps");
         dense = dense == runtime || md.dims[axis] == runtime ? runtime : dense * md.dims[axis];
     }
-    require_layout(step <= max_bytes / 8 / planned_samples_, "their stride is too large");
+    require_layout(step <= max_elements / planned_samples_, "their stride is too large");
     spec.match = Match::samples;
     spec.sample_bytes = step * size_of(md.type);
 
-    dim_t most = max_bytes / spec.sample_bytes;
+    dim_t most = max_elements / step;
     for (int axis = 0; axis < rank_; ++axis) {
         most /= larger(dims_[axis], 1);
         if (dims_[axis] != 1 && varies(spec, axis) != varies(spec, rank_ - 1))
@@ -106,8 +108,8 @@ void OpenBatch::admit(ArgumentSpec &spec) {
 [[gnu::hot]] bool OpenBatch::fits(const MemoryDesc &given, const ArgumentSpec &spec,
                                   const BatchSizes &sizes) const {
     const MemoryDesc &wanted = *spec.md;
-    bool same = given.type == wanted.type && given.ndims == wanted.ndims &&
-                given.offset == wanted.offset && same_blocks(given, wanted);
+    bool same =
+        given.type == wanted.type && given.ndims == wanted.ndims && same_blocks(given, wanted);
     bool has_strides = true;
     for (int axis = rank_; same && axis < given.ndims; ++axis) {
         same = given.dims[axis] == wanted.dims[axis];

@@ -35,6 +35,7 @@ public:
     // The rest is for executions. This gives the sizes whose runtime ones multiply to `samples`.
     void find_sizes(dim_t samples, BatchSizes &sizes) const;
     // Whether the memory for an argument that was admitted has these sizes, and no gaps along them.
+    // Its offset is its own.
     bool fits(const MemoryDesc &given, const ArgumentSpec &spec, const BatchSizes &sizes) const;
     // How many samples of its own such an argument has, and which of them goes with one of src.
     dim_t count_samples(const ArgumentSpec &spec, const BatchSizes &sizes) const {

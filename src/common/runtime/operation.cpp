@@ -100,7 +100,7 @@ void require_same_sizes(const MemoryDesc &md, const char *name, const MemoryDesc
 
 void require_fixed_sizes(const MemoryDesc &md, const char *name) {
     require_support(!md.has_runtime_values(), name, " is ", md,
-                    "; runtime sizes and strides are not supported");
+                    "; it may have no runtime sizes or strides here");
 }
 
 void require_writable(const MemoryDesc &md, const char *name) {

@@ -112,7 +112,7 @@ Command Command::sliced(const Problem &problem, const Arguments &slice) const {
     return command;
 }
 
-// Only a buffer over the host's memory can fail this.
+// Only a buffer over the host's memory can fail this, or a slice in an open batch.
 void check_alignment(const Problem &problem, const Chain &chain, const Arguments &args) {
     const auto check = [&](const Operand &operand) {
         const Argument *tensor = operand.in(args);
@@ -120,6 +120,9 @@ void check_alignment(const Problem &problem, const Chain &chain, const Arguments
         require(tensor->memory->storage->place().address % pack_alignment == 0,
                 ArgumentName{argument_ids[operand.slot].id},
                 " is a cl_mem over misaligned host memory; it must be aligned to 16 bytes");
+        require((tensor->md->offset - operand.layout->offset) % 4 == 0,
+                ArgumentName{argument_ids[operand.slot].id}, " has the offset ", tensor->md->offset,
+                "; on a GPU it must be a multiple of 4 past that of its descriptor");
     };
     for (const Role role : {Role::src, Role::diff_dst, Role::result, Role::extra})
         check(problem.data[role]);
