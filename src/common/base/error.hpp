@@ -25,9 +25,13 @@ private:
 };
 
 // Small pieces of a message go by value, so that a check which passes has stored none of them.
+template <class Plain>
+inline constexpr bool is_small = std::is_trivially_copyable_v<Plain> && sizeof(Plain) <= 16;
+template <>
+inline constexpr bool is_small<bnorm_memory_desc> = false;  // Some callers only have its handle.
+
 template <class Piece, class Plain = std::decay_t<const Piece>>
-using Passed = std::conditional_t<std::is_trivially_copyable_v<Plain> && sizeof(Plain) <= 16, Plain,
-                                  const Plain &>;
+using Passed = std::conditional_t<is_small<Plain>, Plain, const Plain &>;
 
 template <class... Pieces>
 [[noreturn, gnu::cold, gnu::noinline]] void throw_error(bnorm_status_t status, Pieces... message) {

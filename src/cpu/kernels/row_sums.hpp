@@ -10,8 +10,8 @@ inline constexpr int width = vector_lanes<float>;
 
 // Those of one row, before their lanes are added up.
 struct RowSums {
-    Vector first;
-    Vector second;
+    StoredVector<float> first;
+    StoredVector<float> second;
 };
 
 HWY_INLINE RowSums operator+(const RowSums &a, const RowSums &b) {
