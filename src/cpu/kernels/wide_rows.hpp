@@ -121,14 +121,16 @@ struct WideRows {
     template <class Action>
     BNORM_INLINE static RowSums sum_bands(const Action &action, const Cursor<Format> &row,
                                           dim_t whole) {
-        RowSums total{hn::Zero(FloatTag()), hn::Zero(FloatTag())};
-        RowSums lost = total;
+        Vector first = hn::Zero(FloatTag());
+        Vector second = first;
+        Vector first_lost = first;
+        Vector second_lost = first;
         for (dim_t i = 0; i < whole; i += band * lanes) {
             const RowSums sums = sum_band(action, row, i, smaller(i + band * lanes, whole));
-            add_compensated(total.first, lost.first, sums.first);
-            add_compensated(total.second, lost.second, sums.second);
+            add_compensated(first, first_lost, sums.first);
+            add_compensated(second, second_lost, sums.second);
         }
-        return total;
+        return {first, second};
     }
 
     template <class Action>
