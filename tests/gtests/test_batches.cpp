@@ -53,13 +53,8 @@ void check_alone(const Problem &batch, int64_t sample) {
                                          BNORM_ARG_WORKSPACE};
             if (of_batch.count(id) != 0 || together.at(id).size() != samples * values.size())
                 continue;
-            const Values expected = slice(together.at(id), samples, sample);
-            const auto [ours, theirs] =
-                std::mismatch(values.begin(), values.end(), expected.begin(), have_same_bits);
-            if (ours == values.end()) continue;
-            FAIL(name << ", argument " << id << ", sample " << sample << ", element "
-                      << ours - values.begin() << ": " << std::hexfloat << *ours << " alone, and "
-                      << *theirs << " in the batch");
+            CAPTURE(name, sample);
+            check_same_bits({{id, values}}, {{id, slice(together.at(id), samples, sample)}});
         }
     }
 }

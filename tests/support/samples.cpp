@@ -51,11 +51,10 @@ Problem random_batch(Dice &dice, unsigned seed, int64_t max_elements) {
     return problem;
 }
 
-bool have_same_bits(double a, double b) {
-    return (std::isnan(a) && std::isnan(b)) || (a == b && std::signbit(a) == std::signbit(b));
-}
-
 void check_same_bits(const ValuesByArgument &actual, const ValuesByArgument &expected) {
+    const auto have_same_bits = [](double a, double b) {
+        return (std::isnan(a) && std::isnan(b)) || (a == b && std::signbit(a) == std::signbit(b));
+    };
     for (const auto &[id, values] : actual) {
         REQUIRE(values.size() == expected.at(id).size());
         const auto [ours, theirs] =

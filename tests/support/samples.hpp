@@ -14,8 +14,6 @@ Desc with_samples(const Desc &md, int64_t samples);
 // It has more than one sample, and all its inputs.
 Problem random_batch(Dice &dice, unsigned seed, int64_t max_elements);
 
-bool have_same_bits(double a, double b);
-
 // For each of the `actual` outputs.
 void check_same_bits(const ValuesByArgument &actual, const ValuesByArgument &expected);
 
