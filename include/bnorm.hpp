@@ -1,8 +1,27 @@
 /// @file
 /// The C++ API: ownership and exceptions over the C API, with the names of oneDNN 3.x.
 ///
-/// Objects are shared handles: a copy refers to the same thing. A failure throws bnorm::error; a
-/// call that takes `allow_empty` can give an empty object instead. bnorm.h has each call's rules.
+/// Include this file. It has the version, the last error and the settings that take effect, and
+/// brings in these parts, each of which builds only on those above it.
+///
+/// | Part                     | Holds                                                          |
+/// |--------------------------|----------------------------------------------------------------|
+/// | bnorm/handle.hpp         | `error`, and the `handle` that every object is                 |
+/// | bnorm/values.hpp         | `prop_kind`, `normalization_flags` and other free enumerations |
+/// | bnorm/engine.hpp         | `engine`, `stream`, and the operators that combine flags       |
+/// | bnorm/memory.hpp         | `memory` and `memory::desc`, with data types and format tags   |
+/// | bnorm/primitive.hpp      | `primitive`, which executes                                    |
+/// | bnorm/attributes.hpp     | `post_ops` and `primitive_attr`                                |
+/// | bnorm/primitive_desc.hpp | The questions that every primitive descriptor answers          |
+/// | bnorm/operations.hpp     | The normalizations, `reorder`, `moments_merge` and `folding`   |
+/// | bnorm/idle_settings.hpp  | oneDNN's settings that change nothing here                     |
+///
+/// Objects are shared handles: a copy refers to the same thing. A failure throws bnorm::error,
+/// unless the call returns a `status`. A call that takes `allow_empty` can give an empty object
+/// instead.
+///
+/// bnorm.h has each call's rules. A function or enumerator without a comment is the C one that it
+/// wraps, and a constructor that is `= default` makes an empty object.
 
 #ifndef BNORM_HPP
 #define BNORM_HPP
@@ -10,8 +29,10 @@
 #include <iterator>
 #include <string>
 
+#include "bnorm/idle_settings.hpp"
 #include "bnorm/operations.hpp"
 
+/// The C++ API. Start at bnorm.hpp.
 namespace bnorm {
 
 /// See #bnorm_version_t.
@@ -35,37 +56,6 @@ inline status set_max_cpu_isa(cpu_isa isa) {
 inline cpu_isa get_effective_cpu_isa() {
     return static_cast<cpu_isa>(bnorm_get_effective_cpu_isa());
 }
-
-/// @name Settings that change nothing here
-/// Each is the C function of that name.
-/// @{
-inline cpu_isa_hints get_cpu_isa_hints() {
-    return static_cast<cpu_isa_hints>(bnorm_get_cpu_isa_hints());
-}
-inline status set_cpu_isa_hints(cpu_isa_hints hints) {
-    return static_cast<status>(bnorm_set_cpu_isa_hints(static_cast<bnorm_cpu_isa_hints_t>(hints)));
-}
-inline fpmath_mode get_default_fpmath_mode() {
-    return static_cast<fpmath_mode>(
-        detail::ask<bnorm_fpmath_mode_t>(bnorm_get_default_fpmath_mode));
-}
-inline status set_default_fpmath_mode(fpmath_mode mode) {
-    return static_cast<status>(bnorm_set_default_fpmath_mode(convert_to_c(mode)));
-}
-inline int get_primitive_cache_capacity() {
-    return detail::ask<int>(bnorm_get_primitive_cache_capacity);
-}
-inline void set_primitive_cache_capacity(int capacity) {
-    detail::check(bnorm_set_primitive_cache_capacity(capacity));
-}
-inline status set_jit_dump(int enable) { return static_cast<status>(bnorm_set_jit_dump(enable)); }
-inline status set_jit_profiling_flags(unsigned flags) {
-    return static_cast<status>(bnorm_set_jit_profiling_flags(flags));
-}
-inline status set_jit_profiling_jitdumpdir(const std::string &dir) {
-    return static_cast<status>(bnorm_set_jit_profiling_jitdumpdir(dir.c_str()));
-}
-/// @}
 
 }  // namespace bnorm
 
