@@ -12,6 +12,9 @@
 /// - A handle that a getter returns is borrowed: it lives as long as the object that was asked,
 ///   and is not to be destroyed.
 /// - Objects may be shared between threads while no thread changes them.
+///
+/// A getter and its setter share one comment, as a function and its `_v2` form may. Comments name
+/// the arguments of an execution without their prefix, so SRC is #BNORM_ARG_SRC.
 
 #ifndef BNORM_H
 #define BNORM_H
@@ -240,7 +243,8 @@ BNORM_API bnorm_status_t bnorm_primitive_attr_get_fpmath_mode(const_bnorm_primit
 BNORM_API bnorm_status_t bnorm_primitive_attr_set_fpmath_mode(bnorm_primitive_attr_t attr,
                                                               bnorm_fpmath_mode_t mode);
 
-/// The same, with whether it covers integers. A primitive refuses that unless the mode is strict.
+/// Gets or sets the fpmath mode, with whether it covers integers. A primitive refuses that unless
+/// the mode is strict.
 BNORM_API bnorm_status_t bnorm_primitive_attr_get_fpmath_mode_v2(const_bnorm_primitive_attr_t attr,
                                                                  bnorm_fpmath_mode_t *mode,
                                                                  int *apply_to_int);
@@ -269,15 +273,16 @@ BNORM_API bnorm_status_t bnorm_primitive_attr_set_deterministic(bnorm_primitive_
 /// Gets or sets the axes over which a normalization takes its statistics. Not in oneDNN.
 ///
 /// A negative axis counts from the end, and the order does not matter. `naxes` is -1 for the
-/// default: all but axis 1 in batch normalization, and the last in layer normalization.
+/// default: all but axis 1 in batch normalization, all but axes 0 and 1 in group normalization, and
+/// the last in layer normalization.
 BNORM_API bnorm_status_t bnorm_primitive_attr_get_reduced_axes(const_bnorm_primitive_attr_t attr,
                                                                int *naxes,
                                                                int axes[BNORM_MAX_NDIMS]);
 BNORM_API bnorm_status_t bnorm_primitive_attr_set_reduced_axes(bnorm_primitive_attr_t attr,
                                                                int naxes, const int *axes);
 
-/// Gets or sets the float types of a batch normalization's or a folding's parameters. Not in
-/// oneDNN.
+/// Gets or sets the float types of the parameters of a batch normalization, a group normalization
+/// or a folding. Not in oneDNN.
 ///
 /// `scale_shift` is also that of their gradients, and `stats` that of MEAN, VARIANCE and INV_STD.
 /// #bnorm_data_type_undef is the default: f64 for f64 src or weights, and otherwise f32.
@@ -367,9 +372,9 @@ BNORM_API bnorm_status_t bnorm_primitive_attr_set_mask(bnorm_primitive_attr_t at
 BNORM_API bnorm_status_t bnorm_primitive_attr_set_scales_mask(bnorm_primitive_attr_t attr, int arg,
                                                               int mask);
 
-/// The same for the s32 zero points of a reorder's integer tensor, which an execution takes as
-/// `BNORM_ARG_ATTR_ZERO_POINTS | arg`. Those of src are subtracted first, and those of dst added
-/// last.
+/// As bnorm_primitive_attr_set_scales_mask(), for the s32 zero points of a reorder's integer
+/// tensor, which an execution takes as `BNORM_ARG_ATTR_ZERO_POINTS | arg`. Those of src are
+/// subtracted first, and those of dst added last.
 BNORM_API bnorm_status_t bnorm_primitive_attr_set_zero_points_mask(bnorm_primitive_attr_t attr,
                                                                    int arg, int mask);
 
@@ -390,7 +395,7 @@ BNORM_API bnorm_status_t bnorm_primitive_attr_set_scales_v3(
     bnorm_primitive_attr_t attr, int arg, int mask, int ndims, const bnorm_dims_t group_dims,
     bnorm_data_type_t data_type, int is_on_host, bnorm_quantization_mode_t qmode);
 
-/// The same for zero points in s32, s8 or u8.
+/// As bnorm_primitive_attr_set_scales(), for zero points in s32, s8 or u8.
 BNORM_API bnorm_status_t bnorm_primitive_attr_set_zero_points(bnorm_primitive_attr_t attr, int arg,
                                                               int mask, int ndims,
                                                               const bnorm_dims_t group_dims,
@@ -424,7 +429,8 @@ BNORM_API bnorm_status_t bnorm_post_ops_append_eltwise(bnorm_post_ops_t post_ops
                                                        bnorm_alg_kind_t alg_kind, float alpha,
                                                        float beta);
 
-/// Ours. The same with constants in f64, which an operation in f32 rounds to its own type.
+/// Ours. As bnorm_post_ops_append_eltwise(), with constants in f64, which an operation in f32
+/// rounds to its own type.
 BNORM_API bnorm_status_t bnorm_post_ops_append_eltwise_f64(bnorm_post_ops_t post_ops,
                                                            bnorm_alg_kind_t alg_kind, double alpha,
                                                            double beta);
@@ -451,15 +457,15 @@ BNORM_API bnorm_status_t bnorm_post_ops_append_binary(bnorm_post_ops_t post_ops,
                                                       bnorm_alg_kind_t alg_kind,
                                                       const_bnorm_memory_desc_t src1_desc);
 
-/// The same, with the condition that #bnorm_binary_select takes as #BNORM_ARG_SRC_2. For any other
-/// algorithm `src2_desc` is ignored.
+/// As bnorm_post_ops_append_binary(), with the condition that #bnorm_binary_select takes as
+/// #BNORM_ARG_SRC_2. For any other algorithm `src2_desc` is ignored.
 BNORM_API bnorm_status_t bnorm_post_ops_append_binary_v2(bnorm_post_ops_t post_ops,
                                                          bnorm_alg_kind_t alg_kind,
                                                          const_bnorm_memory_desc_t src1_desc,
                                                          const_bnorm_memory_desc_t src2_desc);
 
-/// Read back a binary post-op. Any output may be null. The descriptors belong to the list, and last
-/// until it changes.
+/// Reads back a binary post-op. Any output may be null. The descriptors belong to the list, and
+/// last until it changes.
 BNORM_API bnorm_status_t bnorm_post_ops_get_params_binary(const_bnorm_post_ops_t post_ops,
                                                           int index, bnorm_alg_kind_t *alg_kind,
                                                           const_bnorm_memory_desc_t *src1_desc);
@@ -506,7 +512,9 @@ BNORM_API bnorm_status_t bnorm_batch_normalization_forward_primitive_desc_create
 
 /// Describes the gradients of a batch normalization.
 ///
-/// `prop_kind` is #bnorm_backward or #bnorm_backward_data. Gradients of format `any` follow src.
+/// `prop_kind` is #bnorm_backward or #bnorm_backward_data, which mean the same. Gradients of format
+/// `any` follow src.
+///
 /// `hint_fwd_pd` is the training pass, and may be null unless a flag needs a workspace. Pass its
 /// flags and its post-op, because a hint with another gradient is #bnorm_unimplemented. Unless the
 /// hint has a workspace, the post-op's input is computed again from src. It may be a ReLU, a clip,
@@ -516,8 +524,9 @@ BNORM_API bnorm_status_t bnorm_batch_normalization_forward_primitive_desc_create
 /// - the output DIFF_SRC, which may be the same memory as DIFF_DST;
 /// - the outputs DIFF_SCALE, DIFF_SHIFT and DIFF_SRC_1 (described like diff_dst), as the flags ask.
 ///
-/// Any of these outputs may be left out, with the work that only it needs. #bnorm_phase_reduce
-/// writes GRADIENT_SUMS in place of DIFF_SRC and DIFF_SRC_1, and #bnorm_phase_apply reads it.
+/// Any of these outputs may be left out, with the work that only it needs, if one remains.
+/// #bnorm_phase_reduce writes GRADIENT_SUMS in place of DIFF_SRC and DIFF_SRC_1, and
+/// #bnorm_phase_apply reads it.
 BNORM_API bnorm_status_t bnorm_batch_normalization_backward_primitive_desc_create(
     bnorm_primitive_desc_t *primitive_desc, bnorm_engine_t engine, bnorm_prop_kind_t prop_kind,
     const_bnorm_memory_desc_t diff_src_desc, const_bnorm_memory_desc_t diff_dst_desc,
@@ -566,9 +575,9 @@ BNORM_API bnorm_status_t bnorm_folding_primitive_desc_create(
 /// other reduced axes, if two are left: the first has the samples, and the second the channels.
 ///
 /// The flags are #bnorm_use_global_stats, #bnorm_use_scale, #bnorm_use_shift, #bnorm_use_inv_std,
-/// and those of running statistics. These have a value for each group, and move towards the average
-/// of the samples' statistics. Forward, src and dst may also have 8-bit types. There is no
-/// workspace. Everything else is as for batch normalization.
+/// #bnorm_use_unrounded_sum and those of running statistics. These have a value for each group, and
+/// move towards the average of the samples' statistics. Forward, src and dst may also have 8-bit
+/// types. There is no workspace. Everything else is as for batch normalization.
 /// @{
 
 /// Describes `dst = scale * (src - mean) / sqrt(variance + epsilon) + shift` for each group.
@@ -591,10 +600,10 @@ BNORM_API bnorm_status_t bnorm_group_normalization_backward_primitive_desc_creat
 /// choose other axes. Forward, src and dst may also have 8-bit types. There is no workspace.
 ///
 /// `stat_desc` describes the statistics, which have the dims of src without the reduced axes. If it
-/// is null, zero or of format `any`, they follow the order of src. The flags are
-/// #bnorm_use_global_stats, #bnorm_use_scale, #bnorm_use_shift, #bnorm_rms_norm, which takes no
-/// MEAN, #bnorm_use_inv_std and #bnorm_add_one_to_scale. Everything else is as for batch
-/// normalization.
+/// is null, zero or of format `any`, they follow the order of src, or backward that of diff_src.
+/// The flags are #bnorm_use_global_stats, #bnorm_use_scale, #bnorm_use_shift, #bnorm_rms_norm,
+/// which takes no MEAN, #bnorm_use_inv_std, #bnorm_add_one_to_scale and #bnorm_use_unrounded_sum.
+/// Everything else is as for batch normalization.
 ///
 /// The `_v2` forms take the types of scale and shift and of their gradients. The default, which
 /// #bnorm_data_type_undef also gives, is f64 for f64 src and otherwise f32, as for the statistics.
@@ -674,7 +683,13 @@ BNORM_API int bnorm_primitive_desc_query_s32(const_bnorm_primitive_desc_t primit
 /// Releases a primitive descriptor.
 BNORM_API bnorm_status_t bnorm_primitive_desc_destroy(bnorm_primitive_desc_t primitive_desc);
 
-/// Creates a primitive, with all the memory that executing it will need.
+/// Creates a primitive, with its scratchpad unless the caller provides that, and on a GPU with its
+/// compiled programs.
+///
+/// An execution may still allocate. On a CPU it borrows buffers for each of its threads from a pool
+/// of the process, which grows when it has too few. One that finds the scratchpad in use borrows or
+/// allocates as much, and so may a very large mask or a variance that must be found again. A
+/// reorder with runtime sizes plans each new shape when it meets it.
 BNORM_API bnorm_status_t bnorm_primitive_create(bnorm_primitive_t *primitive,
                                                 const_bnorm_primitive_desc_t primitive_desc);
 
@@ -687,7 +702,8 @@ BNORM_API bnorm_status_t bnorm_primitive_create_from_cache_blob(
     const uint8_t *cache_blob);
 
 /// Gets the compiled programs of a primitive. With a null `cache_blob` it writes their size to
-/// `size`, which must otherwise hold that. A CPU engine gives #bnorm_unimplemented.
+/// `size`, which must otherwise hold that. A CPU engine gives #bnorm_unimplemented, and so does a
+/// reorder with runtime sizes.
 BNORM_API bnorm_status_t bnorm_primitive_get_cache_blob(const_bnorm_primitive_t primitive,
                                                         size_t *size, uint8_t *cache_blob);
 
@@ -747,23 +763,30 @@ BNORM_API bnorm_cpu_isa_t bnorm_get_effective_cpu_isa(void);
 /// @}
 /// @name Settings that change nothing here
 /// Programs written for oneDNN call these whatever their primitives are. bnorm generates no code on
-/// a CPU and needs no cache of primitives, so it only checks the values and gives them back.
+/// a CPU and needs no cache of primitives, so it only checks the values, and keeps those that have
+/// a getter.
 /// @{
+
+/// Gets or sets the hints, of which there are none at first.
 BNORM_API bnorm_cpu_isa_hints_t bnorm_get_cpu_isa_hints(void);
 BNORM_API bnorm_status_t bnorm_set_cpu_isa_hints(bnorm_cpu_isa_hints_t isa_hints);
-/// The mode that new attributes start with.
+/// Gets or sets the mode that new attributes start with.
 BNORM_API bnorm_status_t bnorm_get_default_fpmath_mode(bnorm_fpmath_mode_t *mode);
 BNORM_API bnorm_status_t bnorm_set_default_fpmath_mode(bnorm_fpmath_mode_t mode);
+/// Gets or sets the capacity, which is 1024 at first and may not be negative.
 BNORM_API bnorm_status_t bnorm_get_primitive_cache_capacity(int *capacity);
 BNORM_API bnorm_status_t bnorm_set_primitive_cache_capacity(int capacity);
+/// Takes any value.
 BNORM_API bnorm_status_t bnorm_set_jit_dump(int enable);
+/// Takes any combination of `BNORM_JIT_PROFILE_*` values.
 BNORM_API bnorm_status_t bnorm_set_jit_profiling_flags(unsigned flags);
-/// `dir` may be null.
+/// Ignores `dir`, which may be null.
 BNORM_API bnorm_status_t bnorm_set_jit_profiling_jitdumpdir(const char *dir);
 
 /// @}
 /// @name Names of values
-/// Each returns a static string, also for a value that it does not know.
+/// Each returns the name of its argument as a static string, also for a value that it does not
+/// know.
 /// @{
 BNORM_API const char *bnorm_status2str(bnorm_status_t v);
 BNORM_API const char *bnorm_dt2str(bnorm_data_type_t v);
@@ -780,6 +803,7 @@ BNORM_API const char *bnorm_rounding_mode2str(bnorm_rounding_mode_t v);
 BNORM_API const char *bnorm_quantization_mode2str(bnorm_quantization_mode_t v);
 BNORM_API const char *bnorm_cpu_isa2str(bnorm_cpu_isa_t v);
 BNORM_API const char *bnorm_cpu_isa_hints2str(bnorm_cpu_isa_hints_t v);
+/// Returns the name of a `BNORM_RUNTIME_*` value.
 BNORM_API const char *bnorm_runtime2str(unsigned v);
 /// @}
 

@@ -59,9 +59,12 @@ inline cpu_isa get_effective_cpu_isa() {
 
 }  // namespace bnorm
 
-/// oneDNN's second spelling of its namespace.
+/// Has `oneapi::bnorm`, an alias of ::bnorm, because oneDNN spells its namespace both ways.
 namespace oneapi {
+// Doxygen takes this alias for a recursive one.
+/// @cond INTERNAL
 namespace bnorm = ::bnorm;
-}
+/// @endcond
+}  // namespace oneapi
 
 #endif

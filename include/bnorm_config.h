@@ -17,24 +17,26 @@
 
 /// @name Runtimes, as reported in bnorm_version_t
 /// @{
-#define BNORM_RUNTIME_NONE 0U
-#define BNORM_RUNTIME_SEQ 1U
-#define BNORM_RUNTIME_OMP 2U
-#define BNORM_RUNTIME_TBB 4U
-#define BNORM_RUNTIME_THREADPOOL 8U
-#define BNORM_RUNTIME_OCL 256U
-#define BNORM_RUNTIME_SYCL 512U
+#define BNORM_RUNTIME_NONE 0U        ///< The build has no such engine.
+#define BNORM_RUNTIME_SEQ 1U         ///< The calling thread alone.
+#define BNORM_RUNTIME_OMP 2U         ///< OpenMP's threads.
+#define BNORM_RUNTIME_TBB 4U         ///< No build of bnorm has it.
+#define BNORM_RUNTIME_THREADPOOL 8U  ///< The library's own threads.
+#define BNORM_RUNTIME_OCL 256U       ///< OpenCL.
+#define BNORM_RUNTIME_SYCL 512U      ///< No build of bnorm has it.
 #define BNORM_RUNTIME_DPCPP BNORM_RUNTIME_SYCL
-#define BNORM_RUNTIME_ZE 1024U
+#define BNORM_RUNTIME_ZE 1024U  ///< No build of bnorm has it.
 /// @}
 
 /// @name The runtimes of a default build
 /// The CMake target and the pkg-config file of any other build redefine them.
 /// @{
 #ifndef BNORM_CPU_RUNTIME
+/// Where the threads come from: OMP, THREADPOOL or SEQ.
 #define BNORM_CPU_RUNTIME BNORM_RUNTIME_OMP
 #endif
 #ifndef BNORM_GPU_RUNTIME
+/// OCL, or NONE in a build without the OpenCL engine.
 #define BNORM_GPU_RUNTIME BNORM_RUNTIME_OCL
 #endif
 #define BNORM_CPU_THREADING_RUNTIME BNORM_CPU_RUNTIME

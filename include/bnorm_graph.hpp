@@ -17,6 +17,7 @@
 // This header is C++11. And a call that changes the graph is not const, although the handle stays.
 // NOLINTBEGIN(modernize-concat-nested-namespaces, readability-make-member-function-const)
 namespace bnorm {
+/// Finding and fusing the normalizations of a model. Start at graph::graph.
 namespace graph {
 
 /// The number of a tensor in its graph.
@@ -26,20 +27,23 @@ using value = bnorm_graph_value_t;
 constexpr value none = BNORM_GRAPH_NONE;
 
 /// Where the channels are.
-enum class layout { nchw, nhwc };
+enum class layout {
+    nchw,  ///< On axis 1.
+    nhwc,  ///< On the last axis.
+};
 
 /// The shape and type of a value.
 struct tensor {
-    memory::dims dims;
-    memory::data_type type;
+    memory::dims dims;       ///< From the outermost axis to the innermost. A scalar has none.
+    memory::data_type type;  ///< The type of the elements.
 
-    /// That of a memory for it.
+    /// Describes a memory for it.
     memory::desc desc() const {
         return {dims.empty() ? memory::dims{1} : dims, type, memory::dims()};
     }
 };
 
-/// See #bnorm_graph_op_t.
+/// A copy of one op. Each field is its namesake in #bnorm_graph_op_t.
 struct op {
     bnorm_graph_op_kind_t kind;
     std::string name;
@@ -50,13 +54,13 @@ struct op {
     std::string why_left;
 };
 
-/// The options of a convolution, for height and width.
+/// The options of a convolution.
 struct convolution {
-    layout data_layout = layout::nchw;
-    std::array<memory::dim, 2> strides{{1, 1}};
-    std::array<memory::dim, 2> paddings{{0, 0}};
-    std::array<memory::dim, 2> dilations{{1, 1}};
-    memory::dim groups = 1;  ///< A depthwise convolution ignores it.
+    layout data_layout = layout::nchw;             ///< That of x and of the result.
+    std::array<memory::dim, 2> strides{{1, 1}};    ///< For height and width.
+    std::array<memory::dim, 2> paddings{{0, 0}};   ///< For height and width, on each side.
+    std::array<memory::dim, 2> dilations{{1, 1}};  ///< For height and width.
+    memory::dim groups = 1;                        ///< A depthwise convolution ignores it.
 };
 
 /// A compiled op. Copies refer to the same thing.
@@ -88,24 +92,28 @@ private:
 /// Ops in an order in which they can run. Copies refer to the same graph.
 class graph {
 public:
+    /// An empty graph.
     graph() : graph(detail::ask<bnorm_graph_t>(bnorm_graph_create)) {}
 
     /// Takes over a C graph.
     explicit graph(bnorm_graph_t owned) : handle_(owned, bnorm_graph_destroy) {}
 
+    /// The C graph, which stays this object's.
     bnorm_graph_t get() const { return handle_.get(); }
 
     /// @name Tensors
     /// @{
+
+    /// Adds an input of the graph.
     value input(const memory::dims &dims, memory::data_type type = memory::data_type::f32) {
         return add_tensor({dims, type}, nullptr);
     }
-    /// Copies the elements.
+    /// Adds a constant with a copy of the elements.
     value constant(const tensor &described, const void *data) {
         detail::require(data != nullptr, "data is null");
         return add_tensor(described, data);
     }
-    /// An f32 scalar.
+    /// Adds a constant f32 scalar.
     value constant(float scalar) { return constant({{}, memory::data_type::f32}, &scalar); }
     void mark_output(value id) { detail::check(bnorm_graph_mark_output(get(), id)); }
     /// @}
@@ -192,7 +200,7 @@ public:
                                              tensors.data(), outputs.data()));
         return outputs;
     }
-    /// Any of those but the last.
+    /// Adds an op of any kind but #bnorm_graph_opaque.
     std::vector<value> add_op(
         bnorm_graph_op_kind_t kind, const std::vector<value> &inputs,
         const bnorm_graph_attributes_t &attributes = bnorm_graph_attributes_t()) {
@@ -205,18 +213,20 @@ public:
     /// @}
 
     /// @name Reading
-    /// See bnorm_graph_get_tensor(), bnorm_graph_get_op() and bnorm_graph_print().
     /// @{
+
+    /// The shape and type of a value.
     tensor tensor_of(value id) const {
         bnorm_graph_tensor_t t{};
         detail::check(bnorm_graph_get_tensor(get(), id, &t, nullptr));
         return {{t.dims, t.dims + t.ndims}, static_cast<memory::data_type>(t.data_type)};
     }
-    /// Null unless it is a constant.
+    /// The elements of a constant, or null for any other value.
     const void *data_of(value id) const {
         return detail::ask<const void *>(bnorm_graph_get_tensor, get(), id, nullptr);
     }
     size_t op_count() const { return bnorm_graph_get_op_count(get()); }
+    /// See bnorm_graph_get_op().
     op op_at(size_t index) const {
         const auto o = detail::ask<bnorm_graph_op_t>(bnorm_graph_get_op, get(), index);
         return {o.kind,

@@ -8,6 +8,7 @@
 #define BNORM_OCL_H
 
 #ifndef CL_TARGET_OPENCL_VERSION
+/// bnorm needs only OpenCL 1.2. Define this first to have a later version's declarations.
 #define CL_TARGET_OPENCL_VERSION 120
 #endif
 #include <CL/cl.h>

@@ -11,6 +11,7 @@
 #include "bnorm_ocl.h"
 
 namespace bnorm {  // NOLINT(modernize-concat-nested-namespaces): this header is C++11.
+/// Sharing OpenCL objects with bnorm.
 namespace ocl_interop {
 
 /// See #bnorm_ocl_interop_memory_kind_t.

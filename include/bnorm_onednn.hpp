@@ -35,6 +35,7 @@ inline bool lies_within(const memory::desc &part, const memory::desc &whole) {
 }  // namespace detail
 /// @endcond
 
+/// Views of oneDNN's tensors.
 namespace onednn_interop {
 
 /// Describes the same elements at the same places as one of oneDNN's descriptors. It fails for a
@@ -74,7 +75,7 @@ inline memory make_memory(const dnnl::memory &tensor, const dnnl::memory::desc &
     return {part, aengine, tensor.get_data_handle()};
 }
 
-/// The same for a whole memory.
+/// Views a whole CPU memory in the same way.
 inline memory make_memory(const dnnl::memory &tensor, const engine &aengine) {
     return make_memory(tensor, tensor.get_desc(), aengine);
 }

@@ -8,9 +8,11 @@
 #include <functional>
 
 namespace bnorm {  // NOLINT(modernize-concat-nested-namespaces): the headers are C++11.
+/// Running on the caller's pool of threads.
 namespace threadpool_interop {
 
-/// The order of these methods is part of the ABI.
+/// A pool of the caller's threads, for make_stream(). The order of these methods is part of the
+/// ABI.
 struct threadpool_iface {
     /// The most tasks that an execution should be cut into.
     virtual int get_num_threads() const = 0;
@@ -30,6 +32,7 @@ struct threadpool_iface {
     /// parallel_for() may return before the tasks have run.
     static constexpr uint64_t ASYNCHRONOUS = 1;
 
+    /// The pool stays the caller's, and bnorm never destroys it.
     virtual ~threadpool_iface() = default;
 };
 

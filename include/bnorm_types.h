@@ -3,6 +3,8 @@
 ///
 /// Every name that oneDNN 3.x also has keeps oneDNN's numeric value and struct layout. The others
 /// have values far from oneDNN's, and their comments start with "Ours".
+///
+/// An enumerator that ends in `_max` and is 0x7fff only fixes the range of its type.
 
 #ifndef BNORM_TYPES_H
 #define BNORM_TYPES_H
@@ -18,25 +20,25 @@
 
 /// The outcome of a call. After a failure, bnorm_get_last_error() has the reason.
 typedef enum {
-    bnorm_success = 0,
-    bnorm_out_of_memory = 1,
+    bnorm_success = 0,            ///< The call did all that was asked.
+    bnorm_out_of_memory = 1,      ///< An allocation failed. The call can be repeated.
     bnorm_invalid_arguments = 2,  ///< The request is wrong.
     bnorm_unimplemented = 3,      ///< The request makes sense, but nothing here serves it.
     bnorm_last_impl_reached = 4,  ///< bnorm_primitive_desc_next_impl() has no further candidate.
     bnorm_runtime_error = 5,      ///< The system or a device failed.
-    bnorm_not_required = 6,       ///< The queried tensor plays no part in this primitive.
+    bnorm_not_required = 6,       ///< Never returned by bnorm.
 } bnorm_status_t;
 
 /// The type of a tensor's elements.
 typedef enum {
-    bnorm_data_type_undef = 0,
-    bnorm_f16 = 1,   ///< IEEE 754 binary16.
-    bnorm_bf16 = 2,  ///< The upper half of a binary32.
-    bnorm_f32 = 3,
-    bnorm_s32 = 4,
-    bnorm_s8 = 5,
-    bnorm_u8 = 6,
-    bnorm_f64 = 7,
+    bnorm_data_type_undef = 0,  ///< That of the zero descriptor. As an option, the default.
+    bnorm_f16 = 1,              ///< IEEE 754 binary16.
+    bnorm_bf16 = 2,             ///< The upper half of a binary32.
+    bnorm_f32 = 3,              ///< IEEE 754 binary32.
+    bnorm_s32 = 4,              ///< An `int32_t`.
+    bnorm_s8 = 5,               ///< An `int8_t`.
+    bnorm_u8 = 6,               ///< A `uint8_t`.
+    bnorm_f64 = 7,  ///< IEEE 754 binary64. One such tensor makes a normalization compute in f64.
     bnorm_f8_e5m2 = 9,   ///< Up to 57,344, with infinities. A result saturates instead.
     bnorm_f8_e4m3 = 10,  ///< Up to 448, with no infinity. A result saturates.
     bnorm_data_type_max = 0x7fff,
@@ -175,15 +177,15 @@ typedef enum {
 
 /// The kind of device behind an engine.
 typedef enum {
-    bnorm_any_engine = 0,
-    bnorm_cpu = 1,
-    bnorm_gpu = 2,
+    bnorm_any_engine = 0,  ///< No engine has this kind, and none can be opened with it.
+    bnorm_cpu = 1,         ///< The host's cores.
+    bnorm_gpu = 2,         ///< An OpenCL device.
 } bnorm_engine_kind_t;
 
 /// How a stream may order its work. On a CPU every call finishes before it returns.
 typedef enum {
-    bnorm_stream_in_order = 0x1U,
-    bnorm_stream_out_of_order = 0x2U,
+    bnorm_stream_in_order = 0x1U,      ///< Each execution starts after the one before it.
+    bnorm_stream_out_of_order = 0x2U,  ///< On a GPU, executions may overlap.
     /// Ours, for a CPU engine. Executions run on the thread that calls them, and wake no other.
     bnorm_stream_calling_thread = 0x4000U,
     bnorm_stream_default_flags = bnorm_stream_in_order,
@@ -192,49 +194,49 @@ typedef enum {
 
 /// Which pass a primitive computes.
 typedef enum {
-    bnorm_prop_kind_undef = 0,
+    bnorm_prop_kind_undef = 0,     ///< No pass, as for a reorder.
     bnorm_forward_training = 64,   ///< Also writes what the backward pass needs.
     bnorm_forward_inference = 96,  ///< Writes dst alone.
     bnorm_forward = bnorm_forward_training,
-    bnorm_backward = 128,          ///< Gradients of the data and of the parameters.
-    bnorm_backward_data = 160,     ///< Gradients of the data.
+    bnorm_backward = 128,          ///< Writes each gradient that it is given a memory for.
+    bnorm_backward_data = 160,     ///< The same as #bnorm_backward.
     bnorm_backward_weights = 192,  ///< Not taken by any primitive here.
     bnorm_backward_bias = 193,     ///< Not taken by any primitive here.
 } bnorm_prop_kind_t;
 
 /// Kinds of primitive and of post-op.
 typedef enum {
-    bnorm_undefined_primitive = 0,
-    bnorm_reorder = 1,
-    bnorm_sum = 4,      ///< As a post-op only.
-    bnorm_eltwise = 7,  ///< As a post-op only.
-    bnorm_batch_normalization = 9,
-    bnorm_binary = 13,  ///< As a post-op only.
-    bnorm_prelu = 18,   ///< As a post-op only.
-    bnorm_layer_normalization = 20,
-    bnorm_group_normalization = 21,
-    bnorm_moments_merge = 0x4000,  ///< Ours.
-    bnorm_folding = 0x4001,        ///< Ours.
+    bnorm_undefined_primitive = 0,   ///< Stands for a post-op that is not there.
+    bnorm_reorder = 1,               ///< A copy between layouts and types.
+    bnorm_sum = 4,                   ///< As a post-op only.
+    bnorm_eltwise = 7,               ///< As a post-op only.
+    bnorm_batch_normalization = 9,   ///< Statistics for each channel.
+    bnorm_binary = 13,               ///< As a post-op only.
+    bnorm_prelu = 18,                ///< As a post-op only.
+    bnorm_layer_normalization = 20,  ///< Statistics for each row. It includes RMS normalization.
+    bnorm_group_normalization = 21,  ///< Statistics for each group of a sample's channels.
+    bnorm_moments_merge = 0x4000,    ///< Ours. Joins the statistics of a batch's shards.
+    bnorm_folding = 0x4001,          ///< Ours. Moves a batch normalization into weights.
     bnorm_primitive_kind_max = 0x7fff,
 } bnorm_primitive_kind_t;
 
 /// Post-op algorithms. `x` is the value so far, and `logistic(x)` is `1 / (1 + exp(-x))`.
 typedef enum {
-    bnorm_alg_kind_undef = 0,
-    bnorm_eltwise_relu = 0x20,  ///< `x > 0 ? x : alpha * x`
-    bnorm_eltwise_tanh = 0x21,
-    bnorm_eltwise_elu = 0x22,  ///< `x > 0 ? x : alpha * (exp(x) - 1)`
-    bnorm_eltwise_square = 0x23,
-    bnorm_eltwise_abs = 0x24,
-    bnorm_eltwise_sqrt = 0x25,
+    bnorm_alg_kind_undef = 0,          ///< No post-op takes it.
+    bnorm_eltwise_relu = 0x20,         ///< `x > 0 ? x : alpha * x`
+    bnorm_eltwise_tanh = 0x21,         ///< `tanh(x)`
+    bnorm_eltwise_elu = 0x22,          ///< `x > 0 ? x : alpha * (exp(x) - 1)`
+    bnorm_eltwise_square = 0x23,       ///< `x * x`
+    bnorm_eltwise_abs = 0x24,          ///< `fabs(x)`
+    bnorm_eltwise_sqrt = 0x25,         ///< `sqrt(x)`
     bnorm_eltwise_linear = 0x26,       ///< `alpha * x + beta`
     bnorm_eltwise_soft_relu = 0x27,    ///< `log(1 + exp(alpha * x)) / alpha`
     bnorm_eltwise_hardsigmoid = 0x28,  ///< `alpha * x + beta`, clipped to [0, 1].
-    bnorm_eltwise_logistic = 0x29,
-    bnorm_eltwise_exp = 0x2a,
-    bnorm_eltwise_gelu_tanh = 0x2b,  ///< GELU's approximation by tanh.
-    bnorm_eltwise_swish = 0x2c,      ///< `x * logistic(alpha * x)`. SiLU has an alpha of 1.
-    bnorm_eltwise_log = 0x2d,
+    bnorm_eltwise_logistic = 0x29,     ///< `logistic(x)`
+    bnorm_eltwise_exp = 0x2a,          ///< `exp(x)`
+    bnorm_eltwise_gelu_tanh = 0x2b,    ///< GELU's approximation by tanh.
+    bnorm_eltwise_swish = 0x2c,        ///< `x * logistic(alpha * x)`. SiLU has an alpha of 1.
+    bnorm_eltwise_log = 0x2d,          ///< The natural logarithm.
     bnorm_eltwise_clip = 0x2e,      ///< To [alpha, beta]. A gradient passes if `alpha < x <= beta`.
     bnorm_eltwise_clip_v2 = 0x2f,   ///< The same, but a gradient passes if `alpha < x < beta`.
     bnorm_eltwise_pow = 0x30,       ///< `alpha * pow(x, beta)`
@@ -243,7 +245,7 @@ typedef enum {
     bnorm_eltwise_mish = 0x33,      ///< `x * tanh(log(1 + exp(x)))`
     bnorm_eltwise_hardswish = 0x34,  ///< `x` times hardsigmoid. PyTorch's has 1/6 and 1/2.
 
-    /// As post-ops, this and the next six are the same as their namesakes.
+    // As post-ops, these are the same as their namesakes.
     bnorm_eltwise_relu_use_dst_for_bwd = 0x100,
     bnorm_eltwise_tanh_use_dst_for_bwd = 0x101,
     bnorm_eltwise_elu_use_dst_for_bwd = 0x102,
@@ -252,24 +254,24 @@ typedef enum {
     bnorm_eltwise_exp_use_dst_for_bwd = 0x105,
     bnorm_eltwise_clip_v2_use_dst_for_bwd = 0x106,
 
-    /// In this and those below, `x` is the left operand. A comparison gives 1 or 0.
-    bnorm_binary_add = 0x1fff0,
-    bnorm_binary_mul = 0x1fff1,
-    bnorm_binary_max = 0x1fff2,
-    bnorm_binary_min = 0x1fff3,
-    bnorm_binary_div = 0x1fff4,
-    bnorm_binary_sub = 0x1fff5,
-    bnorm_binary_ge = 0x1fff6,
-    bnorm_binary_gt = 0x1fff7,
-    bnorm_binary_le = 0x1fff8,
-    bnorm_binary_lt = 0x1fff9,
-    bnorm_binary_eq = 0x1fffa,
-    bnorm_binary_ne = 0x1fffb,
+    bnorm_binary_add = 0x1fff0,     ///< `x + src1`
+    bnorm_binary_mul = 0x1fff1,     ///< `x * src1`
+    bnorm_binary_max = 0x1fff2,     ///< The larger of `x` and `src1`, or NaN if either is.
+    bnorm_binary_min = 0x1fff3,     ///< The smaller of `x` and `src1`, or NaN if either is.
+    bnorm_binary_div = 0x1fff4,     ///< `x / src1`
+    bnorm_binary_sub = 0x1fff5,     ///< `x - src1`
+    bnorm_binary_ge = 0x1fff6,      ///< `x >= src1 ? 1 : 0`
+    bnorm_binary_gt = 0x1fff7,      ///< `x > src1 ? 1 : 0`
+    bnorm_binary_le = 0x1fff8,      ///< `x <= src1 ? 1 : 0`
+    bnorm_binary_lt = 0x1fff9,      ///< `x < src1 ? 1 : 0`
+    bnorm_binary_eq = 0x1fffa,      ///< `x == src1 ? 1 : 0`
+    bnorm_binary_ne = 0x1fffb,      ///< `x != src1 ? 1 : 0`
     bnorm_binary_select = 0x1fffc,  ///< `src2 != 0 ? x : src1`
 } bnorm_alg_kind_t;
 
 /// Options of a normalization, to be combined with `|`.
 typedef enum {
+    /// Find the statistics from the data, and only normalize.
     bnorm_normalization_flags_none = 0x0U,
     /// Mean and variance are inputs, and the backward pass treats them as constants.
     bnorm_use_global_stats = 0x1U,
@@ -322,7 +324,7 @@ typedef enum {
 
 /// Who provides a primitive's temporary memory.
 typedef enum {
-    /// The primitive allocates it once, at creation.
+    /// The primitive allocates it at creation.
     bnorm_scratchpad_mode_library = 0,
     /// The caller passes it as #BNORM_ARG_SCRATCHPAD at each execution.
     bnorm_scratchpad_mode_user = 1,
@@ -330,41 +332,42 @@ typedef enum {
 
 /// Permission to compute in a narrower type. bnorm records it and never uses it.
 typedef enum {
-    bnorm_fpmath_mode_strict = 0,
-    bnorm_fpmath_mode_bf16 = 1,
-    bnorm_fpmath_mode_f16 = 2,
-    bnorm_fpmath_mode_any = 3,
-    bnorm_fpmath_mode_tf32 = 4,
+    bnorm_fpmath_mode_strict = 0,  ///< None, which is the default.
+    bnorm_fpmath_mode_bf16 = 1,    ///< bf16 may stand in for f32.
+    bnorm_fpmath_mode_f16 = 2,     ///< f16 may stand in for f32.
+    bnorm_fpmath_mode_any = 3,     ///< Any narrower float type may stand in for f32.
+    bnorm_fpmath_mode_tf32 = 4,    ///< f32 may be cut to the digits of f16.
 } bnorm_fpmath_mode_t;
 
 /// Permission to sum in another type. bnorm takes the first three, which change no result.
 typedef enum {
-    bnorm_accumulation_mode_strict = 0,
-    bnorm_accumulation_mode_relaxed = 1,
-    bnorm_accumulation_mode_any = 2,
-    bnorm_accumulation_mode_s32 = 3,
-    bnorm_accumulation_mode_f32 = 4,
-    bnorm_accumulation_mode_f16 = 5,
+    bnorm_accumulation_mode_strict = 0,   ///< None, which is the default.
+    bnorm_accumulation_mode_relaxed = 1,  ///< Partial sums may be narrower.
+    bnorm_accumulation_mode_any = 2,      ///< The library may choose.
+    bnorm_accumulation_mode_s32 = 3,      ///< Sums in s32, which every primitive refuses.
+    bnorm_accumulation_mode_f32 = 4,      ///< Sums in f32, which every primitive refuses.
+    bnorm_accumulation_mode_f16 = 5,      ///< Sums in f16, which every primitive refuses.
 } bnorm_accumulation_mode_t;
 
 /// How a result is rounded to its type. Every primitive refuses stochastic rounding.
 typedef enum {
-    bnorm_rounding_mode_environment = 0,
-    bnorm_rounding_mode_stochastic = 1,
+    bnorm_rounding_mode_environment =
+        0,  ///< The default: to nearest, whatever the thread's mode is.
+    bnorm_rounding_mode_stochastic = 1,  ///< Up or down by chance.
 } bnorm_rounding_mode_t;
 
 /// Who finds the scales. Primitives take only static ones, which the caller gives; but see
 /// bnorm_primitive_attr_set_row_scales().
 typedef enum {
-    bnorm_quantization_mode_undef = 0,
-    bnorm_quantization_mode_static_sazp = 1,
-    bnorm_quantization_mode_dynamic_mx = 2,
-    bnorm_quantization_mode_dynamic_fp = 3,
+    bnorm_quantization_mode_undef = 0,        ///< No mode.
+    bnorm_quantization_mode_static_sazp = 1,  ///< The caller gives scales and zero points.
+    bnorm_quantization_mode_dynamic_mx = 2,   ///< The primitive would find powers of two.
+    bnorm_quantization_mode_dynamic_fp = 3,   ///< The primitive would find any floats.
 } bnorm_quantization_mode_t;
 
 /// Questions for descriptors. Each comment gives the type that `result` must point to.
 typedef enum {
-    bnorm_query_undef = 0,
+    bnorm_query_undef = 0,  ///< Not a question.
 
     // For bnorm_primitive_desc_query().
     bnorm_query_engine = 1,                   ///< bnorm_engine_t
@@ -385,16 +388,16 @@ typedef enum {
     bnorm_query_epsilon_f64 = 0x4000,         ///< Ours: double
 
     // For bnorm_primitive_desc_query() too; all give a const_bnorm_memory_desc_t.
-    bnorm_query_some_md = 128,  ///< Marks the start of this group; not a question.
-    bnorm_query_src_md = 129,   ///< Index 0 is src; 1 and 2 are mean and variance as inputs.
-    bnorm_query_diff_src_md = 130,
-    bnorm_query_weights_md = 131,  ///< Index 0 is scale and 1 is shift.
-    bnorm_query_diff_weights_md = 132,
-    bnorm_query_dst_md = 133,  ///< Index 0 is dst; 1 and 2 are mean and variance as outputs.
-    bnorm_query_diff_dst_md = 134,
-    bnorm_query_workspace_md = 135,
-    bnorm_query_scratchpad_md = 136,
-    bnorm_query_exec_arg_md = 255,  ///< The index is a `BNORM_ARG_*` value.
+    bnorm_query_some_md = 128,      ///< Marks the start of this group; not a question.
+    bnorm_query_src_md = 129,       ///< Index 0 is src; 1 and 2 are mean and variance as inputs.
+    bnorm_query_diff_src_md = 130,  ///< Index 0 is the gradient of src.
+    bnorm_query_weights_md = 131,   ///< Index 0 is scale and 1 is shift.
+    bnorm_query_diff_weights_md = 132,  ///< Index 0 is the gradient of scale, and 1 that of shift.
+    bnorm_query_dst_md = 133,         ///< Index 0 is dst; 1 and 2 are mean and variance as outputs.
+    bnorm_query_diff_dst_md = 134,    ///< Index 0 is the gradient of dst.
+    bnorm_query_workspace_md = 135,   ///< Index 0 is what training records for the backward pass.
+    bnorm_query_scratchpad_md = 136,  ///< Index 0 is the scratchpad, if the caller provides it.
+    bnorm_query_exec_arg_md = 255,    ///< The index is a `BNORM_ARG_*` value.
 
     // For bnorm_memory_desc_query().
     bnorm_query_strides = 14,                ///< const bnorm_dims_t *
@@ -415,28 +418,29 @@ typedef enum {
 
 /// Levels of x86 instruction set. Each level's bits include those of the levels it builds on.
 typedef enum {
-    bnorm_cpu_isa_default = 0x0,  ///< No limit.
-    bnorm_cpu_isa_sse41 = 0x1,
-    bnorm_cpu_isa_avx = 0x3,
-    bnorm_cpu_isa_avx2 = 0x7,
-    bnorm_cpu_isa_avx2_vnni = 0xf,
-    bnorm_cpu_isa_avx2_vnni_2 = 0x1f,
-    bnorm_cpu_isa_avx512_core = 0x27,
-    bnorm_cpu_isa_avx512_core_vnni = 0x67,
-    bnorm_cpu_isa_avx512_core_bf16 = 0xe7,
-    bnorm_cpu_isa_avx10_1_512 = 0x1ef,
+    bnorm_cpu_isa_default = 0x0,            ///< No limit.
+    bnorm_cpu_isa_sse41 = 0x1,              ///< Allows `simd:baseline`.
+    bnorm_cpu_isa_avx = 0x3,                ///< Allows `simd:baseline`.
+    bnorm_cpu_isa_avx2 = 0x7,               ///< Allows up to `simd:avx2`.
+    bnorm_cpu_isa_avx2_vnni = 0xf,          ///< Allows up to `simd:avx2`.
+    bnorm_cpu_isa_avx2_vnni_2 = 0x1f,       ///< Allows up to `simd:avx2`.
+    bnorm_cpu_isa_avx512_core = 0x27,       ///< Allows up to `simd:avx512`.
+    bnorm_cpu_isa_avx512_core_vnni = 0x67,  ///< Allows up to `simd:avx512`.
+    bnorm_cpu_isa_avx512_core_bf16 = 0xe7,  ///< Allows all kernels.
+    bnorm_cpu_isa_avx10_1_512 = 0x1ef,      ///< Allows all kernels.
     bnorm_cpu_isa_avx512_core_fp16 = bnorm_cpu_isa_avx10_1_512,
-    bnorm_cpu_isa_avx10_1_512_amx = 0xfef,
+    bnorm_cpu_isa_avx10_1_512_amx = 0xfef,  ///< Allows all kernels.
     bnorm_cpu_isa_avx512_core_amx = bnorm_cpu_isa_avx10_1_512_amx,
 } bnorm_cpu_isa_t;
 
 /// A preference among instructions. bnorm records it and never uses it.
 typedef enum {
-    bnorm_cpu_isa_no_hints = 0x0,
-    bnorm_cpu_isa_prefer_ymm = 0x1,
+    bnorm_cpu_isa_no_hints = 0x0,    ///< The default.
+    bnorm_cpu_isa_prefer_ymm = 0x1,  ///< For vectors of 256 bits over those of 512.
 } bnorm_cpu_isa_hints_t;
 
-/// @name Flags of bnorm_set_jit_profiling_flags()
+/// @name Profiling flags
+/// bnorm_set_jit_profiling_flags() takes each, and does nothing with it.
 /// @{
 #define BNORM_JIT_PROFILE_NONE 0U
 #define BNORM_JIT_PROFILE_VTUNE 1U
@@ -449,31 +453,40 @@ typedef enum {
 
 /// What the loaded library is.
 typedef struct {
-    int major;
-    int minor;
-    int patch;
+    int major;             ///< The library's #BNORM_VERSION_MAJOR.
+    int minor;             ///< The library's #BNORM_VERSION_MINOR.
+    int patch;             ///< The library's #BNORM_VERSION_PATCH.
     const char *hash;      ///< The commit it was built from, or "N/A".
-    unsigned cpu_runtime;  ///< This and the next are `BNORM_RUNTIME_*` values.
-    unsigned gpu_runtime;
+    unsigned cpu_runtime;  ///< The library's #BNORM_CPU_RUNTIME.
+    unsigned gpu_runtime;  ///< The library's #BNORM_GPU_RUNTIME.
 } bnorm_version_t;
 
 /// @name Handles
 /// Each is made by a `_create` or `_clone` function and released by `_destroy`, in any order: an
 /// object keeps alive whatever it needs.
 /// @{
+
+/// A device that runs primitives.
 typedef struct bnorm_engine *bnorm_engine_t;
+/// A queue of executions on an engine.
 typedef struct bnorm_stream *bnorm_stream_t;
 typedef const struct bnorm_stream *const_bnorm_stream_t;
+/// The sizes, type and layout of a tensor.
 typedef struct bnorm_memory_desc *bnorm_memory_desc_t;
 typedef const struct bnorm_memory_desc *const_bnorm_memory_desc_t;
+/// A tensor: a descriptor and a buffer on an engine.
 typedef struct bnorm_memory *bnorm_memory_t;
 typedef const struct bnorm_memory *const_bnorm_memory_t;
+/// A list of operations that follow a primitive's own.
 typedef struct bnorm_post_ops *bnorm_post_ops_t;
 typedef const struct bnorm_post_ops *const_bnorm_post_ops_t;
+/// The options of a primitive.
 typedef struct bnorm_primitive_attr *bnorm_primitive_attr_t;
 typedef const struct bnorm_primitive_attr *const_bnorm_primitive_attr_t;
+/// A validated operation, with the implementation that will run it.
 typedef struct bnorm_primitive_desc *bnorm_primitive_desc_t;
 typedef const struct bnorm_primitive_desc *const_bnorm_primitive_desc_t;
+/// An operation that is ready to run.
 typedef struct bnorm_primitive *bnorm_primitive_t;
 typedef const struct bnorm_primitive *const_bnorm_primitive_t;
 /// @}
@@ -495,48 +508,48 @@ typedef struct {
 /// For bnorm_memory_create(): the library allocates the buffer and frees it with the memory.
 #define BNORM_MEMORY_ALLOCATE ((void *)(size_t)-1)
 
-/// @name Roles of the arguments of bnorm_primitive_execute()
+/// @name Roles of the arguments of an execution
 /// @{
-#define BNORM_ARG_UNDEF 0
-#define BNORM_ARG_SRC_0 1
+#define BNORM_ARG_UNDEF 0  ///< No primitive takes it.
+#define BNORM_ARG_SRC_0 1  ///< The data to normalize or copy.
 #define BNORM_ARG_SRC BNORM_ARG_SRC_0
 #define BNORM_ARG_FROM BNORM_ARG_SRC_0
-#define BNORM_ARG_SRC_1 2
-#define BNORM_ARG_SRC_2 3
-#define BNORM_ARG_DST_0 17
+#define BNORM_ARG_SRC_1 2   ///< What a flag adds, or the operand of a binary post-op.
+#define BNORM_ARG_SRC_2 3   ///< The condition of #bnorm_binary_select.
+#define BNORM_ARG_DST_0 17  ///< The result of a forward pass or a reorder.
 #define BNORM_ARG_DST BNORM_ARG_DST_0
 #define BNORM_ARG_TO BNORM_ARG_DST_0
-#define BNORM_ARG_WEIGHTS_0 33
+#define BNORM_ARG_WEIGHTS_0 33  ///< The weights to fold, or the slopes of a PReLU.
 #define BNORM_ARG_WEIGHTS BNORM_ARG_WEIGHTS_0
-#define BNORM_ARG_BIAS 41
-#define BNORM_ARG_MEAN 49
-#define BNORM_ARG_VARIANCE 50
-#define BNORM_ARG_SCALE 51
-#define BNORM_ARG_SHIFT 52
-#define BNORM_ARG_WORKSPACE 64
-#define BNORM_ARG_SCRATCHPAD 80
-#define BNORM_ARG_DIFF_SRC_0 129
+#define BNORM_ARG_BIAS 41         ///< The bias to fold, or the one that is added with a residual.
+#define BNORM_ARG_MEAN 49         ///< One mean for each channel, row or group.
+#define BNORM_ARG_VARIANCE 50     ///< The biased variances, without epsilon.
+#define BNORM_ARG_SCALE 51        ///< Multiplies the normalized values.
+#define BNORM_ARG_SHIFT 52        ///< Is added after the scale.
+#define BNORM_ARG_WORKSPACE 64    ///< Training's record of which gradients pass an activation.
+#define BNORM_ARG_SCRATCHPAD 80   ///< Temporary memory, with #bnorm_scratchpad_mode_user.
+#define BNORM_ARG_DIFF_SRC_0 129  ///< The gradient of SRC, an output.
 #define BNORM_ARG_DIFF_SRC BNORM_ARG_DIFF_SRC_0
-#define BNORM_ARG_DIFF_SRC_1 130
-#define BNORM_ARG_DIFF_DST_0 145
+#define BNORM_ARG_DIFF_SRC_1 130  ///< The gradient of SRC_1, an output.
+#define BNORM_ARG_DIFF_DST_0 145  ///< The gradient of DST, an input.
 #define BNORM_ARG_DIFF_DST BNORM_ARG_DIFF_DST_0
-#define BNORM_ARG_DIFF_WEIGHTS_0 161
+#define BNORM_ARG_DIFF_WEIGHTS_0 161  ///< No primitive takes it.
 #define BNORM_ARG_DIFF_WEIGHTS BNORM_ARG_DIFF_WEIGHTS_0
-#define BNORM_ARG_DIFF_SCALE 255
-#define BNORM_ARG_DIFF_SHIFT 256
-#define BNORM_ARG_ATTR_ROUNDING_SEED 508
-#define BNORM_ARG_ATTR_SCALES 4096
-#define BNORM_ARG_ATTR_ZERO_POINTS 8192
-#define BNORM_ARG_ATTR_MULTIPLE_POST_OP_BASE 32768
+#define BNORM_ARG_DIFF_SCALE 255          ///< The gradient of SCALE, an output.
+#define BNORM_ARG_DIFF_SHIFT 256          ///< The gradient of SHIFT, an output.
+#define BNORM_ARG_ATTR_ROUNDING_SEED 508  ///< No primitive takes it.
+#define BNORM_ARG_ATTR_SCALES 4096        ///< Joined by `|` to SRC or DST, its scales.
+#define BNORM_ARG_ATTR_ZERO_POINTS 8192   ///< Joined by `|` to SRC or DST, its zero points.
+#define BNORM_ARG_ATTR_MULTIPLE_POST_OP_BASE 32768  ///< The step from one post-op to the next.
+/// Joined by `|` to SRC_1, SRC_2 or WEIGHTS, that operand of post-op number `index`.
 #define BNORM_ARG_ATTR_MULTIPLE_POST_OP(index) \
     (BNORM_ARG_ATTR_MULTIPLE_POST_OP_BASE * ((index) + 1))
-/// @}
 
 /// Ours. `1 / sqrt(variance + epsilon)`, described like the variance.
 #define BNORM_ARG_INV_STD 0x40000001
 /// Ours. Read and written: `running = (1 - batch_weight) * running + batch_weight * batch`.
 #define BNORM_ARG_RUNNING_MEAN 0x40000002
-/// Ours. The same for the variance.
+/// Ours. Read and written as #BNORM_ARG_RUNNING_MEAN is, for the variance.
 #define BNORM_ARG_RUNNING_VARIANCE 0x40000003
 /// Ours. One f32 or f64 value from 0 to 1, read during the call. Its memory is on a CPU engine,
 /// whatever the primitive's engine is.
@@ -548,17 +561,21 @@ typedef struct {
 /// Ours. 3 x C values in f64: each channel's count, then its diff_shift, then its diff_scale.
 /// Those of a batch are the sum of those of its shards.
 #define BNORM_ARG_GRADIENT_SUMS 0x40000007
-/// Ours. The outputs of a folding.
+/// Ours. The weights that a folding writes.
 #define BNORM_ARG_FOLDED_WEIGHTS 0x40000008
+/// Ours. The bias that a folding writes.
 #define BNORM_ARG_FOLDED_BIAS 0x40000009
-/// Ours. The tensors of bnorm_primitive_attr_set_residual(), whose bias is #BNORM_ARG_BIAS.
+/// Ours. What bnorm_primitive_attr_set_residual() adds to src, with #BNORM_ARG_BIAS.
 #define BNORM_ARG_RESIDUAL 0x4000000a
+/// Ours. The sum of src, the residual and the bias, an output.
 #define BNORM_ARG_SUM 0x4000000b
+/// Ours. The gradient of #BNORM_ARG_SUM, an optional input.
 #define BNORM_ARG_DIFF_SUM 0x4000000c
 /// Ours. The output of bnorm_primitive_attr_set_row_scales().
 #define BNORM_ARG_ROW_SCALES 0x4000000d
 /// Ours. The input of bnorm_primitive_attr_set_mask().
 #define BNORM_ARG_MASK 0x4000000e
+/// @}
 
 /// One argument of bnorm_primitive_execute().
 typedef struct {

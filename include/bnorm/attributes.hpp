@@ -54,7 +54,7 @@ struct post_ops : public handle<bnorm_post_ops_t> {
             bnorm_post_ops_append_sum(get(), scale, zero_point, memory::convert_to_c(type)));
     }
 
-    /// Read back what append_sum() was given.
+    /// Reads back what append_sum() was given.
     void get_params_sum(int index, float &scale, int32_t &zero_point,
                         memory::data_type &type) const {
         bnorm_data_type_t c_type = bnorm_data_type_undef;
@@ -69,7 +69,7 @@ struct post_ops : public handle<bnorm_post_ops_t> {
         detail::check(bnorm_post_ops_get_params_sum(get(), index, &scale, nullptr, nullptr));
     }
 
-    /// See bnorm_post_ops_append_binary().
+    /// See bnorm_post_ops_append_binary() and bnorm_post_ops_append_binary_v2().
     void append_binary(algorithm alg, const memory::desc &src1_desc) {
         detail::check(bnorm_post_ops_append_binary(get(), convert_to_c(alg), src1_desc.get()));
     }
@@ -79,7 +79,7 @@ struct post_ops : public handle<bnorm_post_ops_t> {
                                                       src2_desc.get()));
     }
 
-    /// Read back what append_binary() was given.
+    /// Reads back what append_binary() was given.
     void get_params_binary(int index, algorithm &alg, memory::desc &src1_desc,
                            memory::desc &src2_desc) const {
         bnorm_alg_kind_t c_alg = bnorm_alg_kind_undef;
@@ -104,7 +104,7 @@ struct post_ops : public handle<bnorm_post_ops_t> {
     }
 };
 
-/// Options of a primitive. Each method is the C function `bnorm_primitive_attr_<name>`.
+/// Options of a primitive. Each method wraps its namesake among the C functions of attributes.
 struct primitive_attr : public handle<bnorm_primitive_attr_t> {
     using handle::handle;
 
@@ -123,6 +123,7 @@ struct primitive_attr : public handle<bnorm_primitive_attr_t> {
         detail::check(bnorm_primitive_attr_set_scratchpad_mode(get(), convert_to_c(mode)));
     }
 
+    /// A copy of the post-ops.
     post_ops get_post_ops() const {
         const auto *borrowed =
             detail::ask<const_bnorm_post_ops_t>(bnorm_primitive_attr_get_post_ops, get());
@@ -182,7 +183,7 @@ struct primitive_attr : public handle<bnorm_primitive_attr_t> {
         detail::check(bnorm_primitive_attr_set_deterministic(get(), value ? 1 : 0));
     }
 
-    /// Gives false, and no axes, for the default.
+    /// See bnorm_primitive_attr_get_reduced_axes(). It gives false, and no axes, for the default.
     bool get_reduced_axes(std::vector<int> &axes) const {
         int count = 0;
         int values[BNORM_MAX_NDIMS];
@@ -262,7 +263,7 @@ struct primitive_attr : public handle<bnorm_primitive_attr_t> {
         detail::check(bnorm_primitive_attr_set_normalized_type(get(), memory::convert_to_c(type)));
     }
 
-    /// Gives whether they are enabled.
+    /// See bnorm_primitive_attr_get_row_scales(). It returns whether they are enabled.
     bool get_row_scales(float &upper_bound) const {
         int enabled = 0;
         detail::check(bnorm_primitive_attr_get_row_scales(get(), &enabled, &upper_bound));

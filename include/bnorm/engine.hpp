@@ -64,7 +64,7 @@ struct stream : public handle<bnorm_stream_t> {
         return created;
     }
 
-    /// Borrowed: it lives at least as long as this object.
+    /// The engine, borrowed: it lives at least as long as this object.
     engine get_engine() const {
         return engine(detail::ask<bnorm_engine_t>(bnorm_stream_get_engine, get()), true);
     }
@@ -85,7 +85,8 @@ struct is_flag_set<stream::flags> : std::true_type {};
 }  // namespace detail
 /// @endcond
 
-/// @name Bit operations on normalization_flags and stream::flags
+/// @name Bit operations
+/// Each works on the bits of `normalization_flags` or of `stream::flags`, and takes no other type.
 /// @{
 template <typename T>
 constexpr detail::flag_set<T> operator|(T a, T b) {

@@ -13,8 +13,8 @@
 
 #include "../bnorm.h"
 
-/// Without exceptions, a failure prints its reason and aborts. `allow_empty` and the C API still
-/// let a program go on.
+/// Whether a failure throws, which by default follows the compiler's setting. If not, a failure
+/// prints its reason and aborts. `allow_empty` and the C API still let a program go on.
 #ifndef BNORM_ENABLE_EXCEPTIONS
 #if defined(__cpp_exceptions) || defined(_CPPUNWIND)
 #define BNORM_ENABLE_EXCEPTIONS 1
@@ -30,14 +30,16 @@ namespace bnorm {
 
 /// What a failed call throws.
 struct error : public std::exception {
-    bnorm_status_t status;
+    bnorm_status_t status;          ///< What the C call returned.
     const char *message = nullptr;  ///< The same text as what().
 
+    /// Keeps a copy of `text`.
     error(bnorm_status_t astatus, const std::string &text)
         : status(astatus), text_(std::make_shared<const std::string>(text)) {
         message = text_->c_str();
     }
 
+    /// Why the call failed.
     const char *what() const noexcept override { return message; }
 
     /// Throws if a C call failed, with `context` in front of the library's reason.
@@ -121,9 +123,11 @@ struct handle {
         return object_.get();
     }
 
-    /// The C handle or null; whether there is one; whether two objects share theirs.
+    /// The C handle, or null.
     explicit operator T() const { return get(true); }
+    /// Whether there is a C handle.
     explicit operator bool() const { return get(true) != nullptr; }
+    /// Compares the C handles, and not what they hold.
     bool operator==(const handle &other) const { return object_ == other.object_; }
     bool operator!=(const handle &other) const { return object_ != other.object_; }
 

@@ -13,8 +13,9 @@ namespace bnorm {
 
 /// A tensor: a descriptor and a buffer on an engine.
 struct memory : public handle<bnorm_memory_t> {
-    /// A size, stride or offset in elements, and one of them for each axis.
+    /// A size, stride or offset in elements.
     using dim = bnorm_dim_t;
+    /// A #dim for each axis.
     using dims = std::vector<dim>;
 
     /// See #bnorm_data_type_t.
@@ -247,6 +248,7 @@ struct memory : public handle<bnorm_memory_t> {
             return static_cast<format_kind>(property<bnorm_format_kind_t>(query::format_kind));
         }
         size_t get_size(int index = 0) const { return bnorm_memory_desc_get_size_v2(get(), index); }
+        /// Whether this is the zero descriptor.
         bool is_zero() const { return get_ndims() == 0; }
         /// @}
 
@@ -302,7 +304,7 @@ struct memory : public handle<bnorm_memory_t> {
         create(false, bnorm_memory_create, md.get(), aengine.get(), buffer);
     }
 
-    /// The same, from a list of one buffer.
+    /// A memory over the only buffer of a list.
     memory(const desc &md, const engine &aengine, std::vector<void *> buffers) {
         create(false, bnorm_memory_create_v2, md.get(), aengine.get(),
                static_cast<int>(buffers.size()), buffers.data());
@@ -314,7 +316,7 @@ struct memory : public handle<bnorm_memory_t> {
             detail::ask<const_bnorm_memory_desc_t>(bnorm_memory_get_memory_desc, get()));
     }
 
-    /// Borrowed: it lives at least as long as this object.
+    /// The engine, borrowed: it lives at least as long as this object.
     engine get_engine() const {
         return engine(detail::ask<bnorm_engine_t>(bnorm_memory_get_engine, get()), true);
     }
@@ -345,7 +347,8 @@ struct memory : public handle<bnorm_memory_t> {
     }
 };
 
-/// @name Comparisons between the C and C++ spellings of a type or tag
+/// @name Comparisons
+/// Each compares the C and the C++ spelling of a type or tag.
 /// @{
 inline bool operator==(bnorm_data_type_t a, memory::data_type b) {
     return a == memory::convert_to_c(b);

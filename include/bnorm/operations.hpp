@@ -32,8 +32,9 @@ struct reorder : public primitive {
             copy_from(pd, kind::reorder, prop_kind::undef, prop_kind::undef);
         }
 
-        /// The engines of the two sides, borrowed.
+        /// The engine of src, borrowed.
         engine get_src_engine() const { return query_engine(query::reorder_src_engine); }
+        /// The engine of dst, borrowed.
         engine get_dst_engine() const { return query_engine(query::reorder_dst_engine); }
     };
 
@@ -41,6 +42,7 @@ struct reorder : public primitive {
     reorder(const primitive_desc &pd) : primitive(pd.get()) {}
     reorder(const primitive_desc &pd, const std::vector<uint8_t> &cache_blob)
         : primitive(pd.get(), cache_blob) {}
+    /// Takes the descriptors and engines from two memories.
     reorder(const memory &src, const memory &dst, const primitive_attr &attr = primitive_attr())
         : reorder(primitive_desc(src, dst, attr)) {}
 
@@ -58,6 +60,7 @@ struct reorder : public primitive {
 struct normalization_primitive_desc_base : public primitive_desc {
     memory::desc mean_desc() const { return arg_desc(BNORM_ARG_MEAN); }
     memory::desc variance_desc() const { return arg_desc(BNORM_ARG_VARIANCE); }
+    /// The flags that it was created with.
     normalization_flags get_flags() const {
         return primitive_desc::get_flags<normalization_flags>();
     }
@@ -65,18 +68,19 @@ struct normalization_primitive_desc_base : public primitive_desc {
 
 /// The answer of a `check_support` call: true if supported. Not in oneDNN.
 struct support {
-    bnorm::status status;
-    std::string reason;  ///< Empty if supported.
+    bnorm::status status;  ///< What creating the descriptor would give.
+    std::string reason;    ///< Empty if supported.
 
     /// Records the outcome of the C call that has just returned.
     explicit support(bnorm_status_t outcome)
         : status(static_cast<bnorm::status>(outcome)),
           reason(outcome == bnorm_success ? "" : bnorm_get_last_error()) {}
 
+    /// Whether the problem is supported.
     explicit operator bool() const { return status == bnorm::status::success; }
 };
 
-/// See bnorm_batch_normalization_forward_primitive_desc_create().
+/// Batch normalization, forward. See bnorm_batch_normalization_forward_primitive_desc_create().
 struct batch_normalization_forward : public primitive {
     /// The validated request.
     struct primitive_desc : public normalization_primitive_desc_base {
@@ -113,8 +117,9 @@ struct batch_normalization_forward : public primitive {
         : primitive(pd, cache_blob) {}
 };
 
-/// See bnorm_batch_normalization_backward_primitive_desc_create(). The hint may be empty without
-/// an activation.
+/// The gradients of a batch normalization. See
+/// bnorm_batch_normalization_backward_primitive_desc_create(). The hint may be empty unless a flag
+/// needs a workspace.
 struct batch_normalization_backward : public primitive {
     /// The validated request.
     struct primitive_desc : public normalization_primitive_desc_base {
@@ -156,7 +161,8 @@ struct batch_normalization_backward : public primitive {
         : primitive(pd, cache_blob) {}
 };
 
-/// See bnorm_moments_merge_primitive_desc_create(). Not in oneDNN.
+/// Joins the statistics of a batch's shards. See bnorm_moments_merge_primitive_desc_create(). Not
+/// in oneDNN.
 struct moments_merge : public primitive {
     /// The validated request.
     struct primitive_desc : public bnorm::primitive_desc {
@@ -175,7 +181,8 @@ struct moments_merge : public primitive {
         : primitive(pd, cache_blob) {}
 };
 
-/// See bnorm_folding_primitive_desc_create(). Not in oneDNN.
+/// Moves a batch normalization into the layer before it. See bnorm_folding_primitive_desc_create().
+/// Not in oneDNN.
 struct folding : public primitive {
     /// The validated request.
     struct primitive_desc : public normalization_primitive_desc_base {
@@ -197,8 +204,9 @@ struct folding : public primitive {
         : primitive(pd, cache_blob) {}
 };
 
-/// See bnorm_layer_normalization_forward_primitive_desc_create_v2(). The descriptor of the
-/// statistics and the type of scale and shift may each be left out.
+/// Layer or RMS normalization, forward. See
+/// bnorm_layer_normalization_forward_primitive_desc_create_v2(). The descriptor of the statistics
+/// and the type of scale and shift may each be left out.
 struct layer_normalization_forward : public primitive {
     /// The validated request.
     struct primitive_desc : public normalization_primitive_desc_base {
@@ -214,6 +222,7 @@ struct layer_normalization_forward : public primitive {
                    attr.get(true));
         }
 
+        /// With the default type of scale and shift.
         primitive_desc(const engine &aengine, prop_kind pass, const memory::desc &src_md,
                        const memory::desc &dst_md, const memory::desc &stat_md, float epsilon,
                        normalization_flags flags, const primitive_attr &attr = default_attr(),
@@ -221,6 +230,7 @@ struct layer_normalization_forward : public primitive {
             : primitive_desc(aengine, pass, src_md, dst_md, stat_md, memory::data_type::undef,
                              epsilon, flags, attr, allow_empty) {}
 
+        /// With the default descriptor of the statistics.
         primitive_desc(const engine &aengine, prop_kind pass, const memory::desc &src_md,
                        const memory::desc &dst_md, memory::data_type scale_shift_type,
                        float epsilon, normalization_flags flags,
@@ -228,6 +238,7 @@ struct layer_normalization_forward : public primitive {
             : primitive_desc(aengine, pass, src_md, dst_md, memory::desc(), scale_shift_type,
                              epsilon, flags, attr, allow_empty) {}
 
+        /// With the defaults for the statistics, scale and shift.
         primitive_desc(const engine &aengine, prop_kind pass, const memory::desc &src_md,
                        const memory::desc &dst_md, float epsilon, normalization_flags flags,
                        const primitive_attr &attr = default_attr(), bool allow_empty = false)
@@ -247,8 +258,9 @@ struct layer_normalization_forward : public primitive {
         : primitive(pd, cache_blob) {}
 };
 
-/// See bnorm_layer_normalization_backward_primitive_desc_create_v2(). The descriptor of the
-/// statistics and the two types may each be left out, and the hint may be empty.
+/// The gradients of a layer or RMS normalization. See
+/// bnorm_layer_normalization_backward_primitive_desc_create_v2(). The descriptor of the statistics
+/// and the two types may each be left out, and the hint may be empty.
 struct layer_normalization_backward : public primitive {
     /// The validated request.
     struct primitive_desc : public normalization_primitive_desc_base {
@@ -267,6 +279,7 @@ struct layer_normalization_backward : public primitive {
                    hint_fwd_pd.get(true), attr.get(true));
         }
 
+        /// With the default types of scale and shift, and of their gradients.
         primitive_desc(const engine &aengine, prop_kind pass, const memory::desc &diff_src_md,
                        const memory::desc &diff_dst_md, const memory::desc &src_md,
                        const memory::desc &stat_md, float epsilon, normalization_flags flags,
@@ -276,6 +289,7 @@ struct layer_normalization_backward : public primitive {
                              memory::data_type::undef, memory::data_type::undef, epsilon, flags,
                              hint_fwd_pd, attr, allow_empty) {}
 
+        /// With the default descriptor of the statistics.
         primitive_desc(const engine &aengine, prop_kind pass, const memory::desc &diff_src_md,
                        const memory::desc &diff_dst_md, const memory::desc &src_md,
                        memory::data_type diff_scale_shift_type, memory::data_type scale_shift_type,
@@ -286,6 +300,7 @@ struct layer_normalization_backward : public primitive {
                              diff_scale_shift_type, scale_shift_type, epsilon, flags, hint_fwd_pd,
                              attr, allow_empty) {}
 
+        /// With the defaults for the statistics, scale, shift and their gradients.
         primitive_desc(const engine &aengine, prop_kind pass, const memory::desc &diff_src_md,
                        const memory::desc &diff_dst_md, const memory::desc &src_md, float epsilon,
                        normalization_flags flags,
@@ -306,7 +321,8 @@ struct layer_normalization_backward : public primitive {
         : primitive(pd, cache_blob) {}
 };
 
-/// See bnorm_group_normalization_forward_primitive_desc_create().
+/// Group or instance normalization, forward. See
+/// bnorm_group_normalization_forward_primitive_desc_create().
 struct group_normalization_forward : public primitive {
     /// The validated request.
     struct primitive_desc : public normalization_primitive_desc_base {
@@ -334,7 +350,8 @@ struct group_normalization_forward : public primitive {
         : primitive(pd, cache_blob) {}
 };
 
-/// See bnorm_group_normalization_backward_primitive_desc_create(). The hint may be empty.
+/// The gradients of a group or instance normalization. See
+/// bnorm_group_normalization_backward_primitive_desc_create(). The hint may be empty.
 struct group_normalization_backward : public primitive {
     /// The validated request.
     struct primitive_desc : public normalization_primitive_desc_base {

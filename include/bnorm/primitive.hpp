@@ -100,7 +100,7 @@ struct primitive : public handle<bnorm_primitive_t> {
         detail::check(bnorm_primitive_execute_direct(get(), static_cast<int>(args.size()),
                                                      args.begin(), samples, part, parts));
     }
-    /// The same for a list that was put together at run time.
+    /// The direct call, for a list of arguments that was put together at run time.
     void execute_direct(const std::vector<bnorm_direct_arg_t> &args, memory::dim samples = 1,
                         int part = 0, int parts = 1) const {
         detail::check(bnorm_primitive_execute_direct(get(), static_cast<int>(args.size()),

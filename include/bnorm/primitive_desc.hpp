@@ -13,7 +13,7 @@ struct primitive_desc_base : public handle<bnorm_primitive_desc_t> {
     using handle::handle;
     primitive_desc_base() = default;
 
-    /// Borrowed: it lives at least as long as this object.
+    /// The engine, borrowed: it lives at least as long as this object.
     engine get_engine() const { return query_engine(query::engine); }
     engine scratchpad_engine() const { return query_engine(query::scratchpad_engine); }
 
@@ -38,6 +38,7 @@ struct primitive_desc_base : public handle<bnorm_primitive_desc_t> {
     T get_flags() const {
         return static_cast<T>(property<unsigned>(query::flags));
     }
+    /// Answers query::memory_consumption_s64, and gives 0 for any other question.
     memory::dim query_s64(query what) const {
         return what == query::memory_consumption_s64 ? property<memory::dim>(what) : 0;
     }
@@ -100,6 +101,7 @@ protected:
                         "the C descriptor is for the other direction");
     }
 
+    /// Answers a question about an engine, which is borrowed.
     engine query_engine(query what) const { return engine(property<bnorm_engine_t>(what), true); }
 
 private:

@@ -212,7 +212,8 @@ enum class cpu_isa_hints {
     prefer_ymm = bnorm_cpu_isa_prefer_ymm,
 };
 
-/// @name The C value of a C++ enumerator
+/// @name Conversions
+/// Each gives the C value of a C++ enumerator.
 /// @{
 inline bnorm_prop_kind_t convert_to_c(prop_kind v) { return static_cast<bnorm_prop_kind_t>(v); }
 inline bnorm_alg_kind_t convert_to_c(algorithm v) { return static_cast<bnorm_alg_kind_t>(v); }
