@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 HEADERS = "".join(path.read_text() for path in Path("include").rglob("*.h*"))
-C_NAMES = set(re.findall(r"\b(bnorm_\w+)(?:\(| = )", HEADERS))
+C_FUNCTIONS = set(re.findall(r"\b(bnorm_\w+)\(", HEADERS))
+C_CONSTANTS = set(re.findall(r"\bbnorm_\w+(?= = )|\bBNORM_ARG_\w+", HEADERS))
 NOT_CODE = re.compile(r'//.*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\])*"|^#(?:.*\\\n)*.*', re.M)
 SCOPE = re.compile(r"(template <.*>\s*)?(typedef )?(namespace|struct|class|union|extern)\b[^(]*$")
 
@@ -40,7 +41,7 @@ class Declaration:
     start: int
     end: int
     code: str  # On one line, without comments.
-    scope: str  # The code that opens its enumeration or struct.
+    scope: str  # The code that opens its struct or namespace, or "enum".
 
     @property
     def name(self):
@@ -110,10 +111,11 @@ def wrapped(declaration):
     """Points from a C++ function to the C name in its body, if that has the same words."""
     words = set(declaration.name.split("_")) - {"get", "desc", "mode"}
     body = declaration.code.partition("{")[2].replace("query::", "bnorm_query_")
-    for name in re.findall(r"\b(?:bnorm|BNORM_ARG)_\w+", body):
-        known = name in C_NAMES or name.isupper()
-        if known and words and words <= set(name.lower().split("_")):
-            return f"See {name}()." if f"{name}(" in HEADERS else f"See #{name}."
+    used = re.findall(r"\b(?:bnorm|BNORM_ARG)_\w+", body)
+    for known, comment in (C_FUNCTIONS, "See {}()."), (C_CONSTANTS, "See #{}."):
+        for name in used:
+            if name in known and words and words <= set(name.lower().split("_")):
+                return comment.format(name)
     return None
 
 

@@ -101,8 +101,9 @@ typedef struct {
 /// One op of a graph. Its pointers live until the graph changes.
 typedef struct {
     bnorm_graph_op_kind_t kind;  ///< What it does, or what fusion built it around.
-    const char *name;  ///< That of its kind, the caller's for an opaque op, or what was fused.
-    int ninputs;       ///< The length of `inputs`.
+    /// That of its kind, the caller's for an opaque op, or what was fused.
+    const char *name;
+    int ninputs;                          ///< The length of `inputs`.
     const bnorm_graph_value_t *inputs;    ///< In the order that its kind gives.
     int noutputs;                         ///< The length of `outputs`.
     const bnorm_graph_value_t *outputs;   ///< In the order that its kind gives.

@@ -38,9 +38,9 @@ typedef enum {
     bnorm_s32 = 4,              ///< An `int32_t`.
     bnorm_s8 = 5,               ///< An `int8_t`.
     bnorm_u8 = 6,               ///< A `uint8_t`.
-    bnorm_f64 = 7,  ///< IEEE 754 binary64. One such tensor makes a normalization compute in f64.
-    bnorm_f8_e5m2 = 9,   ///< Up to 57,344, with infinities. A result saturates instead.
-    bnorm_f8_e4m3 = 10,  ///< Up to 448, with no infinity. A result saturates.
+    bnorm_f64 = 7,              ///< IEEE 754 binary64.
+    bnorm_f8_e5m2 = 9,          ///< Up to 57,344, with infinities. A result saturates instead.
+    bnorm_f8_e4m3 = 10,         ///< Up to 448, with no infinity. A result saturates.
     bnorm_data_type_max = 0x7fff,
 } bnorm_data_type_t;
 
@@ -351,9 +351,8 @@ typedef enum {
 
 /// How a result is rounded to its type. Every primitive refuses stochastic rounding.
 typedef enum {
-    bnorm_rounding_mode_environment =
-        0,  ///< The default: to nearest, whatever the thread's mode is.
-    bnorm_rounding_mode_stochastic = 1,  ///< Up or down by chance.
+    bnorm_rounding_mode_environment = 0,  ///< The default: to nearest, in any mode of the thread.
+    bnorm_rounding_mode_stochastic = 1,   ///< Up or down by chance.
 } bnorm_rounding_mode_t;
 
 /// Who finds the scales. Primitives take only static ones, which the caller gives; but see
@@ -365,7 +364,10 @@ typedef enum {
     bnorm_quantization_mode_dynamic_fp = 3,   ///< The primitive would find any floats.
 } bnorm_quantization_mode_t;
 
-/// Questions for descriptors. Each comment gives the type that `result` must point to.
+/// Questions for descriptors. Each comment gives the type that `result` must point to, which for
+/// those that end in `_md` is a #const_bnorm_memory_desc_t. bnorm_memory_desc_query() answers
+/// #bnorm_query_strides and those from #bnorm_query_ndims_s32 on, and bnorm_primitive_desc_query()
+/// the others.
 typedef enum {
     bnorm_query_undef = 0,  ///< Not a question.
 
@@ -388,16 +390,16 @@ typedef enum {
     bnorm_query_epsilon_f64 = 0x4000,         ///< Ours: double
 
     // For bnorm_primitive_desc_query() too; all give a const_bnorm_memory_desc_t.
-    bnorm_query_some_md = 128,      ///< Marks the start of this group; not a question.
-    bnorm_query_src_md = 129,       ///< Index 0 is src; 1 and 2 are mean and variance as inputs.
-    bnorm_query_diff_src_md = 130,  ///< Index 0 is the gradient of src.
-    bnorm_query_weights_md = 131,   ///< Index 0 is scale and 1 is shift.
-    bnorm_query_diff_weights_md = 132,  ///< Index 0 is the gradient of scale, and 1 that of shift.
-    bnorm_query_dst_md = 133,         ///< Index 0 is dst; 1 and 2 are mean and variance as outputs.
-    bnorm_query_diff_dst_md = 134,    ///< Index 0 is the gradient of dst.
-    bnorm_query_workspace_md = 135,   ///< Index 0 is what training records for the backward pass.
-    bnorm_query_scratchpad_md = 136,  ///< Index 0 is the scratchpad, if the caller provides it.
-    bnorm_query_exec_arg_md = 255,    ///< The index is a `BNORM_ARG_*` value.
+    bnorm_query_some_md = 128,          ///< Marks the start of this group; not a question.
+    bnorm_query_src_md = 129,           ///< Index 0 is src; 1 and 2 are input mean and variance.
+    bnorm_query_diff_src_md = 130,      ///< Index 0 is the gradient of src.
+    bnorm_query_weights_md = 131,       ///< Index 0 is scale and 1 is shift.
+    bnorm_query_diff_weights_md = 132,  ///< Index 0 is diff_scale and 1 is diff_shift.
+    bnorm_query_dst_md = 133,           ///< Index 0 is dst; 1 and 2 are output mean and variance.
+    bnorm_query_diff_dst_md = 134,      ///< Index 0 is the gradient of dst.
+    bnorm_query_workspace_md = 135,     ///< Index 0 is the workspace that training writes.
+    bnorm_query_scratchpad_md = 136,    ///< Index 0 is the scratchpad, if it is the caller's.
+    bnorm_query_exec_arg_md = 255,      ///< The index is a `BNORM_ARG_*` value.
 
     // For bnorm_memory_desc_query().
     bnorm_query_strides = 14,                ///< const bnorm_dims_t *
