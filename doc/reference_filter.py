@@ -1,8 +1,9 @@
 """Doxygen's input filter: prints a header with the comments that its families imply.
 
 A name needs no comment of its own if one of the rules in `implied` gives it one. Doxygen reports
-most other names by itself. It is silent about enumerators, namespaces and files, so those get the
-unknown command `@undocumented_NAME`, which fails the run. Every line keeps its number.
+most other names by itself. It is silent about enumerators, empty structs, namespaces and files, so
+those get the unknown command `@undocumented_NAME`, which fails the run. Comments are added within
+lines, so that errors have the header's line numbers.
 """
 
 import re
@@ -133,6 +134,8 @@ def implied(declaration):
     if found := re.match(r"namespace (\w+) {", declaration.code):
         elsewhere = re.search(rf"^/// (?!@).*\n{found[0]}", HEADERS, re.M)
         return None if elsewhere or found[1] == "detail" else f"@undocumented_{found[1]}"
+    if found := re.search(r"\b(?:struct|class|union) (\w+)[^(]*{$", declaration.code):
+        return f"@undocumented_{found[1]}"
     if declaration.scope == "struct op" and declaration.name:
         return f"See @ref bnorm_graph_op_t::{declaration.name}."
     return wrapped(declaration)
@@ -177,7 +180,7 @@ def main():
     if path.suffix != ".dox":
         text = with_families(text, path.suffix == ".h")
         if not re.match(r"/// @file\n/// \S", text):
-            text = f"/** @file \\brief @undocumented_file */ {text}"
+            text = f"/** @file {path}\n@undocumented_file */ {text}"
     sys.stdout.write(re.sub(r"///.*|/\*\*.*?\*/", with_checked_links, text))
 
 
