@@ -575,9 +575,9 @@ BNORM_API bnorm_status_t bnorm_folding_primitive_desc_create(
 /// other reduced axes, if two are left: the first has the samples, and the second the channels.
 ///
 /// The flags are #bnorm_use_global_stats, #bnorm_use_scale, #bnorm_use_shift, #bnorm_use_inv_std,
-/// #bnorm_use_unrounded_sum and those of running statistics. These have a value for each group, and
-/// move towards the average of the samples' statistics. Forward, src and dst may also have 8-bit
-/// types. There is no workspace. Everything else is as for batch normalization.
+/// #bnorm_use_unrounded_sum and those of running statistics. Running statistics have a value for
+/// each group, and move towards the average of the samples' statistics. Forward, src and dst may
+/// also have 8-bit types. There is no workspace. Everything else is as for batch normalization.
 /// @{
 
 /// Describes `dst = scale * (src - mean) / sqrt(variance + epsilon) + shift` for each group.

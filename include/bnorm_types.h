@@ -196,7 +196,7 @@ typedef enum {
 typedef enum {
     bnorm_prop_kind_undef = 0,     ///< No pass, as for a reorder.
     bnorm_forward_training = 64,   ///< Also writes what the backward pass needs.
-    bnorm_forward_inference = 96,  ///< Writes dst alone.
+    bnorm_forward_inference = 96,  ///< Writes no statistics and no workspace.
     bnorm_forward = bnorm_forward_training,
     bnorm_backward = 128,          ///< Writes each gradient that it is given a memory for.
     bnorm_backward_data = 160,     ///< The same as #bnorm_backward.
