@@ -84,6 +84,8 @@ list_jobs() {
 
 step_test() {
     export -f run_job
+    # PoCL 3.1 aborts when it compiles a general program for a work-group of one or two items.
+    export POCL_WORK_GROUP_SPECIALIZATION=0
     list_jobs | OMP_NUM_THREADS=1 xargs -0 -n 3 -P "$(nproc)" bash -c 'run_job "$@"' job ||
         { echo "Some tests failed." && return 1; }
     echo "No test failed."
