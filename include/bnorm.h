@@ -5,7 +5,8 @@
 /// (primitive descriptor), creates the primitive, and executes it on a stream as often as it likes.
 ///
 /// Rules for every function:
-/// - A call that fails writes nothing, and leaves its reason in bnorm_get_last_error().
+/// - A call that fails writes nothing, unless a GPU fails while it runs. It leaves its reason in
+///   bnorm_get_last_error().
 /// - A null pointer gives #bnorm_invalid_arguments unless the function says otherwise. Destroying
 ///   a null handle does nothing.
 /// - Descriptors and attributes are copied, so they may be destroyed as soon as the call returns.
@@ -186,23 +187,27 @@ BNORM_API bnorm_status_t bnorm_memory_get_engine(const_bnorm_memory_t memory,
 
 /// Gets the buffer of a memory.
 BNORM_API bnorm_status_t bnorm_memory_get_data_handle(const_bnorm_memory_t memory, void **handle);
+/// @copydoc bnorm_memory_get_data_handle
 BNORM_API bnorm_status_t bnorm_memory_get_data_handle_v2(const_bnorm_memory_t memory, void **handle,
                                                          int index);
 
 /// Points a memory at another of the caller's buffers. A buffer that the library allocated stays
 /// valid until the memory is destroyed.
 BNORM_API bnorm_status_t bnorm_memory_set_data_handle(bnorm_memory_t memory, void *handle);
+/// @copydoc bnorm_memory_set_data_handle
 BNORM_API bnorm_status_t bnorm_memory_set_data_handle_v2(bnorm_memory_t memory, void *handle,
                                                          int index);
 
 /// Gives the host an address at which to read and write the buffer. Wait for the streams that
 /// use the memory first, and unmap it before the next execution.
 BNORM_API bnorm_status_t bnorm_memory_map_data(const_bnorm_memory_t memory, void **mapped_ptr);
+/// @copydoc bnorm_memory_map_data
 BNORM_API bnorm_status_t bnorm_memory_map_data_v2(const_bnorm_memory_t memory, void **mapped_ptr,
                                                   int index);
 
 /// Ends a mapping.
 BNORM_API bnorm_status_t bnorm_memory_unmap_data(const_bnorm_memory_t memory, void *mapped_ptr);
+/// @copydoc bnorm_memory_unmap_data
 BNORM_API bnorm_status_t bnorm_memory_unmap_data_v2(const_bnorm_memory_t memory, void *mapped_ptr,
                                                     int index);
 
@@ -228,18 +233,21 @@ BNORM_API bnorm_status_t bnorm_primitive_attr_destroy(bnorm_primitive_attr_t att
 /// Gets or sets who provides temporary memory.
 BNORM_API bnorm_status_t bnorm_primitive_attr_get_scratchpad_mode(const_bnorm_primitive_attr_t attr,
                                                                   bnorm_scratchpad_mode_t *mode);
+/// @copydoc bnorm_primitive_attr_get_scratchpad_mode
 BNORM_API bnorm_status_t bnorm_primitive_attr_set_scratchpad_mode(bnorm_primitive_attr_t attr,
                                                                   bnorm_scratchpad_mode_t mode);
 
 /// Gets or sets the operations that follow the primitive's own.
 BNORM_API bnorm_status_t bnorm_primitive_attr_get_post_ops(const_bnorm_primitive_attr_t attr,
                                                            const_bnorm_post_ops_t *post_ops);
+/// @copydoc bnorm_primitive_attr_get_post_ops
 BNORM_API bnorm_status_t bnorm_primitive_attr_set_post_ops(bnorm_primitive_attr_t attr,
                                                            const_bnorm_post_ops_t post_ops);
 
 /// Gets or sets the permission to compute in a narrower type, which changes no result.
 BNORM_API bnorm_status_t bnorm_primitive_attr_get_fpmath_mode(const_bnorm_primitive_attr_t attr,
                                                               bnorm_fpmath_mode_t *mode);
+/// @copydoc bnorm_primitive_attr_get_fpmath_mode
 BNORM_API bnorm_status_t bnorm_primitive_attr_set_fpmath_mode(bnorm_primitive_attr_t attr,
                                                               bnorm_fpmath_mode_t mode);
 
@@ -248,6 +256,7 @@ BNORM_API bnorm_status_t bnorm_primitive_attr_set_fpmath_mode(bnorm_primitive_at
 BNORM_API bnorm_status_t bnorm_primitive_attr_get_fpmath_mode_v2(const_bnorm_primitive_attr_t attr,
                                                                  bnorm_fpmath_mode_t *mode,
                                                                  int *apply_to_int);
+/// @copydoc bnorm_primitive_attr_get_fpmath_mode_v2
 BNORM_API bnorm_status_t bnorm_primitive_attr_set_fpmath_mode_v2(bnorm_primitive_attr_t attr,
                                                                  bnorm_fpmath_mode_t mode,
                                                                  int apply_to_int);
@@ -255,18 +264,21 @@ BNORM_API bnorm_status_t bnorm_primitive_attr_set_fpmath_mode_v2(bnorm_primitive
 /// Gets or sets the permission to sum in another type.
 BNORM_API bnorm_status_t bnorm_primitive_attr_get_accumulation_mode(
     const_bnorm_primitive_attr_t attr, bnorm_accumulation_mode_t *mode);
+/// @copydoc bnorm_primitive_attr_get_accumulation_mode
 BNORM_API bnorm_status_t bnorm_primitive_attr_set_accumulation_mode(bnorm_primitive_attr_t attr,
                                                                     bnorm_accumulation_mode_t mode);
 
 /// Gets or sets how an argument is rounded. Only DST, DIFF_SRC and DIFF_WEIGHTS may be stochastic.
 BNORM_API bnorm_status_t bnorm_primitive_attr_get_rounding(const_bnorm_primitive_attr_t attr,
                                                            int arg, bnorm_rounding_mode_t *mode);
+/// @copydoc bnorm_primitive_attr_get_rounding
 BNORM_API bnorm_status_t bnorm_primitive_attr_set_rounding(bnorm_primitive_attr_t attr, int arg,
                                                            bnorm_rounding_mode_t mode);
 
 /// Gets or sets the request for repeatable results. bnorm's are repeatable either way.
 BNORM_API bnorm_status_t bnorm_primitive_attr_get_deterministic(const_bnorm_primitive_attr_t attr,
                                                                 int *value);
+/// @copydoc bnorm_primitive_attr_get_deterministic
 BNORM_API bnorm_status_t bnorm_primitive_attr_set_deterministic(bnorm_primitive_attr_t attr,
                                                                 int value);
 
@@ -278,6 +290,7 @@ BNORM_API bnorm_status_t bnorm_primitive_attr_set_deterministic(bnorm_primitive_
 BNORM_API bnorm_status_t bnorm_primitive_attr_get_reduced_axes(const_bnorm_primitive_attr_t attr,
                                                                int *naxes,
                                                                int axes[BNORM_MAX_NDIMS]);
+/// @copydoc bnorm_primitive_attr_get_reduced_axes
 BNORM_API bnorm_status_t bnorm_primitive_attr_set_reduced_axes(bnorm_primitive_attr_t attr,
                                                                int naxes, const int *axes);
 
@@ -290,6 +303,7 @@ BNORM_API bnorm_status_t bnorm_primitive_attr_get_parameter_types(const_bnorm_pr
                                                                   bnorm_data_type_t *scale_shift,
                                                                   bnorm_data_type_t *stats,
                                                                   bnorm_data_type_t *running_stats);
+/// @copydoc bnorm_primitive_attr_get_parameter_types
 BNORM_API bnorm_status_t bnorm_primitive_attr_set_parameter_types(bnorm_primitive_attr_t attr,
                                                                   bnorm_data_type_t scale_shift,
                                                                   bnorm_data_type_t stats,
@@ -300,18 +314,21 @@ BNORM_API bnorm_status_t bnorm_primitive_attr_set_parameter_types(bnorm_primitiv
 /// The descriptor's own `epsilon` must be this value, rounded. It reads as NaN until it is set.
 BNORM_API bnorm_status_t bnorm_primitive_attr_get_epsilon_f64(const_bnorm_primitive_attr_t attr,
                                                               double *epsilon);
+/// @copydoc bnorm_primitive_attr_get_epsilon_f64
 BNORM_API bnorm_status_t bnorm_primitive_attr_set_epsilon_f64(bnorm_primitive_attr_t attr,
                                                               double epsilon);
 
 /// Gets or sets the part of a batch normalization to run. Not in oneDNN.
 BNORM_API bnorm_status_t bnorm_primitive_attr_get_phase(const_bnorm_primitive_attr_t attr,
                                                         bnorm_phase_t *phase);
+/// @copydoc bnorm_primitive_attr_get_phase
 BNORM_API bnorm_status_t bnorm_primitive_attr_set_phase(bnorm_primitive_attr_t attr,
                                                         bnorm_phase_t phase);
 
 /// Gets or sets how a layer normalization finds the variance. Not in oneDNN.
 BNORM_API bnorm_status_t bnorm_primitive_attr_get_variance_mode(const_bnorm_primitive_attr_t attr,
                                                                 bnorm_variance_mode_t *mode);
+/// @copydoc bnorm_primitive_attr_get_variance_mode
 BNORM_API bnorm_status_t bnorm_primitive_attr_set_variance_mode(bnorm_primitive_attr_t attr,
                                                                 bnorm_variance_mode_t mode);
 
@@ -333,6 +350,7 @@ BNORM_API bnorm_status_t bnorm_primitive_attr_get_residual(const_bnorm_primitive
                                                            const_bnorm_memory_desc_t *residual_desc,
                                                            const_bnorm_memory_desc_t *bias_desc,
                                                            const_bnorm_memory_desc_t *sum_desc);
+/// @copydoc bnorm_primitive_attr_get_residual
 BNORM_API bnorm_status_t bnorm_primitive_attr_set_residual(bnorm_primitive_attr_t attr,
                                                            const_bnorm_memory_desc_t residual_desc,
                                                            const_bnorm_memory_desc_t bias_desc,
@@ -342,6 +360,7 @@ BNORM_API bnorm_status_t bnorm_primitive_attr_set_residual(bnorm_primitive_attr_
 /// the scale. The default, #bnorm_data_type_undef, is not to round. Not in oneDNN.
 BNORM_API bnorm_status_t bnorm_primitive_attr_get_normalized_type(const_bnorm_primitive_attr_t attr,
                                                                   bnorm_data_type_t *type);
+/// @copydoc bnorm_primitive_attr_get_normalized_type
 BNORM_API bnorm_status_t bnorm_primitive_attr_set_normalized_type(bnorm_primitive_attr_t attr,
                                                                   bnorm_data_type_t type);
 
@@ -352,6 +371,7 @@ BNORM_API bnorm_status_t bnorm_primitive_attr_set_normalized_type(bnorm_primitiv
 /// is described like the statistics, but is f32. `upper_bound` is positive, and may be infinite.
 BNORM_API bnorm_status_t bnorm_primitive_attr_get_row_scales(const_bnorm_primitive_attr_t attr,
                                                              int *enabled, float *upper_bound);
+/// @copydoc bnorm_primitive_attr_get_row_scales
 BNORM_API bnorm_status_t bnorm_primitive_attr_set_row_scales(bnorm_primitive_attr_t attr,
                                                              int enabled, float upper_bound);
 
@@ -362,6 +382,7 @@ BNORM_API bnorm_status_t bnorm_primitive_attr_set_row_scales(bnorm_primitive_att
 /// null or zero descriptor means no mask. The getter's descriptor belongs to `attr`.
 BNORM_API bnorm_status_t bnorm_primitive_attr_get_mask(const_bnorm_primitive_attr_t attr,
                                                        const_bnorm_memory_desc_t *mask_desc);
+/// @copydoc bnorm_primitive_attr_get_mask
 BNORM_API bnorm_status_t bnorm_primitive_attr_set_mask(bnorm_primitive_attr_t attr,
                                                        const_bnorm_memory_desc_t mask_desc);
 
@@ -386,11 +407,13 @@ BNORM_API bnorm_status_t bnorm_primitive_attr_set_scales(bnorm_primitive_attr_t 
                                                          int mask, int ndims,
                                                          const bnorm_dims_t group_dims,
                                                          bnorm_data_type_t data_type);
+/// @copydoc bnorm_primitive_attr_set_scales
 BNORM_API bnorm_status_t bnorm_primitive_attr_set_scales_v2(bnorm_primitive_attr_t attr, int arg,
                                                             int mask, int ndims,
                                                             const bnorm_dims_t group_dims,
                                                             bnorm_data_type_t data_type,
                                                             int is_on_host);
+/// @copydoc bnorm_primitive_attr_set_scales
 BNORM_API bnorm_status_t bnorm_primitive_attr_set_scales_v3(
     bnorm_primitive_attr_t attr, int arg, int mask, int ndims, const bnorm_dims_t group_dims,
     bnorm_data_type_t data_type, int is_on_host, bnorm_quantization_mode_t qmode);
@@ -400,6 +423,7 @@ BNORM_API bnorm_status_t bnorm_primitive_attr_set_zero_points(bnorm_primitive_at
                                                               int mask, int ndims,
                                                               const bnorm_dims_t group_dims,
                                                               bnorm_data_type_t data_type);
+/// @copydoc bnorm_primitive_attr_set_zero_points
 BNORM_API bnorm_status_t bnorm_primitive_attr_set_zero_points_v2(bnorm_primitive_attr_t attr,
                                                                  int arg, int mask, int ndims,
                                                                  const bnorm_dims_t group_dims,
@@ -469,6 +493,7 @@ BNORM_API bnorm_status_t bnorm_post_ops_append_binary_v2(bnorm_post_ops_t post_o
 BNORM_API bnorm_status_t bnorm_post_ops_get_params_binary(const_bnorm_post_ops_t post_ops,
                                                           int index, bnorm_alg_kind_t *alg_kind,
                                                           const_bnorm_memory_desc_t *src1_desc);
+/// @copydoc bnorm_post_ops_get_params_binary
 BNORM_API bnorm_status_t bnorm_post_ops_get_params_binary_v2(const_bnorm_post_ops_t post_ops,
                                                              int index, bnorm_alg_kind_t *alg_kind,
                                                              const_bnorm_memory_desc_t *src1_desc,
@@ -615,6 +640,7 @@ BNORM_API bnorm_status_t bnorm_layer_normalization_forward_primitive_desc_create
     const_bnorm_memory_desc_t src_desc, const_bnorm_memory_desc_t dst_desc,
     const_bnorm_memory_desc_t stat_desc, float epsilon, unsigned flags,
     const_bnorm_primitive_attr_t attr);
+/// @copydoc bnorm_layer_normalization_forward_primitive_desc_create
 BNORM_API bnorm_status_t bnorm_layer_normalization_forward_primitive_desc_create_v2(
     bnorm_primitive_desc_t *primitive_desc, bnorm_engine_t engine, bnorm_prop_kind_t prop_kind,
     const_bnorm_memory_desc_t src_desc, const_bnorm_memory_desc_t dst_desc,
@@ -627,6 +653,7 @@ BNORM_API bnorm_status_t bnorm_layer_normalization_backward_primitive_desc_creat
     const_bnorm_memory_desc_t diff_src_desc, const_bnorm_memory_desc_t diff_dst_desc,
     const_bnorm_memory_desc_t src_desc, const_bnorm_memory_desc_t stat_desc, float epsilon,
     unsigned flags, const_bnorm_primitive_desc_t hint_fwd_pd, const_bnorm_primitive_attr_t attr);
+/// @copydoc bnorm_layer_normalization_backward_primitive_desc_create
 BNORM_API bnorm_status_t bnorm_layer_normalization_backward_primitive_desc_create_v2(
     bnorm_primitive_desc_t *primitive_desc, bnorm_engine_t engine, bnorm_prop_kind_t prop_kind,
     const_bnorm_memory_desc_t diff_src_desc, const_bnorm_memory_desc_t diff_dst_desc,
@@ -769,12 +796,15 @@ BNORM_API bnorm_cpu_isa_t bnorm_get_effective_cpu_isa(void);
 
 /// Gets or sets the hints, of which there are none at first.
 BNORM_API bnorm_cpu_isa_hints_t bnorm_get_cpu_isa_hints(void);
+/// @copydoc bnorm_get_cpu_isa_hints
 BNORM_API bnorm_status_t bnorm_set_cpu_isa_hints(bnorm_cpu_isa_hints_t isa_hints);
 /// Gets or sets the mode that new attributes start with.
 BNORM_API bnorm_status_t bnorm_get_default_fpmath_mode(bnorm_fpmath_mode_t *mode);
+/// @copydoc bnorm_get_default_fpmath_mode
 BNORM_API bnorm_status_t bnorm_set_default_fpmath_mode(bnorm_fpmath_mode_t mode);
 /// Gets or sets the capacity, which is 1024 at first and may not be negative.
 BNORM_API bnorm_status_t bnorm_get_primitive_cache_capacity(int *capacity);
+/// @copydoc bnorm_get_primitive_cache_capacity
 BNORM_API bnorm_status_t bnorm_set_primitive_cache_capacity(int capacity);
 /// Takes any value.
 BNORM_API bnorm_status_t bnorm_set_jit_dump(int enable);

@@ -20,8 +20,8 @@
 /// unless the call returns a `status`. A call that takes `allow_empty` can give an empty object
 /// instead.
 ///
-/// bnorm.h has each call's rules. A function or enumerator without a comment is the C one that it
-/// wraps, and a constructor that is `= default` makes an empty object.
+/// bnorm.h has each call's rules. An enumerator means the same as the C one that it equals, and a
+/// constructor that is `= default` makes an empty object.
 
 #ifndef BNORM_HPP
 #define BNORM_HPP

@@ -43,15 +43,15 @@ struct tensor {
     }
 };
 
-/// A copy of one op. Each field is its namesake in #bnorm_graph_op_t.
+/// A copy of one op. See #bnorm_graph_op_t.
 struct op {
-    bnorm_graph_op_kind_t kind;
-    std::string name;
-    std::vector<value> inputs;
-    std::vector<value> outputs;
-    bnorm_graph_attributes_t attributes;
-    bool is_partition;
-    std::string why_left;
+    bnorm_graph_op_kind_t kind;           ///< What it computes.
+    std::string name;                     ///< See bnorm_graph_op_t::name.
+    std::vector<value> inputs;            ///< The values that it reads.
+    std::vector<value> outputs;           ///< The values that it writes.
+    bnorm_graph_attributes_t attributes;  ///< The options of its kind.
+    bool is_partition;                    ///< Whether graph::compile() takes it.
+    std::string why_left;                 ///< See bnorm_graph_op_t::why_left.
 };
 
 /// The options of a convolution.
@@ -115,12 +115,15 @@ public:
     }
     /// Adds a constant f32 scalar.
     value constant(float scalar) { return constant({{}, memory::data_type::f32}, &scalar); }
+    /// See bnorm_graph_mark_output().
     void mark_output(value id) { detail::check(bnorm_graph_mark_output(get(), id)); }
     /// @}
 
     /// @name Ops
     /// Each adds the #bnorm_graph_op_kind_t of its name, and returns the outputs.
     /// @{
+
+    /// See #bnorm_graph_batchnorm.
     std::vector<value> batchnorm(value x, value scale, value shift, value mean, value variance,
                                  double epsilon = 1e-5, double momentum = 0.9,
                                  layout data_layout = layout::nchw, bool is_test = false) {
@@ -129,12 +132,14 @@ public:
         a.is_test = is_test;
         return add_op(bnorm_graph_batchnorm, {x, scale, shift, mean, variance}, a);
     }
+    /// See #bnorm_graph_batch_norm_grad.
     std::vector<value> batch_norm_grad(value diff_y, value x, value scale, value mean,
                                        value variance, double epsilon = 1e-5,
                                        layout data_layout = layout::nchw) {
         return add_op(bnorm_graph_batch_norm_grad, {diff_y, x, scale, mean, variance},
                       normalizing(epsilon, data_layout));
     }
+    /// See #bnorm_graph_layer_norm.
     value layer_norm(value x, value scale = none, value shift = none,
                      const memory::dims &axes = {-1}, double epsilon = 1e-5, bool rms = false) {
         bnorm_graph_attributes_t a = listing(axes);
@@ -142,54 +147,79 @@ public:
         a.rms = rms;
         return add_op(bnorm_graph_layer_norm, {x, scale, shift}, a)[0];
     }
+    /// See #bnorm_graph_group_norm.
     value group_norm(value x, memory::dim groups, value scale = none, value shift = none,
                      double epsilon = 1e-5, layout data_layout = layout::nchw) {
         bnorm_graph_attributes_t a = normalizing(epsilon, data_layout);
         a.groups = groups;
         return add_op(bnorm_graph_group_norm, {x, scale, shift}, a)[0];
     }
+    /// See #bnorm_graph_add.
     value add(value a, value b) { return add_op(bnorm_graph_add, {a, b})[0]; }
+    /// See #bnorm_graph_subtract.
     value subtract(value a, value b) { return add_op(bnorm_graph_subtract, {a, b})[0]; }
+    /// See #bnorm_graph_multiply.
     value multiply(value a, value b) { return add_op(bnorm_graph_multiply, {a, b})[0]; }
+    /// See #bnorm_graph_divide.
     value divide(value a, value b) { return add_op(bnorm_graph_divide, {a, b})[0]; }
+    /// See #bnorm_graph_scale.
     value scale(value x, double factor, double bias = 0) {
         bnorm_graph_attributes_t a{};
         a.factor = factor;
         a.bias = bias;
         return add_op(bnorm_graph_scale, {x}, a)[0];
     }
+    /// See #bnorm_graph_square.
     value square(value x) { return add_op(bnorm_graph_square, {x})[0]; }
+    /// See #bnorm_graph_sqrt.
     value sqrt(value x) { return add_op(bnorm_graph_sqrt, {x})[0]; }
+    /// See #bnorm_graph_rsqrt.
     value rsqrt(value x) { return add_op(bnorm_graph_rsqrt, {x})[0]; }
+    /// See #bnorm_graph_reduce_mean.
     value reduce_mean(value x, const memory::dims &axes, bool keep_dims = true) {
         return add_op(bnorm_graph_reduce_mean, {x}, listing(axes, keep_dims))[0];
     }
+    /// See #bnorm_graph_reduce_sum.
     value reduce_sum(value x, const memory::dims &axes, bool keep_dims = true) {
         return add_op(bnorm_graph_reduce_sum, {x}, listing(axes, keep_dims))[0];
     }
+    /// See #bnorm_graph_relu.
     value relu(value x) { return add_op(bnorm_graph_relu, {x})[0]; }
+    /// See #bnorm_graph_relu6.
     value relu6(value x) { return add_op(bnorm_graph_relu6, {x})[0]; }
+    /// See #bnorm_graph_sigmoid.
     value sigmoid(value x) { return add_op(bnorm_graph_sigmoid, {x})[0]; }
+    /// See #bnorm_graph_silu.
     value silu(value x) { return add_op(bnorm_graph_silu, {x})[0]; }
+    /// See #bnorm_graph_gelu.
     value gelu(value x) { return add_op(bnorm_graph_gelu, {x})[0]; }
+    /// See #bnorm_graph_gelu_tanh.
     value gelu_tanh(value x) { return add_op(bnorm_graph_gelu_tanh, {x})[0]; }
+    /// See #bnorm_graph_hardswish.
     value hardswish(value x) { return add_op(bnorm_graph_hardswish, {x})[0]; }
+    /// See #bnorm_graph_relu_grad.
     value relu_grad(value diff_y, value y) { return add_op(bnorm_graph_relu_grad, {diff_y, y})[0]; }
+    /// See #bnorm_graph_identity.
     value identity(value x) { return add_op(bnorm_graph_identity, {x})[0]; }
+    /// See #bnorm_graph_reshape.
     value reshape(value x, const memory::dims &dims) {
         return add_op(bnorm_graph_reshape, {x}, listing(dims))[0];
     }
+    /// See #bnorm_graph_transpose.
     value transpose(value x, const memory::dims &axes) {
         return add_op(bnorm_graph_transpose, {x}, listing(axes))[0];
     }
+    /// See #bnorm_graph_conv2d.
     value conv2d(value x, value weights, value bias = none,
                  const convolution &options = convolution()) {
         return add_op(bnorm_graph_conv2d, {x, weights, bias}, convolving(options))[0];
     }
+    /// See #bnorm_graph_depthwise_conv2d.
     value depthwise_conv2d(value x, value weights, value bias = none,
                            const convolution &options = convolution()) {
         return add_op(bnorm_graph_depthwise_conv2d, {x, weights, bias}, convolving(options))[0];
     }
+    /// See bnorm_graph_add_opaque().
     std::vector<value> opaque(const std::string &name, const std::vector<value> &inputs,
                               const std::vector<tensor> &results) {
         std::vector<bnorm_graph_tensor_t> tensors(results.size());
@@ -225,6 +255,7 @@ public:
     const void *data_of(value id) const {
         return detail::ask<const void *>(bnorm_graph_get_tensor, get(), id, nullptr);
     }
+    /// The number of ops.
     size_t op_count() const { return bnorm_graph_get_op_count(get()); }
     /// See bnorm_graph_get_op().
     op op_at(size_t index) const {
@@ -237,7 +268,9 @@ public:
                 o.is_partition != 0,
                 o.why_left};
     }
+    /// The graph as text; see bnorm_graph_print().
     std::string text() const { return print(bnorm_graph_text); }
+    /// The graph in Graphviz's language; see bnorm_graph_print().
     std::string graphviz() const { return print(bnorm_graph_graphviz); }
     /// @}
 

@@ -59,6 +59,7 @@ BNORM_API bnorm_status_t bnorm_ocl_interop_memory_get_memory_kind(
 /// Gets or sets the buffer of a GPU memory.
 BNORM_API bnorm_status_t bnorm_ocl_interop_memory_get_mem_object(const_bnorm_memory_t memory,
                                                                  cl_mem *mem_object);
+/// @copydoc bnorm_ocl_interop_memory_get_mem_object
 BNORM_API bnorm_status_t bnorm_ocl_interop_memory_set_mem_object(bnorm_memory_t memory,
                                                                  cl_mem mem_object);
 

@@ -28,10 +28,12 @@ inline engine make_engine(cl_device_id device, cl_context context) {
     return engine(created);
 }
 
+/// See bnorm_ocl_interop_engine_get_context().
 inline cl_context get_context(const engine &aengine) {
     return detail::ask<cl_context>(bnorm_ocl_interop_engine_get_context, aengine.get());
 }
 
+/// See bnorm_ocl_interop_get_device().
 inline cl_device_id get_device(const engine &aengine) {
     return detail::ask<cl_device_id>(bnorm_ocl_interop_get_device, aengine.get());
 }
@@ -43,6 +45,7 @@ inline stream make_stream(const engine &aengine, cl_command_queue queue) {
     return stream(created);
 }
 
+/// See bnorm_ocl_interop_stream_get_command_queue().
 inline cl_command_queue get_command_queue(const stream &astream) {
     return detail::ask<cl_command_queue>(bnorm_ocl_interop_stream_get_command_queue, astream.get());
 }
@@ -61,15 +64,18 @@ inline memory make_memory(const memory::desc &md, const engine &aengine, cl_mem 
     return make_memory(md, aengine, memory_kind::buffer, buffer);
 }
 
+/// See bnorm_ocl_interop_memory_get_memory_kind().
 inline memory_kind get_memory_kind(const memory &amemory) {
     return static_cast<memory_kind>(detail::ask<bnorm_ocl_interop_memory_kind_t>(
         bnorm_ocl_interop_memory_get_memory_kind, amemory.get()));
 }
 
+/// See bnorm_ocl_interop_memory_get_mem_object().
 inline cl_mem get_mem_object(const memory &amemory) {
     return detail::ask<cl_mem>(bnorm_ocl_interop_memory_get_mem_object, amemory.get());
 }
 
+/// See bnorm_ocl_interop_memory_set_mem_object().
 inline void set_mem_object(memory &amemory, cl_mem buffer) {
     detail::check(bnorm_ocl_interop_memory_set_mem_object(amemory.get(), buffer));
 }

@@ -27,6 +27,7 @@ BNORM_API bnorm_status_t bnorm_threadpool_interop_stream_get_threadpool(bnorm_st
 /// Gets or sets, for the calling thread, how many threads a stream without a pool uses. It has
 /// that effect in a #BNORM_RUNTIME_THREADPOOL build, and is only recorded in the others.
 BNORM_API bnorm_status_t bnorm_threadpool_interop_get_max_concurrency(int *max_concurrency);
+/// @copydoc bnorm_threadpool_interop_get_max_concurrency
 BNORM_API bnorm_status_t bnorm_threadpool_interop_set_max_concurrency(int max_concurrency);
 
 #ifdef __cplusplus

@@ -444,11 +444,12 @@ typedef enum {
 /// @name Profiling flags
 /// bnorm_set_jit_profiling_flags() takes each, and does nothing with it.
 /// @{
-#define BNORM_JIT_PROFILE_NONE 0U
-#define BNORM_JIT_PROFILE_VTUNE 1U
-#define BNORM_JIT_PROFILE_LINUX_PERFMAP 2U
-#define BNORM_JIT_PROFILE_LINUX_JITDUMP 4U
-#define BNORM_JIT_PROFILE_LINUX_JITDUMP_USE_TSC 8U
+#define BNORM_JIT_PROFILE_NONE 0U                   ///< No profiler.
+#define BNORM_JIT_PROFILE_VTUNE 1U                  ///< VTune.
+#define BNORM_JIT_PROFILE_LINUX_PERFMAP 2U          ///< A map file for `perf`.
+#define BNORM_JIT_PROFILE_LINUX_JITDUMP 4U          ///< A jitdump file for `perf`.
+#define BNORM_JIT_PROFILE_LINUX_JITDUMP_USE_TSC 8U  ///< With the CPU's time stamps.
+/// What `perf` reads.
 #define BNORM_JIT_PROFILE_LINUX_PERF \
     (BNORM_JIT_PROFILE_LINUX_JITDUMP | BNORM_JIT_PROFILE_LINUX_PERFMAP)
 /// @}

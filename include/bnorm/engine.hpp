@@ -88,30 +88,38 @@ struct is_flag_set<stream::flags> : std::true_type {};
 /// @name Bit operations
 /// Each works on the bits of `normalization_flags` or of `stream::flags`, and takes no other type.
 /// @{
+
+/// The flags that are in either.
 template <typename T>
 constexpr detail::flag_set<T> operator|(T a, T b) {
     return static_cast<T>(static_cast<unsigned>(a) | static_cast<unsigned>(b));
 }
+/// The flags that are in both.
 template <typename T>
 constexpr detail::flag_set<T> operator&(T a, T b) {
     return static_cast<T>(static_cast<unsigned>(a) & static_cast<unsigned>(b));
 }
+/// The flags that are in only one.
 template <typename T>
 constexpr detail::flag_set<T> operator^(T a, T b) {
     return static_cast<T>(static_cast<unsigned>(a) ^ static_cast<unsigned>(b));
 }
+/// The flags that are not in `a`.
 template <typename T>
 constexpr detail::flag_set<T> operator~(T a) {
     return static_cast<T>(~static_cast<unsigned>(a));
 }
+/// Sets the flags of `b` in `a`.
 template <typename T>
 detail::flag_set<T> &operator|=(T &a, T b) {
     return a = a | b;
 }
+/// Keeps only the flags of `b` in `a`.
 template <typename T>
 detail::flag_set<T> &operator&=(T &a, T b) {
     return a = a & b;
 }
+/// Flips the flags of `b` in `a`.
 template <typename T>
 detail::flag_set<T> &operator^=(T &a, T b) {
     return a = a ^ b;

@@ -104,7 +104,6 @@ inline void error::wrap_c_api(bnorm_status_t status, const char *context) {
 /// A counted reference to a C handle.
 template <typename T>
 struct handle {
-    /// An empty handle.
     handle() = default;
 
     /// Takes over a C handle, or only borrows it if `weak`.
@@ -129,6 +128,7 @@ struct handle {
     explicit operator bool() const { return get(true) != nullptr; }
     /// Compares the C handles, and not what they hold.
     bool operator==(const handle &other) const { return object_ == other.object_; }
+    /// Whether the C handles differ.
     bool operator!=(const handle &other) const { return object_ != other.object_; }
 
 protected:

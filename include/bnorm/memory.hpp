@@ -135,8 +135,9 @@ struct memory : public handle<bnorm_memory_t> {
         NCdhw16n16c = bnorm_NCdhw16n16c,
     };
 
-    /// The C value of a type or tag.
+    /// The C value of a type.
     static bnorm_data_type_t convert_to_c(data_type v) { return static_cast<bnorm_data_type_t>(v); }
+    /// The C value of a tag.
     static bnorm_format_tag_t convert_to_c(format_tag v) {
         return static_cast<bnorm_format_tag_t>(v);
     }
@@ -231,22 +232,36 @@ struct memory : public handle<bnorm_memory_t> {
         /// @name Properties
         /// One that the descriptor does not have reads as zero or empty.
         /// @{
+
+        /// The number of axes.
         int get_ndims() const { return property<int>(query::ndims_s32); }
+        /// The size of each axis.
         dims get_dims() const { return list(query::dims, get_ndims()); }
+        /// The stride of each axis, in elements.
         dims get_strides() const { return list(query::strides, get_ndims()); }
+        /// The sizes, rounded up to whole blocks.
         dims get_padded_dims() const { return list(query::padded_dims, get_ndims()); }
+        /// See #bnorm_query_padded_offsets.
         dims get_padded_offsets() const { return list(query::padded_offsets, get_ndims()); }
+        /// How many elements into the buffer the first one lies.
         dim get_submemory_offset() const { return property<dim>(query::submemory_offset_s64); }
+        /// The number of blocks.
         int get_inner_nblks() const { return property<int>(query::inner_nblks_s32); }
+        /// The size of each block.
         dims get_inner_blks() const { return list(query::inner_blks, get_inner_nblks()); }
+        /// The axis of each block.
         dims get_inner_idxs() const { return list(query::inner_idxs, get_inner_nblks()); }
+        /// The number of buffers.
         int get_num_handles() const { return property<int>(query::num_handles_s32); }
+        /// The type of the elements.
         data_type get_data_type(int index = 0) const {
             return static_cast<data_type>(property<bnorm_data_type_t>(query::data_type, index));
         }
+        /// The kind of layout.
         format_kind get_format_kind() const {
             return static_cast<format_kind>(property<bnorm_format_kind_t>(query::format_kind));
         }
+        /// The bytes that the tensor spans; see bnorm_memory_desc_get_size().
         size_t get_size(int index = 0) const { return bnorm_memory_desc_get_size_v2(get(), index); }
         /// Whether this is the zero descriptor.
         bool is_zero() const { return get_ndims() == 0; }
@@ -265,6 +280,7 @@ struct memory : public handle<bnorm_memory_t> {
         bool operator==(const desc &other) const {
             return bnorm_memory_desc_equal(get(), other.get()) != 0;
         }
+        /// Whether the contents differ.
         bool operator!=(const desc &other) const { return !(*this == other); }
 
     private:

@@ -14,6 +14,7 @@ struct reorder : public primitive {
     struct primitive_desc : public primitive_desc_base {
         primitive_desc() = default;
 
+        /// See bnorm_reorder_primitive_desc_create().
         primitive_desc(const engine &src_engine, const memory::desc &src_md,
                        const engine &dst_engine, const memory::desc &dst_md,
                        const primitive_attr &attr = default_attr(), bool allow_empty = false) {
@@ -39,7 +40,9 @@ struct reorder : public primitive {
     };
 
     reorder() = default;
+    /// See bnorm_primitive_create().
     reorder(const primitive_desc &pd) : primitive(pd.get()) {}
+    /// See bnorm_primitive_create_from_cache_blob().
     reorder(const primitive_desc &pd, const std::vector<uint8_t> &cache_blob)
         : primitive(pd.get(), cache_blob) {}
     /// Takes the descriptors and engines from two memories.
@@ -58,7 +61,9 @@ struct reorder : public primitive {
 /// What the descriptors of every normalization can be asked. weights_desc() describes both scale
 /// and shift.
 struct normalization_primitive_desc_base : public primitive_desc {
+    /// Describes #BNORM_ARG_MEAN.
     memory::desc mean_desc() const { return arg_desc(BNORM_ARG_MEAN); }
+    /// Describes #BNORM_ARG_VARIANCE.
     memory::desc variance_desc() const { return arg_desc(BNORM_ARG_VARIANCE); }
     /// The flags that it was created with.
     normalization_flags get_flags() const {
@@ -86,6 +91,7 @@ struct batch_normalization_forward : public primitive {
     struct primitive_desc : public normalization_primitive_desc_base {
         primitive_desc() = default;
 
+        /// See bnorm_batch_normalization_forward_primitive_desc_create().
         primitive_desc(const engine &aengine, prop_kind pass, const memory::desc &src_md,
                        const memory::desc &dst_md, float epsilon, normalization_flags flags,
                        const primitive_attr &attr = default_attr(), bool allow_empty = false) {
@@ -112,7 +118,9 @@ struct batch_normalization_forward : public primitive {
     }
 
     batch_normalization_forward() = default;
+    /// See bnorm_primitive_create().
     batch_normalization_forward(const primitive_desc &pd) : primitive(pd) {}
+    /// See bnorm_primitive_create_from_cache_blob().
     batch_normalization_forward(const primitive_desc &pd, const std::vector<uint8_t> &cache_blob)
         : primitive(pd, cache_blob) {}
 };
@@ -125,6 +133,7 @@ struct batch_normalization_backward : public primitive {
     struct primitive_desc : public normalization_primitive_desc_base {
         primitive_desc() = default;
 
+        /// See bnorm_batch_normalization_backward_primitive_desc_create().
         primitive_desc(const engine &aengine, prop_kind pass, const memory::desc &diff_src_md,
                        const memory::desc &diff_dst_md, const memory::desc &src_md, float epsilon,
                        normalization_flags flags,
@@ -156,7 +165,9 @@ struct batch_normalization_backward : public primitive {
     }
 
     batch_normalization_backward() = default;
+    /// See bnorm_primitive_create().
     batch_normalization_backward(const primitive_desc &pd) : primitive(pd) {}
+    /// See bnorm_primitive_create_from_cache_blob().
     batch_normalization_backward(const primitive_desc &pd, const std::vector<uint8_t> &cache_blob)
         : primitive(pd, cache_blob) {}
 };
@@ -168,6 +179,7 @@ struct moments_merge : public primitive {
     struct primitive_desc : public bnorm::primitive_desc {
         primitive_desc() = default;
 
+        /// See bnorm_moments_merge_primitive_desc_create().
         primitive_desc(const engine &aengine, memory::dim shards, memory::dim channels,
                        const primitive_attr &attr = default_attr(), bool allow_empty = false) {
             create(allow_empty, bnorm_moments_merge_primitive_desc_create, aengine.get(), shards,
@@ -176,7 +188,9 @@ struct moments_merge : public primitive {
     };
 
     moments_merge() = default;
+    /// See bnorm_primitive_create().
     moments_merge(const primitive_desc &pd) : primitive(pd) {}
+    /// See bnorm_primitive_create_from_cache_blob().
     moments_merge(const primitive_desc &pd, const std::vector<uint8_t> &cache_blob)
         : primitive(pd, cache_blob) {}
 };
@@ -188,6 +202,7 @@ struct folding : public primitive {
     struct primitive_desc : public normalization_primitive_desc_base {
         primitive_desc() = default;
 
+        /// See bnorm_folding_primitive_desc_create().
         primitive_desc(const engine &aengine, const memory::desc &weights_md,
                        memory::data_type bias_type, int channel_axis, int group_axis,
                        memory::dim groups, float epsilon, normalization_flags flags,
@@ -199,7 +214,9 @@ struct folding : public primitive {
     };
 
     folding() = default;
+    /// See bnorm_primitive_create().
     folding(const primitive_desc &pd) : primitive(pd) {}
+    /// See bnorm_primitive_create_from_cache_blob().
     folding(const primitive_desc &pd, const std::vector<uint8_t> &cache_blob)
         : primitive(pd, cache_blob) {}
 };
@@ -212,6 +229,7 @@ struct layer_normalization_forward : public primitive {
     struct primitive_desc : public normalization_primitive_desc_base {
         primitive_desc() = default;
 
+        /// See bnorm_layer_normalization_forward_primitive_desc_create_v2().
         primitive_desc(const engine &aengine, prop_kind pass, const memory::desc &src_md,
                        const memory::desc &dst_md, const memory::desc &stat_md,
                        memory::data_type scale_shift_type, float epsilon, normalization_flags flags,
@@ -253,7 +271,9 @@ struct layer_normalization_forward : public primitive {
     };
 
     layer_normalization_forward() = default;
+    /// See bnorm_primitive_create().
     layer_normalization_forward(const primitive_desc &pd) : primitive(pd) {}
+    /// See bnorm_primitive_create_from_cache_blob().
     layer_normalization_forward(const primitive_desc &pd, const std::vector<uint8_t> &cache_blob)
         : primitive(pd, cache_blob) {}
 };
@@ -266,6 +286,7 @@ struct layer_normalization_backward : public primitive {
     struct primitive_desc : public normalization_primitive_desc_base {
         primitive_desc() = default;
 
+        /// See bnorm_layer_normalization_backward_primitive_desc_create_v2().
         primitive_desc(const engine &aengine, prop_kind pass, const memory::desc &diff_src_md,
                        const memory::desc &diff_dst_md, const memory::desc &src_md,
                        const memory::desc &stat_md, memory::data_type diff_scale_shift_type,
@@ -316,7 +337,9 @@ struct layer_normalization_backward : public primitive {
     };
 
     layer_normalization_backward() = default;
+    /// See bnorm_primitive_create().
     layer_normalization_backward(const primitive_desc &pd) : primitive(pd) {}
+    /// See bnorm_primitive_create_from_cache_blob().
     layer_normalization_backward(const primitive_desc &pd, const std::vector<uint8_t> &cache_blob)
         : primitive(pd, cache_blob) {}
 };
@@ -328,6 +351,7 @@ struct group_normalization_forward : public primitive {
     struct primitive_desc : public normalization_primitive_desc_base {
         primitive_desc() = default;
 
+        /// See bnorm_group_normalization_forward_primitive_desc_create().
         primitive_desc(const engine &aengine, prop_kind pass, const memory::desc &src_md,
                        const memory::desc &dst_md, memory::dim groups, float epsilon,
                        normalization_flags flags, const primitive_attr &attr = default_attr(),
@@ -345,7 +369,9 @@ struct group_normalization_forward : public primitive {
     };
 
     group_normalization_forward() = default;
+    /// See bnorm_primitive_create().
     group_normalization_forward(const primitive_desc &pd) : primitive(pd) {}
+    /// See bnorm_primitive_create_from_cache_blob().
     group_normalization_forward(const primitive_desc &pd, const std::vector<uint8_t> &cache_blob)
         : primitive(pd, cache_blob) {}
 };
@@ -357,6 +383,7 @@ struct group_normalization_backward : public primitive {
     struct primitive_desc : public normalization_primitive_desc_base {
         primitive_desc() = default;
 
+        /// See bnorm_group_normalization_backward_primitive_desc_create().
         primitive_desc(const engine &aengine, prop_kind pass, const memory::desc &diff_src_md,
                        const memory::desc &diff_dst_md, const memory::desc &src_md,
                        memory::dim groups, float epsilon, normalization_flags flags,
@@ -375,7 +402,9 @@ struct group_normalization_backward : public primitive {
     };
 
     group_normalization_backward() = default;
+    /// See bnorm_primitive_create().
     group_normalization_backward(const primitive_desc &pd) : primitive(pd) {}
+    /// See bnorm_primitive_create_from_cache_blob().
     group_normalization_backward(const primitive_desc &pd, const std::vector<uint8_t> &cache_blob)
         : primitive(pd, cache_blob) {}
 };

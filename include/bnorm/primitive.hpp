@@ -59,12 +59,14 @@ struct primitive : public handle<bnorm_primitive_t> {
     primitive() = default;
     /// See bnorm_primitive_create().
     primitive(const_bnorm_primitive_desc_t pd) { create(false, bnorm_primitive_create, pd); }
+    /// See bnorm_primitive_create().
     inline primitive(const primitive_desc &pd);
     /// See bnorm_primitive_create_from_cache_blob().
     primitive(const_bnorm_primitive_desc_t pd, const std::vector<uint8_t> &cache_blob) {
         create(false, bnorm_primitive_create_from_cache_blob, pd, cache_blob.size(),
                cache_blob.data());
     }
+    /// See bnorm_primitive_create_from_cache_blob().
     inline primitive(const primitive_desc &pd, const std::vector<uint8_t> &cache_blob);
 
     /// See bnorm_primitive_get_cache_blob().

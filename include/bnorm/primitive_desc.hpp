@@ -15,6 +15,7 @@ struct primitive_desc_base : public handle<bnorm_primitive_desc_t> {
 
     /// The engine, borrowed: it lives at least as long as this object.
     engine get_engine() const { return query_engine(query::engine); }
+    /// The engine of the scratchpad, borrowed.
     engine scratchpad_engine() const { return query_engine(query::scratchpad_engine); }
 
     /// The name of the implementation, such as `simd:avx2`.
@@ -23,17 +24,23 @@ struct primitive_desc_base : public handle<bnorm_primitive_desc_t> {
     /// @name Properties
     /// One that the primitive does not have reads as zero.
     /// @{
+
+    /// The operation that it describes.
     primitive::kind get_kind() const {
         return static_cast<primitive::kind>(
             property<bnorm_primitive_kind_t>(query::primitive_kind));
     }
+    /// The pass that it describes.
     prop_kind get_prop_kind() const {
         return static_cast<prop_kind>(property<bnorm_prop_kind_t>(query::prop_kind));
     }
+    /// See #bnorm_query_epsilon_f32.
     float get_epsilon() const { return property<float>(query::epsilon_f32); }
+    /// See #bnorm_query_epsilon_f64.
     double get_epsilon_f64() const { return property<double>(query::epsilon_f64); }
     /// The number of groups.
     memory::dim get_group_size() const { return property<memory::dim>(query::group_size_s64); }
+    /// The flags that it was created with.
     template <typename T = unsigned>
     T get_flags() const {
         return static_cast<T>(property<unsigned>(query::flags));
@@ -47,20 +54,30 @@ struct primitive_desc_base : public handle<bnorm_primitive_desc_t> {
     /// @name Descriptors of the arguments
     /// One that plays no part is the zero descriptor. #bnorm_query_t explains the indices.
     /// @{
+
+    /// See bnorm_primitive_desc_query_md().
     memory::desc query_md(query what, int index = 0) const {
         const auto *md = bnorm_primitive_desc_query_md(get(), convert_to_c(what), index);
         if (!md) detail::fail(bnorm_invalid_arguments, bnorm_get_last_error());
         return memory::desc::clone_of(md);
     }
+    /// See #bnorm_query_src_md.
     memory::desc src_desc(int index = 0) const { return query_md(query::src_md, index); }
+    /// See #bnorm_query_dst_md.
     memory::desc dst_desc(int index = 0) const { return query_md(query::dst_md, index); }
+    /// See #bnorm_query_weights_md.
     memory::desc weights_desc(int index = 0) const { return query_md(query::weights_md, index); }
+    /// See #bnorm_query_diff_src_md.
     memory::desc diff_src_desc(int index = 0) const { return query_md(query::diff_src_md, index); }
+    /// See #bnorm_query_diff_dst_md.
     memory::desc diff_dst_desc(int index = 0) const { return query_md(query::diff_dst_md, index); }
+    /// See #bnorm_query_diff_weights_md.
     memory::desc diff_weights_desc(int index = 0) const {
         return query_md(query::diff_weights_md, index);
     }
+    /// See #bnorm_query_workspace_md.
     memory::desc workspace_desc() const { return query_md(query::workspace_md); }
+    /// See #bnorm_query_scratchpad_md.
     memory::desc scratchpad_desc() const { return query_md(query::scratchpad_md); }
     /// That of a `BNORM_ARG_*` value. Not in oneDNN.
     memory::desc arg_desc(int arg) const { return query_md(query::exec_arg_md, arg); }
