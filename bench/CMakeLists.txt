@@ -27,3 +27,6 @@ if(TARGET OpenCL::OpenCL)
   target_link_libraries(bnorm_gpu_programs PRIVATE bnorm_bench_shapes OpenCL::OpenCL)
   set_target_properties(bnorm_gpu_programs PROPERTIES ENABLE_EXPORTS ON)
 endif()
+
+add_library(bnorm_execute_all MODULE EXCLUDE_FROM_ALL rivals/execute_all.c)
+target_link_libraries(bnorm_execute_all PRIVATE bnorm::bnorm)

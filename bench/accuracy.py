@@ -1,61 +1,28 @@
 """Prints the largest error of a training pass's dst in bnorm, oneDNN and PyTorch, against f64."""
 
 import argparse
-import ctypes
-from ctypes import byref, c_float, c_int, c_int64, c_size_t, c_void_p
+from ctypes import c_float
+from functools import partial
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from c_api import DST, MEAN, SRC, TRAINING, VARIANCE, Array, Library, arguments_of
 
-Array = NDArray[np.float32]
 SHAPE = (32, 16, 56, 56)
 EPSILON = 1e-5
-CPU, IN_ORDER, F32, TRAINING = 1, 1, 3, 64
-SRC, DST, MEAN, VARIANCE = 1, 17, 49, 50
 
 
-class Argument(ctypes.Structure):
-    _fields_ = (("id", c_int), ("memory", c_void_p))
-
-
-class Library:
-    """bnorm or oneDNN, which differ only in their prefix. Handles are never released."""
-
-    def __init__(self, path: str, prefix: str) -> None:
-        self.library, self.prefix = ctypes.CDLL(path), prefix
-        self.engine = self.create("engine_create", CPU, c_size_t(0))
-        self.stream = self.create("stream_create", self.engine, IN_ORDER)
-
-    def call(self, name: str, *arguments: object) -> None:
-        if getattr(self.library, f"{self.prefix}_{name}")(*arguments) != 0:
-            raise RuntimeError(f"{self.prefix}_{name} failed")
-
-    def create(self, name: str, *arguments: object) -> c_void_p:
-        handle = c_void_p()
-        self.call(name, byref(handle), *arguments)
-        return handle
-
-    def describe(self, array: Array) -> c_void_p:
-        dims = (c_int64 * 12)(*array.shape)
-        strides = (c_int64 * 12)(*(stride // array.itemsize for stride in array.strides))
-        return self.create("memory_desc_create_with_strides", array.ndim, dims, F32, strides)
-
-    def normalize(self, x: Array) -> Array:
-        mean, variance = np.empty((2, x.shape[1]), np.float32)
-        arrays = {SRC: x, DST: np.empty_like(x), MEAN: mean, VARIANCE: variance}
-        data = self.describe(x)
-        name = "batch_normalization_forward_primitive_desc_create"
-        desc = self.create(name, self.engine, TRAINING, data, data, c_float(EPSILON), 0, None)
-        arguments = (Argument * len(arrays))()
-        for i, (number, array) in enumerate(arrays.items()):
-            address = c_void_p(array.ctypes.data)
-            memory = self.create("memory_create", self.describe(array), self.engine, address)
-            arguments[i] = Argument(number, memory)
-        primitive = self.create("primitive_create", desc)
-        self.call("primitive_execute", primitive, self.stream, len(arrays), arguments)
-        self.call("stream_wait", self.stream)
-        return arrays[DST]
+def by_library(library: Library, x: Array) -> Array:
+    mean, variance = np.empty((2, x.shape[1]), np.float32)
+    arrays = {SRC: x, DST: np.empty_like(x), MEAN: mean, VARIANCE: variance}
+    data = library.describe(x)
+    name = "batch_normalization_forward_primitive_desc_create"
+    desc = library.create(name, library.engine, TRAINING, data, data, c_float(EPSILON), 0, None)
+    primitive = library.create("primitive_create", desc)
+    arguments = arguments_of({number: library.wrap(array) for number, array in arrays.items()})
+    library.call("primitive_execute", primitive, library.stream, len(arguments), arguments)
+    library.call("stream_wait", library.stream)
+    return arrays[DST]
 
 
 def by_pytorch(x: Array) -> Array:
@@ -70,8 +37,8 @@ def main() -> None:
     parser.add_argument("libdnnl")
     paths = parser.parse_args()
     contenders = (
-        Library(paths.libbnorm, "bnorm").normalize,
-        Library(paths.libdnnl, "dnnl").normalize,
+        partial(by_library, Library(paths.libbnorm, "bnorm")),
+        partial(by_library, Library(paths.libdnnl, "dnnl")),
         by_pytorch,
     )
     noise = np.random.default_rng(0).standard_normal(SHAPE)

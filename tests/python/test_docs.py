@@ -7,7 +7,7 @@ import bnorm.torch
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("doc/*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("doc/*.md")])
 BLOCKS = [
     pytest.param(code, id=page.name)
     for page in PAGES

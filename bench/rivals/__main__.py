@@ -1,0 +1,148 @@
+"""Times bnorm beside its rivals, and prints a table with the time of one layer in each."""
+
+import argparse
+import ctypes
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from c_api import Library
+
+from rivals import chart
+from rivals.cases import CASES, TIMES, Case, Inputs, Pair, Run, expected, pair_of_chains
+from rivals.inductor import inductor_pair
+from rivals.libraries import LibraryChain
+from rivals.runtimes import onnxruntime_chain, openvino_chain, spellings_of
+
+RIVALS = tuple(chart.MARKS)
+TOLERANCE = 1e-3  # Of the largest result. It tells a wrong formula, and lets any rounding pass.
+TURN = 0.03  # Seconds.
+PAUSE = 0.05  # The threads of the turn before stop spinning within this time.
+
+Way = tuple[str, str]  # A contender, and its layout or spelling.
+
+
+class Contenders:
+    def __init__(self, libbnorm: str, libdnnl: str, runner: str) -> None:
+        self.bnorm = partial(LibraryChain, Library(libbnorm, "bnorm"), ctypes.CDLL(runner))
+        self.onednn = partial(LibraryChain, Library(libdnnl, "dnnl"), ctypes.CDLL(runner))
+
+    def ways(self, case: Case, inputs: Inputs) -> Iterator[tuple[Way, Callable[[], Pair]]]:
+        def chains(chain: Callable[..., Run], *settings: object) -> Callable[[], Pair]:
+            return partial(pair_of_chains, case, partial(chain, case, inputs, *settings))
+
+        for layout in case.layouts:
+            yield ("bnorm", layout), chains(self.bnorm, layout, True)
+            yield ("oneDNN", layout), chains(self.onednn, layout, False)
+            if case.activation:
+                yield ("oneDNN", f"{layout}, fused"), chains(self.onednn, layout, True)
+            yield ("torch.compile", layout), partial(inductor_pair, case, inputs, layout)
+        threads = torch.get_num_threads()
+        for spelling in spellings_of(case):
+            yield ("OpenVINO", spelling), chains(openvino_chain, spelling, threads)
+            yield ("ONNX Runtime", spelling), chains(onnxruntime_chain, spelling, threads)
+
+    def checked_pairs(self, case: Case, inputs: Inputs) -> Iterator[tuple[Way, Pair]]:
+        """A rival's way that fails or gives a wrong result is reported, and left out."""
+        right = cache(partial(expected, case, inputs))
+        for (contender, how), make_pair in self.ways(case, inputs):
+            try:
+                pair = make_pair()
+                check(pair.long(), right(pair.links))
+            except Exception as error:
+                if contender == "bnorm":
+                    raise
+                reason = " ".join(str(error).split())[:300]
+                print(f"{case}: {contender} ({how}) is left out: {reason}", file=sys.stderr)
+            else:
+                yield (contender, how), pair
+
+
+def check(result: Any, right: Any) -> None:
+    error = np.abs(result - right).max() / np.abs(right).max()
+    if not error < TOLERANCE:
+        raise ArithmeticError(f"its result is off by {error:.2g} of the largest value")
+
+
+def seconds_of(run: Run) -> float:
+    start = time.perf_counter()
+    run()
+    return time.perf_counter() - start
+
+
+def take_turn(pair: Pair) -> float:
+    """Returns the seconds of one link."""
+    time.sleep(PAUSE)
+    pair.long(), pair.short()
+    differences: list[float] = []
+    deadline = time.perf_counter() + TURN
+    while len(differences) < 3 or time.perf_counter() < deadline:
+        differences.append(seconds_of(pair.long) - seconds_of(pair.short))
+    return statistics.median(differences) / pair.extra_links
+
+
+def measure(contenders: Contenders, case: Case, turns: int, verbose: bool) -> dict[str, float]:
+    """The seconds that each contender takes in its fastest way."""
+    inputs = Inputs(case)
+    pairs = dict(contenders.checked_pairs(case, inputs))
+    rounds = [{way: take_turn(pair) for way, pair in pairs.items()} for _ in range(turns)]
+    fastest: dict[str, float] = {}
+    for contender, how in pairs:
+        seconds = statistics.median(times[contender, how] for times in rounds)
+        fastest[contender] = min(seconds, fastest.get(contender, seconds))
+        if verbose:
+            print(f"  {contender} ({how}): {microseconds(seconds)}", file=sys.stderr)
+    return fastest
+
+
+def microseconds(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    return f"{seconds * 1e6:.{2 if seconds < 1e-5 else 0}f}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev rivals", description=__doc__)
+    for library in ("libbnorm", "libdnnl", "runner"):
+        parser.add_argument(f"--{library}", required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--only", default="", help="time the cases whose names have this text")
+    parser.add_argument("--turns", type=int, default=15, help="for each contender (default 15)")
+    parser.add_argument("--chart", type=Path, help="also draw the results into this SVG file")
+    parser.add_argument("--verbose", action="store_true", help="print the time of every way")
+    options = parser.parse_args()
+    cases = [case for case in CASES if options.only in str(case)]
+    if not cases or options.turns < 1:
+        parser.error(
+            "--turns must be at least 1, and --only a part of one of:\n"
+            + "\n".join(map(str, CASES))
+        )
+    contenders = Contenders(options.libbnorm, options.libdnnl, options.runner)
+    versions = ", ".join(f"{name} {version(name)}" for name in ("openvino", "onnxruntime", "torch"))
+    print(f"Microseconds on {torch.get_num_threads()} threads, with {versions}\n")
+    print("| Case | bnorm |", " | ".join(RIVALS), "| Over the fastest |")
+    print("|---" * (len(RIVALS) + 3) + "|")
+    speedups = {}
+    for case in cases:
+        seconds = measure(contenders, case, options.turns, options.verbose)
+        speedups[str(case)] = {
+            name: seconds[name] / seconds["bnorm"] for name in RIVALS if name in seconds
+        }
+        times = " | ".join(microseconds(seconds.get(name)) for name in ("bnorm", *RIVALS))
+        print(
+            f"| {case} | {times} | {min(speedups[str(case)].values()):.2f}{TIMES} |",
+            flush=True,
+        )
+    mean = statistics.geometric_mean(min(case.values()) for case in speedups.values())
+    print(f"| **Geometric mean** |{' |' * (len(RIVALS) + 1)} **{mean:.2f}{TIMES}** |")
+    if options.chart:
+        options.chart.write_text("\n".join(chart.draw(speedups)) + "\n", encoding="utf-8")
+
+
+main()

@@ -1,0 +1,41 @@
+"""One layer under torch.compile, which would fuse the links of a chain in ways of its own."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from rivals.cases import EPSILON, Case, Inputs, Pair, Run, aligned
+
+
+def compiled(case: Case, inputs: Inputs, layout: str) -> Run:
+    def layer(x: Tensor, residual: Tensor, scale: Tensor, shift: Tensor) -> tuple[Tensor, ...]:
+        if case.adds:
+            x = x + residual
+        if case.kind == "layer":
+            y = functional.layer_norm(x, [case.channels], scale, shift, EPSILON)
+        elif case.kind == "RMS":
+            y = functional.rms_norm(x, [case.channels], scale, EPSILON)
+        elif case.kind == "batch":
+            y = functional.batch_norm(x, None, None, scale, shift, True, eps=EPSILON)
+        else:
+            y = functional.group_norm(x, case.groups, scale, shift, EPSILON)
+        if case.activation:
+            y = functional.relu(y) if case.activation == "ReLU" else functional.silu(y)
+        return (y, x) if case.keeps_sum else (y,)
+
+    arrays = aligned(inputs.x, layout), inputs.residual, inputs.scale, inputs.shift
+    tensors = [torch.from_numpy(array) for array in arrays]
+    # Dynamo would try the guards of every earlier case, if they shared a code object.
+    layer.__code__ = layer.__code__.replace()
+    function = torch.compile(layer, fullgraph=True, dynamic=False, options={"cpp_wrapper": True})
+    return lambda: function(*tensors)[0].numpy()
+
+
+def inductor_pair(case: Case, inputs: Inputs, layout: str) -> Pair:
+    """The cost of a call is the time of the same layer on a tiny tensor."""
+    tiny = replace(case, shape=(2, 64, 1, 2) if case.is_image else (1, 1, 32))
+    return Pair(
+        compiled(case, inputs, layout), compiled(tiny, Inputs(tiny), layout), links=1, extra_links=1
+    )
