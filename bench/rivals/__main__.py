@@ -12,19 +12,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from c_api import Library
 
 from rivals import chart
 from rivals.cases import CASES, TIMES, Case, Inputs, Pair, Run, expected, pair_of_chains
 from rivals.inductor import inductor_pair
 from rivals.libraries import LibraryChain
-from rivals.runtimes import onnxruntime_chain, openvino_chain, spellings_of
+from rivals.runtimes import THREADS, onnxruntime_chain, openvino_chain, spellings_of
 
 RIVALS = tuple(chart.MARKS)
 TOLERANCE = 1e-3  # Of the largest result. It tells a wrong formula, and lets any rounding pass.
 TURN = 0.03  # Seconds.
-PAUSE = 0.05  # The threads of the turn before stop spinning within this time.
 
 Way = tuple[str, str]  # A contender, and its layout or spelling.
 
@@ -44,10 +42,9 @@ class Contenders:
             if case.activation:
                 yield ("oneDNN", f"{layout}, fused"), chains(self.onednn, layout, True)
             yield ("torch.compile", layout), partial(inductor_pair, case, inputs, layout)
-        threads = torch.get_num_threads()
         for spelling in spellings_of(case):
-            yield ("OpenVINO", spelling), chains(openvino_chain, spelling, threads)
-            yield ("ONNX Runtime", spelling), chains(onnxruntime_chain, spelling, threads)
+            yield ("OpenVINO", spelling), chains(openvino_chain, spelling)
+            yield ("ONNX Runtime", spelling), chains(onnxruntime_chain, spelling)
 
     def checked_pairs(self, case: Case, inputs: Inputs) -> Iterator[tuple[Way, Pair]]:
         """A rival's way that fails or gives a wrong result is reported, and left out."""
@@ -77,9 +74,18 @@ def seconds_of(run: Run) -> float:
     return time.perf_counter() - start
 
 
+def wait_for_quiet() -> None:
+    """The threads of the turn before spin for a while, unless OMP_WAIT_POLICY makes that endless."""
+    for _ in range(100):
+        start = time.process_time()
+        time.sleep(0.01)
+        if time.process_time() - start < 0.001:
+            return
+
+
 def take_turn(pair: Pair) -> float:
     """Returns the seconds of one link."""
-    time.sleep(PAUSE)
+    wait_for_quiet()
     pair.long(), pair.short()
     differences: list[float] = []
     deadline = time.perf_counter() + TURN
@@ -125,7 +131,7 @@ def main() -> None:
         )
     contenders = Contenders(options.libbnorm, options.libdnnl, options.runner)
     versions = ", ".join(f"{name} {version(name)}" for name in ("openvino", "onnxruntime", "torch"))
-    print(f"Microseconds on {torch.get_num_threads()} threads, with {versions}\n")
+    print(f"Microseconds on {THREADS} threads, with {versions}\n")
     print("| Case | bnorm |", " | ".join(RIVALS), "| Over the fastest |")
     print("|---" * (len(RIVALS) + 3) + "|")
     speedups = {}

@@ -4,9 +4,13 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor
+from torch._inductor import config
 from torch.nn import functional
 
 from rivals.cases import EPSILON, Case, Inputs, Pair, Run, aligned
+
+# Inductor's own probe fails with Debian's linker, and it then silently writes scalar code.
+config.cpp.vec_isa_ok = True
 
 
 def compiled(case: Case, inputs: Inputs, layout: str) -> Run:

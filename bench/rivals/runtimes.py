@@ -6,8 +6,14 @@ import numpy as np
 import onnx
 import onnxruntime
 import openvino
+import torch
 
 from rivals.cases import EPSILON, Case, Inputs, Run
+
+THREADS = torch.get_num_threads()  # OpenMP's, which the other three contenders run on.
+# With a pool each, the threads of one session would spin on the cores while another runs.
+onnxruntime.set_global_thread_pool_sizes(THREADS, 1)
+CORE = openvino.Core()
 
 # Exporters spell a layer in several ways, and a runtime has its best kernel for only some of them.
 SPELLINGS = {
@@ -137,23 +143,22 @@ def feeds_of(case: Case, inputs: Inputs) -> dict[str, Any]:
     return {"x": inputs.x, "residual": inputs.residual} if case.adds else {"x": inputs.x}
 
 
-def onnxruntime_chain(case: Case, inputs: Inputs, spelling: str, threads: int, links: int) -> Run:
+def onnxruntime_chain(case: Case, inputs: Inputs, spelling: str, links: int) -> Run:
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
+    options.use_per_session_threads = False
     options.log_severity_level = 4
     session = onnxruntime.InferenceSession(Builder(case, inputs, spelling).model(links), options)
     feeds = feeds_of(case, inputs)
     return lambda: session.run(None, feeds)[0]
 
 
-def openvino_chain(case: Case, inputs: Inputs, spelling: str, threads: int, links: int) -> Run:
-    core = openvino.Core()
-    model = core.read_model(Builder(case, inputs, spelling).model(links))
+def openvino_chain(case: Case, inputs: Inputs, spelling: str, links: int) -> Run:
+    model = CORE.read_model(Builder(case, inputs, spelling).model(links))
     settings = {
-        "INFERENCE_NUM_THREADS": threads,
+        "INFERENCE_NUM_THREADS": THREADS,
         "INFERENCE_PRECISION_HINT": "f32",
         "PERFORMANCE_HINT": "LATENCY",
     }
-    request = core.compile_model(model, "CPU", settings).create_infer_request()
+    request = CORE.compile_model(model, "CPU", settings).create_infer_request()
     feeds = feeds_of(case, inputs)
     return lambda: request.infer(feeds, share_inputs=True, share_outputs=True)[0]

@@ -1,5 +1,6 @@
 // Preloaded, this gives a device the worst arithmetic that OpenCL allows. It has no fma, and its
-// division, rsqrt and exp are as far off as they may be.
+// division, rsqrt and exp are as far off as they may be. Its local memory counts as real, so that a
+// CPU runs the large work-groups of a card's plans.
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <dlfcn.h>
@@ -67,6 +68,8 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t size, vo
         *static_cast<cl_device_fp_config *>(value) &=
             ~cl_device_fp_config{CL_FP_FMA | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT};
     }
+    if (what == CL_DEVICE_LOCAL_MEM_TYPE && value != nullptr)
+        *static_cast<cl_device_local_mem_type *>(value) = CL_LOCAL;
     return code;
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
