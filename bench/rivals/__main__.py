@@ -75,7 +75,7 @@ def seconds_of(run: Run) -> float:
 
 
 def wait_for_quiet() -> None:
-    """The threads of the turn before spin for a while, unless OMP_WAIT_POLICY makes that endless."""
+    """Waits up to a second for the threads of the turn before to stop spinning."""
     for _ in range(100):
         start = time.process_time()
         time.sleep(0.01)
