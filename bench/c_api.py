@@ -41,10 +41,10 @@ class Library:
         strides = (c_int64 * 12)(*(stride // array.itemsize for stride in array.strides))
         return self.create("memory_desc_create_with_strides", array.ndim, dims, F32, strides)
 
-    def wrap(self, array: Array) -> c_void_p:
+    def wrap(self, array: Array, desc: c_void_p | None = None) -> c_void_p:
         """The memory does not keep the array alive."""
         address = c_void_p(array.ctypes.data)
-        return self.create("memory_create", self.describe(array), self.engine, address)
+        return self.create("memory_create", desc or self.describe(array), self.engine, address)
 
 
 def arguments_of(memories: dict[int, c_void_p]) -> "ctypes.Array[Argument]":

@@ -27,6 +27,7 @@ struct Case {
     bool backward = false;
     double nan_share = 0;       // Of src.
     double infinity_share = 0;  // Of diff_dst.
+    float offset = 0;           // Of src.
 };
 
 struct Cliff {
@@ -71,7 +72,10 @@ public:
             {usual_rows(src), usual_rows(src), {1}});
     }
 
-    void add_spoiled(const std::string &name, const Case &ordinary) {
+    void add_awkward_data(const std::string &name, const Case &ordinary) {
+        Case shifted = ordinary;
+        shifted.offset = 10000;
+        add("offset", name + ", far from zero", shifted, ordinary);
         Case spoiled = ordinary;
         spoiled.infinity_share = 0.001;
         add("not finite", name + ", 0.1% infinite gradients", spoiled, ordinary);
@@ -108,9 +112,9 @@ std::vector<Cliff> all_cliffs() {
                 window({8, 1536, 12, 64}, Tag::abcd, {8, 1536, 2, 64}, {0, 0, 8, 0}));
     c.add_layer("views", "x[:, 1:]", window({16, 197, 768}, Tag::abc, {16, 196, 768}, {0, 1, 0}));
 
-    c.add_spoiled("nchw", {nchw, nchw, {}});
-    c.add_spoiled("nhwc", {nhwc, nhwc, {}});
-    c.add_spoiled("rows", {rows, rows, {1}});
+    c.add_awkward_data("nchw", {nchw, nchw, {}});
+    c.add_awkward_data("nhwc", {nhwc, nhwc, {}});
+    c.add_awkward_data("rows", {rows, rows, {1}});
 
     c.add("layouts", "nchw to nhwc", {nchw, nhwc, {}}, {nchw, nchw, {}});
     c.add("layouts", "nhwc to nchw", {nhwc, nchw, {}}, {nhwc, nhwc, {}});
@@ -163,7 +167,7 @@ Contender contender_for(const Case &c) {
     const stream queue(cpu);
     const auto [forward, backward] = describe(c, cpu);
     std::unordered_map<int, memory> args{
-        {BNORM_ARG_SRC, random_tensor(c.src, cpu, -1, 3, c.nan_share, NAN)},
+        {BNORM_ARG_SRC, random_tensor(c.src, cpu, c.offset - 1, c.offset + 3, c.nan_share, NAN)},
         {BNORM_ARG_DIFF_DST, random_tensor(c.other, cpu, -1, 1, c.infinity_share, INFINITY)}};
     for (const int id :
          {BNORM_ARG_DST, BNORM_ARG_MEAN, BNORM_ARG_VARIANCE, BNORM_ARG_SCALE, BNORM_ARG_SHIFT})

@@ -13,17 +13,20 @@ Usage: on_gpu.sh STEP
   test                  run the tests, spread over the cores
 
 The first two print CSV, with the times of a device copy and of PyTorch's CUDA kernels.
+BNORM_OPENCL_DEVICE_TYPE=all lets a device that is no GPU stand in.
 END
 }
 
 find_driver() {
-    ./example_opencl >/dev/null 2>&1 && return
+    local reason
+    reason=$(./example_opencl 2>&1) && return
     # Containers often have NVIDIA's driver without the file that tells the loader about it.
-    echo "No OpenCL GPU answered; trying libnvidia-opencl.so.1 directly." >&2
     echo libnvidia-opencl.so.1 >"$work/nvidia.icd"
     # NVIDIA's own loader needs the slash.
     export OCL_ICD_VENDORS=$work/
-    ./example_opencl >/dev/null
+    ./example_opencl >/dev/null 2>"$work/error" && return
+    printf '%s\nLoading libnvidia-opencl.so.1 directly gave: %s\n' "$reason" "$(<"$work/error")" >&2
+    return 1
 }
 
 # bench 'ARGUMENT ...' ...
@@ -42,9 +45,7 @@ step_headline() {
         '--time=0.03 --group --passes=training,backward g32mb32ic320ih64'
 }
 
-step_bench() {
-    if [[ " $* " == *' --help '* ]]; then ./bnorm_bench --help; else bench "$*"; fi
-}
+step_bench() { bench "$*"; }
 
 # run_job 'VARIABLE=VALUE ...' PROGRAM CASES: prints one line, and the output unless it passed.
 run_job() {
@@ -91,8 +92,10 @@ step_test() {
     echo "No test failed."
 }
 
+[[ ${1:-} == --help ]] && usage && exit
 [[ $(type -t "step_${1:-}") == function ]] || { usage >&2 && exit 2; }
 export LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$PWD/lib
+[[ $1 == bench && " $* " == *' --help '* ]] && exec ./bnorm_bench --help
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
 find_driver

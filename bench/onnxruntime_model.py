@@ -31,6 +31,27 @@ def without_normalizations(model: onnx.ModelProto) -> onnx.ModelProto:
     return bare
 
 
+def without_skips(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The host's add and its plain normalization may be faster than its fusion of the two."""
+    nodes = []
+    for node in model.graph.node:
+        if node.op_type != "SkipLayerNormalization":
+            nodes.append(node)
+            continue
+        total, skip, scale, shift, *bias = node.input
+        for index, term in enumerate((*bias, skip)):
+            nodes.append(onnx.helper.make_node("Add", [total, term], [f"{node.name}/sum{index}"]))
+            total = nodes[-1].output[0]
+        nodes.append(
+            onnx.helper.make_node("LayerNormalization", [total, scale, shift], node.output[:1])
+        )
+        nodes[-1].attribute.extend(node.attribute)
+    plain = copy.deepcopy(model)
+    del plain.graph.node[:]
+    plain.graph.node.extend(nodes)
+    return plain
+
+
 def session_of(model: onnx.ModelProto, library: str | None = None) -> Any:
     options = ort.SessionOptions()
     options.log_severity_level = 3
@@ -39,7 +60,9 @@ def session_of(model: onnx.ModelProto, library: str | None = None) -> Any:
     if library:
         options.add_session_config_entry("bnorm.model_imports_com_microsoft", "1")
         options.register_custom_ops_library(library)
-    return ort.InferenceSession(model.SerializeToString(), options)
+    return ort.InferenceSession(
+        model.SerializeToString(), options, disabled_optimizers=["SkipLayerNormFusion"]
+    )
 
 
 def race(sessions: list[Any], inputs: dict[str, Any], seconds: float) -> list[list[float]]:
@@ -65,10 +88,11 @@ def main() -> None:
     sessions = [
         session_of(model),
         session_of(model, options.library),
+        session_of(without_skips(model)),
         session_of(without_normalizations(model)),
     ]
     print(f"ONNX Runtime {ort.__version__}, all-MiniLM-L6-v2 after the BERT optimizer")
-    print("batch  tokens  its own ms     bnorm   ceiling  difference")
+    print("batch  tokens  its own ms     bnorm   unfused   ceiling  difference")
     for shape in ((1, 16), (1, 128), (8, 128)):
         tokens = np.random.default_rng(0).integers(1000, 30000, shape)
         inputs = {
@@ -76,13 +100,14 @@ def main() -> None:
             "attention_mask": np.ones_like(tokens),
             "token_type_ids": np.zeros_like(tokens),
         }
-        theirs, ours = (session.run(None, inputs)[0] for session in sessions[:2])
+        theirs, *others = (session.run(None, inputs)[0] for session in sessions[:3])
         turns = race(sessions, inputs, options.seconds)
         usual = statistics.median(turn[0] for turn in turns)
-        gain, ceiling = (statistics.median(turn[0] / turn[i] for turn in turns) for i in (1, 2))
+        gains = (statistics.median(turn[0] / turn[i] for turn in turns) for i in (1, 2, 3))
         print(
-            f"{shape[0]:5} {shape[1]:7} {usual * 1e3:11.2f} {gain:8.3f}x {ceiling:8.3f}x"
-            f" {np.abs(ours - theirs).max():11.1e}",
+            f"{shape[0]:5} {shape[1]:7} {usual * 1e3:11.2f}",
+            *(f"{gain:8.3f}x" for gain in gains),
+            f"{np.abs(np.stack(others) - theirs).max():11.1e}",
             flush=True,
         )
 

@@ -338,9 +338,10 @@ BNORM_API bnorm_status_t bnorm_primitive_attr_set_variance_mode(bnorm_primitive_
 /// same memory as RESIDUAL. The residual and the bias have the rank of src, and each of their sizes
 /// is that of src or 1. The sum has the sizes of src. All three have float types.
 ///
-/// A null or zero descriptor leaves its tensor out, and with no residual nothing is added. The sum
-/// is rounded to its own type, or without a descriptor to that of src, before it is normalized;
-/// but see #bnorm_use_unrounded_sum.
+/// An execution takes them as #BNORM_ARG_RESIDUAL, #BNORM_ARG_BIAS and #BNORM_ARG_SUM. A null or
+/// zero descriptor leaves its tensor out, and with no residual nothing is added. The sum is rounded
+/// to its own type, or without a descriptor to that of src, before it is normalized; but see
+/// #bnorm_use_unrounded_sum.
 ///
 /// A backward pass takes the sum as its SRC. With a `sum_desc` it also takes an optional DIFF_SUM,
 /// described by that, and adds it to DIFF_SRC.
@@ -635,6 +636,9 @@ BNORM_API bnorm_status_t bnorm_group_normalization_backward_primitive_desc_creat
 /// @{
 
 /// Describes `dst = scale * (src - mean) / sqrt(variance + epsilon) + shift` for each row.
+///
+/// The flag #bnorm_rms_norm makes it RMS normalization, which takes the mean to be 0. To add a
+/// residual first, see bnorm_primitive_attr_set_residual(). `examples/decoder.c` does both.
 BNORM_API bnorm_status_t bnorm_layer_normalization_forward_primitive_desc_create(
     bnorm_primitive_desc_t *primitive_desc, bnorm_engine_t engine, bnorm_prop_kind_t prop_kind,
     const_bnorm_memory_desc_t src_desc, const_bnorm_memory_desc_t dst_desc,

@@ -16,8 +16,8 @@ from c_api import Library
 
 from rivals import chart
 from rivals.cases import CASES, TIMES, Case, Inputs, Pair, Run, expected, pair_of_chains
-from rivals.inductor import inductor_pair
-from rivals.libraries import LibraryChain
+from rivals.libraries import BLOCKED_TAGS, LibraryChain
+from rivals.pytorch import pytorch_pair
 from rivals.runtimes import THREADS, onnxruntime_chain, openvino_chain, spellings_of
 
 RIVALS = tuple(chart.MARKS)
@@ -36,12 +36,15 @@ class Contenders:
         def chains(chain: Callable[..., Run], *settings: object) -> Callable[[], Pair]:
             return partial(pair_of_chains, case, partial(chain, case, inputs, *settings))
 
-        for layout in case.layouts:
+        # oneDNN has fast kernels for blocked layouts only in batch normalization.
+        for layout in (*case.layouts, *(BLOCKED_TAGS if case.kind == "batch" else ())):
             yield ("bnorm", layout), chains(self.bnorm, layout, True)
             yield ("oneDNN", layout), chains(self.onednn, layout, False)
             if case.activation:
                 yield ("oneDNN", f"{layout}, fused"), chains(self.onednn, layout, True)
-            yield ("torch.compile", layout), partial(inductor_pair, case, inputs, layout)
+        for layout in case.layouts:
+            yield ("torch.compile", layout), partial(pytorch_pair, case, inputs, layout, True)
+            yield ("Eager PyTorch", layout), partial(pytorch_pair, case, inputs, layout, False)
         for spelling in spellings_of(case):
             yield ("OpenVINO", spelling), chains(openvino_chain, spelling)
             yield ("ONNX Runtime", spelling), chains(onnxruntime_chain, spelling)
@@ -63,7 +66,7 @@ class Contenders:
 
 
 def check(result: Any, right: Any) -> None:
-    error = np.abs(result - right).max() / np.abs(right).max()
+    error = np.abs(result.reshape(right.shape) - right).max() / np.abs(right).max()
     if not error < TOLERANCE:
         raise ArithmeticError(f"its result is off by {error:.2g} of the largest value")
 

@@ -81,9 +81,15 @@ def pair_of_chains(case: Case, chain: Callable[[int], Run]) -> Pair:
 
 
 def aligned(values: Array, layout: str = "") -> Array:
-    """A copy that starts on a cache line, as the tensors of every runtime do."""
+    """A copy that starts on a cache line, as the tensors of every runtime do.
+
+    A blocked layout splits the axis of the channels in two.
+    """
     if layout == "nhwc":
         return aligned(values.transpose(0, 2, 3, 1)).transpose(0, 3, 1, 2)
+    if layout.startswith("nChw"):
+        blocks = values.reshape(len(values), -1, int(layout[4:-1]), *values.shape[2:])
+        return np.moveaxis(aligned(np.moveaxis(blocks, 2, -1)), -1, 2)
     spare = np.empty(values.size + 16, np.float32)
     start = -spare.ctypes.data % 64 // spare.itemsize
     copy = spare[start : start + values.size].reshape(values.shape)

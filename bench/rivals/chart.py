@@ -11,6 +11,7 @@ MARKS = {
     "OpenVINO": ("#8c4fb5", "m0 -6l6 6l-6 6l-6 -6z"),
     "ONNX Runtime": ("#1b8a5a", "m-4.5 -4.5h9v9h-9z"),
     "torch.compile": ("#d55e00", "m0 -6l6 11h-12z"),
+    "Eager PyTorch": ("#666666", "m0 6l6 -11h-12z"),
 }
 
 

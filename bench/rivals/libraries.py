@@ -5,6 +5,7 @@ from ctypes import c_float, c_int, c_int64, c_void_p
 
 from c_api import (
     DST,
+    F32,
     INFERENCE,
     MEAN,
     SCALE,
@@ -24,6 +25,7 @@ from rivals.cases import EPSILON, Case, Inputs, aligned
 USE_SCALE, USE_SHIFT, FUSE_RELU, RMS_NORM = 0x2, 0x4, 0x8, 0x20
 WORKSPACE, RESIDUAL, SUM = 64, 0x4000000A, 0x4000000B
 BINARY_ADD, WORKSPACE_MD, ALLOCATE = 0x1FFF0, 135, c_void_p(-1)
+BLOCKED_TAGS = {"nChw8c": 102, "nChw16c": 78}
 # The algorithm, its alpha and its beta.
 ACTIVATIONS = {"ReLU": (0x20, c_float(0), c_float(0)), "SiLU": (0x2C, c_float(1), c_float(0))}
 
@@ -51,13 +53,19 @@ class LibraryChain:
         self.execute = library.function("primitive_execute")
         self.arrays = [aligned(inputs.x, layout) for _ in range(4)]
         self.statistics = [aligned(inputs.scale) for _ in range(2)]
-        self.data = library.describe(self.arrays[0])
+        if layout in BLOCKED_TAGS:
+            dims = (c_int64 * 4)(*case.shape)
+            self.data = library.create(
+                "memory_desc_create_with_tag", 4, dims, F32, BLOCKED_TAGS[layout]
+            )
+        else:
+            self.data = library.describe(self.arrays[0])
         self.result = self.arrays[2 + (links - 1) % 2]
         self.steps: list[Execution] = []
 
         desc = self.describe_normalization()
         others = self.other_arguments(desc, inputs)
-        x, total, *results = map(library.wrap, self.arrays)
+        x, total, *results = (library.wrap(array, self.data) for array in self.arrays)
         residual = library.wrap(inputs.residual)
         normalize = library.create("primitive_create", desc)
         for link in range(links):

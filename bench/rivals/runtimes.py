@@ -147,7 +147,12 @@ def onnxruntime_chain(case: Case, inputs: Inputs, spelling: str, links: int) -> 
     options = onnxruntime.SessionOptions()
     options.use_per_session_threads = False
     options.log_severity_level = 4
-    session = onnxruntime.InferenceSession(Builder(case, inputs, spelling).model(links), options)
+    # That fusion would turn every spelling of an add into the "microsoft" one, which is slower.
+    session = onnxruntime.InferenceSession(
+        Builder(case, inputs, spelling).model(links),
+        options,
+        disabled_optimizers=["SkipLayerNormFusion"],
+    )
     feeds = feeds_of(case, inputs)
     return lambda: session.run(None, feeds)[0]
 
