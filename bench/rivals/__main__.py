@@ -94,7 +94,8 @@ def take_turn(pair: Pair) -> float:
     deadline = time.perf_counter() + TURN
     while len(differences) < 3 or time.perf_counter() < deadline:
         differences.append(seconds_of(pair.long) - seconds_of(pair.short))
-    return statistics.median(differences) / pair.extra_links
+    # On a busy machine, noise can make the difference negative.
+    return max(statistics.median(differences) / pair.extra_links, 1e-9)
 
 
 def measure(contenders: Contenders, case: Case, turns: int, verbose: bool) -> dict[str, float]:
