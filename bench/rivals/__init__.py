@@ -1,4 +1,4 @@
-"""Times bnorm beside oneDNN, OpenVINO, ONNX Runtime and torch.compile, on layers of real models."""
+"""Times bnorm beside oneDNN, OpenVINO, ONNX Runtime and PyTorch, on layers of real models."""
 
 import os
 import sys

@@ -10,7 +10,7 @@ import torch
 
 from rivals.cases import EPSILON, Case, Inputs, Run
 
-THREADS = torch.get_num_threads()  # OpenMP's, which the other three contenders run on.
+THREADS = torch.get_num_threads()  # OpenMP's, which the other contenders run on.
 # With a pool each, the threads of one session would spin on the cores while another runs.
 onnxruntime.set_global_thread_pool_sizes(THREADS, 1)
 CORE = openvino.Core()
